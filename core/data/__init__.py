@@ -1,0 +1,1 @@
+"""From typed tables and raw rows to the numbers that learners see."""

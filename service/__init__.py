@@ -1,0 +1,1 @@
+"""The service around the learners: HTTP, jobs and storage."""
