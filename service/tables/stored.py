@@ -1,0 +1,133 @@
+"""A typed table as Parquet, and out of it again as a table, as JSON rows or as CSV."""
+
+import io
+import json
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from service.tables.profile import MICROS_A_DAY, iso_text
+
+_GROUP_ROWS = 65_536
+_GROUP_CELLS = 4_000_000
+_WHOLE_DAYS = b"fityard.whole_days"  # the date columns that hold no time of day
+_FORMULA_START = r"^[-+=@\t\r\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]"
+
+
+def write_parquet(table: pa.Table, sink: IO[bytes]) -> None:
+    """Write row groups small enough that a page of rows is cheap to read back."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    whole_days = [name for name, column in columns.items() if _holds_whole_days(column)]
+    repetitive = [name for name, column in columns.items() if _repeats(column)]
+    rows = max(1024, min(_GROUP_ROWS, _GROUP_CELLS // table.num_columns))
+    with pq.ParquetWriter(
+        sink, table.schema, use_dictionary=repetitive, write_statistics=False
+    ) as writer:
+        for start in range(0, table.num_rows, rows):
+            group = [_with_own_labels(column[start : start + rows]) for column in columns.values()]
+            writer.write_table(pa.table(group, schema=table.schema))
+        writer.add_key_value_metadata({_WHOLE_DAYS: json.dumps(whole_days)})
+
+
+def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:
+    """The stored table, or the named columns in that order, each in one chunk."""
+    file = _open(source)
+    if columns is None:
+        table = file.read(use_threads=False)
+    else:
+        # Parquet takes a name as a dotted path, so `a` may also bring `a.b`.
+        table = file.read(list(columns), use_threads=False).select(list(columns))
+    return table.replace_schema_metadata().unify_dictionaries().combine_chunks()
+
+
+def read_rows(source: IO[bytes], start: int, count: int) -> list[dict[str, Any]]:
+    """Up to `count` rows from `start`, ready for JSON, from only the row groups that hold them."""
+    file = _open(source)
+    whole_days = _whole_days(file)
+    rows: list[dict[str, Any]] = []
+    for index in range(file.num_row_groups):
+        size = file.metadata.row_group(index).num_rows
+        if start < size and len(rows) < count:
+            page = file.read_row_group(index, use_threads=False).slice(start, count - len(rows))
+            names = page.column_names
+            cells = [_json_ready(page[name], name in whole_days) for name in names]
+            rows += (dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True))
+        start = max(0, start - size)
+    return rows
+
+
+def csv_chunks(source: IO[bytes]) -> Iterator[bytes]:
+    """The stored table as UTF-8 CSV. Text that a spreadsheet would run gets a leading `'`."""
+    file = _open(source)
+    whole_days = _whole_days(file)
+    names = file.schema_arrow.names
+    header = _as_text(pa.array(names)).to_pylist()
+    yield _csv(pa.table([pa.nulls(0)] * len(names), names=header), include_header=True)
+    for index in range(file.num_row_groups):
+        group = file.read_row_group(index, use_threads=False)
+        cells = [_csv_ready(group[name], name in whole_days) for name in names]
+        yield _csv(pa.table(cells, names=names), include_header=False)
+
+
+def _open(source: IO[bytes]) -> pq.ParquetFile:
+    # Reading ahead would call a Python file object from Arrow's own threads.
+    return pq.ParquetFile(source, pre_buffer=False)
+
+
+def _whole_days(file: pq.ParquetFile) -> set[str]:
+    return set(json.loads(file.metadata.metadata[_WHOLE_DAYS]))
+
+
+def _holds_whole_days(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_timestamp(column.type):
+        return False
+    return not (column.drop_null().cast(pa.int64()).to_numpy() % MICROS_A_DAY).any()
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Whether Parquet's dictionary encoding is worth its time."""
+    return pa.types.is_dictionary(column.type) or len(column[:2048].unique()) < 1024
+
+
+def _with_own_labels(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Drop the labels that these rows lack, or every row group would store them all."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    labels = column.combine_chunks()
+    used = labels.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, labels.dictionary.take(used.dictionary))
+
+
+def _json_ready(column: pa.ChunkedArray, whole_days: bool) -> list[Any]:
+    values: list[Any] = column.to_pylist()
+    if pa.types.is_timestamp(column.type):
+        return [moment and iso_text(moment, whole_days) for moment in values]
+    if pa.types.is_floating(column.type):
+        return [
+            int(x) if x is not None and x.is_integer() and abs(x) <= 2**53 else x for x in values
+        ]
+    return values
+
+
+def _csv_ready(column: pa.ChunkedArray, whole_days: bool) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        return _as_text(column.cast(pa.string()))
+    if whole_days:
+        return column.cast(pa.date32())
+    if pa.types.is_timestamp(column.type):
+        return pc.replace_substring(column.cast(pa.string()), ".000000", "")
+    return column
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, _FORMULA_START, r"'\0")
+
+
+def _csv(table: pa.Table, include_header: bool) -> bytes:
+    buffer = io.BytesIO()
+    arrow_csv.write_csv(table, buffer, arrow_csv.WriteOptions(include_header=include_header))
+    return buffer.getvalue()
