@@ -42,8 +42,11 @@ class Notice(BaseModel, frozen=True, title="Warning"):
     column: str | None = Field(default=None, exclude_if=lambda column: column is None)
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+def nearest(name: str, known: Iterable[str], lead: str = "") -> str:
     """A sentence that suggests the known name most like `name`, or nothing if none is alike."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     matches = get_close_matches(name[:200].casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[matches[0]]!r}?" if matches else ""
+    if not matches:
+        return ""
+    found = by_folded[matches[0]]
+    return f" {lead} {found!r}." if lead else f" Did you mean {found!r}?"

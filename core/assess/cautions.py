@@ -1,0 +1,71 @@
+"""What in a training set would make its figures mislead."""
+
+import numpy as np
+
+from core.arrays import Floats
+from core.data.data import Data
+from core.data.schema import Schema
+from core.errors import Notice
+
+_RARE = 5
+_SAMPLE = 4000
+_GIVEN_AWAY = 0.01
+"""A feature gives the target away if it leaves less than this share of its variation."""
+
+
+def rare_classes(schema: Schema, data: Data) -> list[Notice]:
+    counts = np.bincount(data.labels, minlength=data.shape.classes)
+    rare = [label for label, rows in zip(schema.classes, counts, strict=False) if rows < _RARE]
+    if not rare:
+        return []
+    names = ", ".join(map(repr, rare[:10])) + (f" and {len(rare) - 10} more" if rare[10:] else "")
+    message = (
+        f"Classes with fewer than {_RARE} rows: {names}. They are hard to learn, some folds lack "
+        "them, and their figures say little."
+    )
+    return [Notice(code="rare_class", column=schema.target, message=message)]
+
+
+def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
+    """Features by which the target can be read off a row's neighbour."""
+    rows = rng.permutation(data.rows)
+    if data.shape.classes:  # as many of each class as there is room for, so that rare ones count
+        rows = rows[np.argsort(data.labels[rows], kind="stable")]
+        rank = np.arange(data.rows) - np.searchsorted(data.labels[rows], data.labels[rows])
+        rows = rng.permutation(rows[rank < max(_SAMPLE // data.shape.classes, 10)])
+    rows = rows[:_SAMPLE]
+    y = data.y[rows]
+    if len(rows) < 10 * max(data.shape.classes, 3) or y.min() == y.max():
+        return []
+    return [
+        Notice(
+            code="target_leak",
+            column=feature.name,
+            message=f"{feature.name!r} alone gives {schema.target!r} away. If it is not known "
+            "when a prediction is needed, add it to ignore: the figures will flatter the model.",
+        )
+        for feature, span in zip(schema.features, schema.spans, strict=True)
+        if _gives_away(
+            data.columns[span.start][rows], bool(feature.categories), y, data.shape.classes
+        )
+    ]
+
+
+def _gives_away(x: Floats, is_category: bool, y: Floats, classes: int) -> bool:
+    """Compare rows that are next to each other in `x` with rows paired at random.
+
+    Missing counts as a value: a date that only the customers who left have is such a feature.
+    """
+    x = np.where(np.isnan(x), np.inf, x)
+    order = np.argsort(x)
+    x, steps = x[order], np.diff(y[order])
+    if is_category:
+        steps = steps[x[1:] == x[:-1]]
+    if len(steps) < len(y) / 2:
+        return False
+    if not classes:
+        return bool(np.mean(steps**2) < _GIVEN_AWAY * 2 * y.var())
+    shares = np.bincount(y.astype(np.int64)) / len(y)
+    by_chance = len(steps) * (1 - shares @ shares)
+    unavoidable = 0 if is_category else classes - 1
+    return bool(by_chance >= 10 and np.count_nonzero(steps) - unavoidable < _GIVEN_AWAY * by_chance)

@@ -1,0 +1,134 @@
+"""Classification and regression metrics on weighted rows.
+
+Each is computed on all rows, and again with each group of rows left out in turn, in one pass:
+entry 0 of a result is the metric, and the rest are the replicates that give its interval.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.compiled import kernel, signed
+
+Replicates = dict[str, Floats]
+
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+"""Log loss takes a probability of zero as this, as scikit-learn does."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The true side of some held-out rows."""
+
+    y: Floats
+    weights: Floats
+    group: Ints
+    groups: int
+
+    def sums(self, values: Floats | float = 1.0, by: Ints | int = 0, kinds: int = 1) -> Floats:
+        """`[replicate, kind]`: the weighted sum of `values` over each kind of row."""
+        each = np.bincount(self.group * kinds + by, self.weights * values, self.groups * kinds)
+        return (1 - np.eye(self.groups + 1, self.groups, -1)) @ each.reshape(self.groups, kinds)
+
+    def mean(self, values: Floats) -> Floats:
+        return _ratio(self.sums(values), self.sums())[:, 0]
+
+
+def regression_metrics(sample: Sample, outputs: Floats) -> Replicates:
+    errors = outputs[:, 0] - sample.y
+    centred = sample.y - np.average(sample.y, weights=sample.weights)
+    squared, square = sample.mean(errors**2), sample.mean(centred**2)
+    variance = square - sample.mean(centred) ** 2
+    return {
+        "rmse": np.sqrt(squared),
+        "mae": sample.mean(np.abs(errors)),
+        "r2": 1 - _ratio(squared, np.where(variance > 1e-12 * square, variance, 0)),
+    }
+
+
+def classification_metrics(sample: Sample, outputs: Floats, positive: int | None) -> Replicates:
+    """Class-wise metrics are the `positive` class's or, without one, the mean over classes."""
+    classes = outputs.shape[1]
+    labels, predicted = sample.y.astype(np.int64), outputs.argmax(axis=1)
+    actual = sample.sums(by=labels, kinds=classes)
+    claimed = sample.sums(by=predicted, kinds=classes)
+    hits = sample.sums((labels == predicted).astype(np.float64), labels, classes)
+    recall = _ratio(hits, actual)
+    precision = _ratio(hits, claimed)
+    if positive is None:  # a class that is there and is never predicted counts as 0
+        precision[(claimed == 0) & (actual > 0)] = 0.0
+    chosen = list(range(classes)) if positive is None else [positive]
+    ranked = np.stack([_ranking(sample, labels, label, outputs[:, label]) for label in chosen], -1)
+    truth = outputs[np.arange(len(labels)), labels]
+    return {
+        "accuracy": _ratio(hits.sum(axis=1), actual.sum(axis=1)),
+        "balanced_accuracy": _mean_defined(recall),
+        "precision": _mean_defined(precision[:, chosen]),
+        "recall": _mean_defined(recall[:, chosen]),
+        "f1": _mean_defined(_ratio(2 * hits, actual + claimed)[:, chosen]),
+        "auc": _mean_defined(ranked[0]),
+        "average_precision": _mean_defined(ranked[1]),
+        "log_loss": sample.mean(-np.log(np.maximum(truth, _LEAST_PROBABILITY))),
+        "brier": sample.mean(squared_errors(sample.y, outputs)),
+    }
+
+
+def squared_errors(y: Floats, outputs: Floats) -> Floats:
+    """Each row's squared error; for classes its Brier score, halved for two as is usual."""
+    if outputs.shape[1] == 1:
+        return (outputs[:, 0] - y) ** 2
+    truth = outputs[np.arange(len(y)), y.astype(np.int64)]
+    summed: Floats = np.maximum(np.einsum("ij,ij->i", outputs, outputs) - 2 * truth + 1, 0)
+    return summed / 2 if outputs.shape[1] == 2 else summed
+
+
+def confusion(sample: Sample, outputs: Floats) -> Floats:
+    """`[actual, predicted]`, by weight."""
+    classes = outputs.shape[1]
+    cells = sample.y.astype(np.int64) * classes + outputs.argmax(axis=1)
+    return np.bincount(cells, sample.weights, classes**2).reshape(classes, classes).astype(float)
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def _mean_defined(values: Floats) -> Floats:
+    return _ratio(np.nansum(values, axis=1), np.sum(~np.isnan(values), axis=1, dtype=np.float64))
+
+
+def _ranking(sample: Sample, labels: Ints, label: int, scores: Floats) -> Floats:
+    scores = -scores
+    order = np.argsort(scores)
+    return _sweep(order, scores, labels == label, sample.weights, sample.group, sample.groups)
+
+
+@kernel
+def _sweep(
+    order: Ints, scores: Floats, is_hit: Ints, weights: Floats, group: Ints, groups: int
+) -> Floats:
+    """`[AUC or average precision, replicate]`, from one pass down the ranking."""
+    run = np.zeros((2, groups + 1))  # tied rows' weight by group; group 0 stays empty
+    hits, misses = np.zeros(groups + 1), np.zeros(groups + 1)
+    areas = np.zeros((2, groups + 1))
+    run_misses = run_hits = 0.0
+    for at in range(order.size):
+        row = order[at]
+        run[signed(is_hit[row]), group[row] + 1] += weights[row]
+        run_hits += weights[row] * is_hit[row]
+        run_misses += weights[row] * (1 - is_hit[row])
+        if at + 1 < order.size and scores[order[at + 1]] == scores[row]:
+            continue
+        for each in range(groups + 1):
+            new_hits, new_misses = run_hits - run[1, each], run_misses - run[0, each]
+            areas[0, each] += new_misses * (hits[each] + new_hits / 2)
+            hits[each] += new_hits
+            misses[each] += new_misses
+            areas[1, each] += new_hits * hits[each] / max(hits[each] + misses[each], 1e-300)
+            run[0, each] = run[1, each] = 0.0
+        run_misses = run_hits = 0.0
+    for each in range(groups + 1):
+        areas[0, each] /= hits[each] * misses[each]
+        areas[1, each] /= hits[each]
+    return areas

@@ -1,0 +1,130 @@
+"""A model's own account of its columns: how they become inputs, and outputs become labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydantic import BaseModel
+
+from core.arrays import Array, Floats
+from core.data.data import Shape
+from core.data.spelling import Spelling
+
+Label = bool | int | float | str
+
+_DAY = 86_400  # dates are held as seconds since 1970
+
+
+def _calendar(seconds: Floats, unit: str) -> Array:
+    return np.floor(seconds / _DAY).astype("datetime64[D]").astype(f"datetime64[{unit}]")
+
+
+_DATE_PARTS: dict[str, Callable[[Floats], Array]] = {
+    "month": lambda t: _calendar(t, "M").astype(np.int64) % 12 + 1,
+    "day": lambda t: (_calendar(t, "D") - _calendar(t, "M")).astype(np.int64) + 1,
+    "weekday": lambda t: (t // _DAY + 3) % 7 + 1,  # Monday is 1
+    "hour": lambda t: t % _DAY // 3600,
+}
+
+
+def label_text(label: Label) -> str:
+    """A label as JSON would spell it, less any quotes: its name as a key or in a rule."""
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def plain_number(value: float) -> int | float:
+    """A whole number as an integer, so that it prints as users wrote it."""
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def date_text(seconds: float) -> str:
+    moment = np.datetime64(round(seconds * 1e6), "us")
+    return str(moment.astype("datetime64[s]") if seconds.is_integer() else moment).removesuffix(
+        "T00:00:00"
+    )
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column of the matrix that models see."""
+
+    name: str
+    categories: tuple[Label, ...] = ()
+    is_date: bool = False
+
+    def show(self, value: float) -> Label:
+        """One of this input's numbers as the user knows it."""
+        if self.categories:
+            return self.categories[int(value)]
+        return date_text(value) if self.is_date else plain_number(value)
+
+
+class Feature(BaseModel, frozen=True, allow_inf_nan=False):
+    """One of the user's columns."""
+
+    name: str
+    spelling: Spelling
+    categories: tuple[str, ...] | tuple[bool, ...] = ()
+    """A category's or a boolean's values, as they first appeared; a code is a position here."""
+    range: tuple[float, float] | None = None
+    """A number's least and greatest training value."""
+    has_time: bool = False
+    """Whether a date came with times of day."""
+
+    @cached_property
+    def codes(self) -> dict[Label, float]:
+        labels: tuple[Label, ...] = self.categories
+        return {label: float(code) for code, label in enumerate(labels)}
+
+    @property
+    def date_parts(self) -> list[str]:
+        is_date = self.spelling.type == "date"
+        return [part for part in _DATE_PARTS if is_date and (self.has_time or part != "hour")]
+
+    @property
+    def inputs(self) -> list[Input]:
+        own = Input(self.name, self.categories, self.spelling.type == "date")
+        return [own, *(Input(f"{self.name} ({part})") for part in self.date_parts)]
+
+    def expand(self, values: Floats) -> list[Floats]:
+        """This feature's inputs: a date adds its calendar parts to its position in time."""
+        if self.spelling.type != "date":
+            return [values]
+        missing, filled = np.isnan(values), np.nan_to_num(values)
+        parts = (_DATE_PARTS[part](filled) for part in self.date_parts)
+        return [values, *(np.where(missing, np.nan, part) for part in parts)]
+
+
+class Schema(BaseModel, frozen=True, allow_inf_nan=False):
+    features: tuple[Feature, ...]
+    target: str
+    classes: tuple[Label, ...] = ()
+    """As they first appeared; empty for regression."""
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        return [each for feature in self.features for each in feature.inputs]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """For each feature, where its inputs lie."""
+        ends = np.cumsum([1 + len(feature.date_parts) for feature in self.features]).tolist()
+        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+    @cached_property
+    def shape(self) -> Shape:
+        categories = (
+            count
+            for feature in self.features
+            for count in [len(feature.categories), *(0 for _ in feature.date_parts)]
+        )
+        return Shape(tuple(categories), len(self.classes))
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """`[least or greatest, input, 1]`: the training range of each number; NaN for the rest."""
+        ranges = np.full((2, self.shape.inputs, 1), np.nan)
+        for feature, span in zip(self.features, self.spans, strict=True):
+            ranges[:, span.start, 0] = feature.range or np.nan
+        return ranges

@@ -1,0 +1,100 @@
+"""The sorted view: each column as positions among its distinct (value, class) pairs.
+
+A tree node adds its rows' weights into these cells and reads them back in order. That one
+step sorts a column of many values and counts a column of few, so nothing is sorted per node.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.compiled import kernel, unsigned
+from core.data.data import Data
+from core.run import Run
+
+_VALUES_PER_TASK = 30_000
+
+
+class Sorted(NamedTuple):
+    cells: Ints
+    """`[input, row]`: the row's cell. A column's cells ascend by value, missing ones last."""
+    values: Floats
+    """`[input, cell]`: the cell's value; infinity if missing."""
+    classes: Ints
+    """`[input, cell]`: the cell's class."""
+    known: Ints
+    """`[input]`: how many cells have a value."""
+    sizes: Ints
+    """`[input]`: how many cells there are."""
+    labels: Ints
+    """`[row]`: the row's class."""
+
+
+def sorted_view(data: Data, run: Run) -> Sorted:
+    return data.view("sorted", lambda origin: _sort(origin, run))
+
+
+def _sort(data: Data, run: Run) -> Sorted:
+    inputs, rows = data.shape.inputs, data.rows
+    view = Sorted(
+        cells=np.empty((inputs, rows), np.uint32),
+        values=np.empty((inputs, rows)),
+        classes=np.empty((inputs, rows), np.uint16),
+        known=np.empty(inputs, np.int64),
+        sizes=np.empty(inputs, np.int64),
+        labels=data.labels,
+    )
+
+    def sort_columns(columns: range) -> None:
+        for j in columns:
+            cells, values, classes = view.cells[j], view.values[j], view.classes[j]
+            view.sizes[j] = size = _find_cells(data.columns[j], view.labels, cells, values, classes)
+            view.known[j] = _reorder(values[:size].argsort(), cells, values, classes)
+
+    stride = max(1, _VALUES_PER_TASK // rows)
+    run.map(sort_columns, [range(j, min(j + stride, inputs)) for j in range(0, inputs, stride)])
+    return view
+
+
+@kernel
+def _find_cells(column: Floats, labels: Ints, cells: Ints, values: Floats, classes: Ints) -> int:
+    """Number the distinct pairs as they first appear, by open addressing; return their count."""
+    bits = 1
+    while 1 << bits < 2 * column.size:
+        bits += 1
+    slots = np.zeros(1 << bits, np.uint32)  # a cell's number plus one
+    last, shift, one = unsigned(slots.size - 1), unsigned(64 - bits), unsigned(1)
+    size = 0
+    for row in range(column.size):
+        value = np.inf if np.isnan(column[row]) else column[row] + 0.0  # -0.0 becomes 0.0
+        word = np.float64(value).view(np.uint64)
+        word = (word ^ (word >> unsigned(32))) + unsigned(labels[row])
+        slot = (word * unsigned(0x9E3779B97F4A7C15)) >> shift
+        while True:
+            if slots[slot] == 0:
+                values[size], classes[size] = value, labels[row]
+                size += 1
+                slots[slot] = size
+            cell = slots[slot] - one
+            if values[cell] == value and classes[cell] == labels[row]:
+                break
+            slot = (slot + one) & last
+        cells[row] = cell
+    return size
+
+
+@kernel
+def _reorder(order: Ints, cells: Ints, values: Floats, classes: Ints) -> int:
+    """Renumber the cells to follow `order`; return how many have a value."""
+    old_values, old_classes = values[: order.size].copy(), classes[: order.size].copy()
+    position = np.empty(order.size, np.uint32)
+    known = 0
+    for new in range(order.size):
+        old = unsigned(order[new])
+        position[old] = new
+        values[new], classes[new] = old_values[old], old_classes[old]
+        known += old_values[old] < np.inf
+    for row in range(cells.size):
+        cells[row] = position[cells[row]]
+    return known

@@ -1,0 +1,130 @@
+"""From a typed Arrow table to a schema and the training data that it describes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from core.arrays import Floats, Ints
+from core.compiled import kernel, unsigned
+from core.data.data import Data, Task, as_counts
+from core.data.schema import Feature, Schema, plain_number
+from core.data.spelling import Spelling
+from core.errors import InvalidInput, Notice
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for."""
+
+    target: str
+    task: Task
+    features: Mapping[str, Spelling]
+    weight: str | None = None
+
+
+def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Notice]]:
+    """Rows without a target or without weight are left out first, and counted in a warning."""
+    table, weights, warnings = _usable_rows(table, roles)
+    features: list[Feature] = []
+    columns: list[Floats] = []
+    for name, spelling in roles.features.items():
+        feature, values = _feature(name, spelling, _whole(table[name]))
+        features.append(feature)
+        columns += feature.expand(values)
+
+    target = _whole(table[roles.target])
+    classes: list[Any] = []
+    if roles.task == "regression":
+        y = target.to_numpy().copy()
+    else:
+        y, classes = _coded(target)
+        if pa.types.is_floating(target.type):
+            classes = [plain_number(label) for label in classes]
+    schema = Schema(features=tuple(features), target=roles.target, classes=tuple(classes))
+    if not table.num_rows or y.min() == y.max():
+        raise InvalidInput(
+            "constant_target",
+            f"The target {roles.target!r} has fewer than two different values among the rows "
+            "that have a weight, so there is nothing to learn.",
+        )
+    return schema, Data(schema.shape, tuple(columns), y, as_counts(weights)), warnings
+
+
+def _usable_rows(table: pa.Table, roles: Roles) -> tuple[pa.Table, Floats, list[Notice]]:
+    weights = np.ones(table.num_rows)
+    faults = []
+    if table[roles.target].null_count:
+        faults.append(
+            ("missing_target", roles.target, "no", table[roles.target].is_null().to_numpy())
+        )
+    if roles.weight is not None:
+        weights = np.array(table[roles.weight].to_numpy())
+        faults.append(("zero_weight", roles.weight, "a zero", weights == 0))
+    warnings = [
+        Notice(
+            code=code,
+            column=name,
+            message=f"{rows.sum():,} of {len(rows):,} rows have {what} value for {name!r} "
+            "and were left out.",
+        )
+        for code, name, what, rows in faults
+        if rows.any()
+    ]
+    if warnings:
+        kept = ~np.logical_or.reduce([rows for *_, rows in faults])
+        table, weights = table.filter(kept), weights[kept]
+    return table, weights, warnings
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _feature(name: str, spelling: Spelling, column: pa.Array) -> tuple[Feature, Floats]:
+    if spelling.type in ("category", "boolean"):
+        codes, categories = _coded(column)
+        return Feature(name=name, spelling=spelling, categories=tuple(categories)), codes
+    values = as_numbers(column)
+    if spelling.type == "date":
+        return Feature(
+            name=name, spelling=spelling, has_time=bool(np.any(values % 86_400 > 0))
+        ), values
+    empty = column.null_count == len(column)
+    span = None if empty else (np.fmin.reduce(values), np.fmax.reduce(values))
+    return Feature(name=name, spelling=spelling, range=span), values
+
+
+def as_numbers(column: pa.Array) -> Floats:
+    """Numbers as they are and dates as seconds since 1970, with NaN where missing."""
+    if pa.types.is_timestamp(column.type):
+        return as_numbers(column.cast(pa.int64())) / 1e6
+    return np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
+
+
+def _coded(column: pa.Array) -> tuple[Floats, list[Any]]:
+    """Each row's code, and the values that the codes stand for in order of first appearance."""
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    indices = column.indices.fill_null(-1) if column.null_count else column.indices
+    codes, order = _renumber(indices.to_numpy(), len(column.dictionary))
+    values = column.dictionary.to_pylist()
+    return codes, [values[index] for index in order.tolist()]
+
+
+@kernel
+def _renumber(indices: Ints, size: int) -> tuple[Floats, Ints]:
+    code_of = np.full(size + 1, -1.0)
+    code_of[0] = np.nan
+    order = np.empty(size, np.int64)
+    codes = np.empty(indices.size)
+    found = 0
+    for row in range(indices.size):
+        at = unsigned(indices[row] + 1)
+        if code_of[at] < 0:
+            code_of[at], order[found] = found, indices[row]
+            found += 1
+        codes[row] = code_of[at]
+    return codes, order[:found]

@@ -1,0 +1,66 @@
+"""The two roles of every algorithm: a learner is its parameters, a model is its arrays."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Protocol, Self
+
+from pydantic import BaseModel
+
+from core.arrays import Floats
+from core.data.data import Data, Shape, Task
+from core.data.schema import Schema
+from core.run import Run
+from core.saved import Saved
+
+
+class Model(Protocol):
+    """What a fit leaves behind. It needs neither its training data nor the database."""
+
+    def predict(self, inputs: Floats) -> Floats:
+        """Answer a C-ordered matrix `[input, row]` of numbers and category codes; NaN is unknown.
+
+        Returns a new `[row, output]`: one probability for each class, or the one predicted value.
+        A row's answer does not depend on the other rows.
+        """
+
+    def structure(self, schema: Schema) -> dict[str, Any]:
+        """What was learned, as JSON, in the user's own column names and labels."""
+
+    def save(self) -> Saved:
+        """Everything that the learner's `load` needs to answer exactly as this model does."""
+
+
+class Learner(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """An algorithm's parameters: at once the request schema, its docs and the stored record."""
+
+    algorithm: str
+    tasks: ClassVar[tuple[Task, ...]] = ("classification", "regression")
+
+    @abstractmethod
+    def fit(self, data: Data, run: Run) -> Model:
+        """Learn from weighted rows, where a weight is a count and may be zero.
+
+        One seed gives one model, whatever the number of threads.
+        """
+
+    @abstractmethod
+    def load(self, saved: Saved, shape: Shape) -> Model:
+        """Rebuild a model of this learner; raise `CorruptModel` unless it is safe to run."""
+
+    def resolved(self, model: Model) -> Self:
+        """These parameters, with the values that the fit of `model` chose for those left open."""
+        return self
+
+    @classmethod
+    def variants(cls) -> list[Self]:
+        """Quick settings that between them reach every kernel, so that all compile ahead of use."""
+        return [cls.model_validate({})]
+
+
+def outputs_of(model: Model, inputs: Floats) -> Floats:
+    """A model's answers as users get them, and as they are scored.
+
+    Probabilities are rounded so that rounding noise cannot break a tie: the first of the
+    likeliest classes is then the label, and no label contradicts its probabilities.
+    """
+    outputs = model.predict(inputs)
+    return outputs.round(12, out=outputs) if outputs.shape[1] > 1 else outputs

@@ -1,0 +1,1 @@
+"""Decision trees: one node format and one walk, whatever grew them."""

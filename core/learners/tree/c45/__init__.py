@@ -1,0 +1,82 @@
+"""C4.5 and ID3: multiway trees chosen by entropy.
+
+Quinlan (1986), Induction of decision trees; Quinlan (1993), C4.5: Programs for Machine
+Learning. Where the book leaves room, `c45` does as Weka's J48 does, tolerances included.
+"""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats
+from core.data.binned import binned_view
+from core.data.data import Data, Shape, Task
+from core.data.sorted import sorted_view
+from core.learner import Learner
+from core.learners.tree.c45.choose import rules_for
+from core.learners.tree.c45.grow import grow
+from core.learners.tree.c45.prune import collapse, finish
+from core.learners.tree.model import Tree
+from core.learners.tree.nodes import Nodes
+from core.run import Run
+from core.saved import Saved
+
+
+class _EntropyTree(Learner, frozen=True):
+    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
+
+    def load(self, saved: Saved, shape: Shape) -> Tree:
+        return Tree.load(saved, shape)
+
+
+class C45(_EntropyTree, frozen=True, title="c45"):
+    """C4.5: a decision tree that a person can read, chosen by gain ratio and then pruned."""
+
+    algorithm: Literal["c45"] = "c45"
+    confidence: float = Field(
+        default=0.25, ge=1e-6, le=0.5, description="Pruning's confidence level: lower prunes more."
+    )
+    min_leaf: int = Field(
+        default=2,
+        ge=1,
+        le=1_000_000_000,
+        description="A test must send at least this many rows down each of two branches.",
+    )
+    prune: bool = Field(default=True, description="Whether to prune the grown tree.")
+
+    def fit(self, data: Data, run: Run) -> Tree:
+        growing, pruning = run.split([4, 1])
+        view = sorted_view(data, run)
+        rules = rules_for(data, view, self.min_leaf, by_ratio=True)
+        tests = collapse(grow(view, rules, data, growing))
+        nodes = finish(tests, view, data, self.confidence if self.prune else None)
+        pruning.report(1.0)
+        return Tree(nodes)
+
+
+class Id3(_EntropyTree, frozen=True, title="id3"):
+    """ID3: a decision tree chosen by information gain and not pruned. Numbers are binned."""
+
+    algorithm: Literal["id3"] = "id3"
+    bins: int = Field(
+        default=5, ge=2, le=255, description="How many intervals a number column is cut into."
+    )
+
+    def fit(self, data: Data, run: Run) -> Tree:
+        binned = binned_view(data, self.bins, run)
+        view = sorted_view(binned.data, run)
+        rules = rules_for(binned.data, view, min_leaf=1, by_ratio=False)
+        nodes = finish(grow(view, rules, binned.data, run), view, binned.data, confidence=None)
+        return Tree(_unbin(nodes, binned.edges))
+
+
+def _unbin(nodes: Nodes, edges: list[Floats | None]) -> Nodes:
+    """Turn each branch for a bin into a branch for that bin's interval."""
+    tested = np.append(-1, np.repeat(nodes.column, np.diff(nodes.children)))
+    for column in np.unique(tested[1:]):
+        if (bounds := edges[column]) is not None:
+            branches = np.flatnonzero(tested == column)
+            bins = nodes.high[branches].astype(np.int64)
+            nodes.low[branches], nodes.high[branches] = bounds[bins], bounds[bins + 1]
+    return nodes

@@ -1,0 +1,30 @@
+"""Running a learner once on a made-up table, which compiles its kernels or loads them."""
+
+import numpy as np
+import pyarrow as pa
+
+from core.assess.validation import Holdout
+from core.data.spelling import Spelling
+from core.data.table import Roles
+from core.learner import Learner
+from core.predictor import Predictor
+from core.run import Run
+from core.training import train
+
+
+def warm_up(kind: type[Learner]) -> None:
+    rng = np.random.default_rng(0)
+    size, colour = rng.normal(size=60), rng.integers(3, size=60)
+    table = pa.table(
+        {
+            "size": pa.array(size, mask=np.arange(60) == 7),
+            "colour": pa.array(colour.astype(str)).dictionary_encode(),
+            "classification": np.digitize(size + colour, [0.5, 1.5]).astype(np.float64),
+            "regression": size + colour,
+        }
+    )
+    features = {"size": Spelling(type="number"), "colour": Spelling(type="category")}
+    for learner in kind.variants():
+        for task in kind.tasks:
+            trained = train(table, Roles(task, task, features), learner, Holdout(), None, Run())
+            Predictor.from_bytes(trained.predictor.to_bytes()).predict([{"size": 0, "colour": "1"}])
