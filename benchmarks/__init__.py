@@ -1,0 +1,1 @@
+"""Fityard timed beside its peers. Run `scripts/bench --help`."""
