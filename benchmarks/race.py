@@ -14,6 +14,7 @@ from benchmarks.tables import Case, load
 from core.data.table import encode_table
 from core.learner import Learner, Model, outputs_of
 from core.run import Run
+from core.warmup import warm_up
 
 T = TypeVar("T")
 
@@ -46,14 +47,15 @@ def ours(learner: Learner, case: Case, options: Namespace) -> tuple[Result, int]
         return learner.fit(encode_table(table, case.roles)[1], Run(threads=options.threads))
 
     with threadpool_limits(1, "blas"):  # as in a worker
-        tracemalloc.start()
-        fit()  # also compiles, or loads, the kernels: `budgets` reports that time
-        held, peak = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
+        warm_up(type(learner))  # `budgets` reports the time that compiling takes
         seconds, model = best_of(fit, options.seconds)
+        tracemalloc.start()
+        fit()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
         outputs = outputs_of(model, case.test.dense())
     predicted = outputs.argmax(axis=1) if case.test.shape.classes else outputs[:, 0]
-    return Result(seconds, case.score(predicted)), peak - held
+    return Result(seconds, case.score(predicted)), peak
 
 
 def race(

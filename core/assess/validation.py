@@ -111,5 +111,5 @@ def _do_nothing(train: Data) -> Floats:
     """The classes' frequencies, or the target's mean."""
     shares = train.weights / train.weights.sum()
     if train.shape.classes:
-        return (train.class_weights() / train.weights.sum()).round(12)
+        return np.round(train.class_weights() / float(train.weights.sum()), 12)
     return np.array([shares @ train.y])

@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cache
 from threading import Condition
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -21,41 +22,47 @@ def drain(work: Callable[[T], Iterable[T]], items: Iterable[T], threads: int) ->
     The caller's thread takes part and the others come from one shared pool, so nested calls
     neither exceed `threads` nor wait for each other. The first error stops the rest.
     """
-    waiting = deque(items)
-    errors: list[BaseException] = []
-    changed = Condition()
-    busy = helping = 0
+    _Drain(work, deque(items), threads - 1).lead()
 
-    def serve() -> None:
+
+@dataclass
+class _Drain(Generic[T]):
+    work: Callable[[T], Iterable[T]]
+    waiting: deque[T]
+    helpers: int
+    helping: int = 0
+    busy: int = 0
+    error: BaseException | None = None
+    changed: Condition = field(default_factory=Condition)
+
+    def lead(self) -> None:
+        with self.changed:
+            self._serve()
+            while self.busy:
+                self.changed.wait()
+                self._serve()
+        if self.error:
+            raise self.error
+
+    def _help(self) -> None:
+        with self.changed:
+            self._serve()
+            self.helping -= 1
+
+    def _serve(self) -> None:
         """Work until nothing waits. Entered and left with `changed` held."""
-        nonlocal busy, helping
-        while waiting and not errors:
-            item = waiting.popleft()
-            busy += 1
-            while helping < min(threads - 1, len(waiting)):
-                helping += 1
-                _helpers(threads - 1).submit(help_out)
-            changed.release()
+        while self.waiting and not self.error:
+            item = self.waiting.popleft()
+            self.busy += 1
+            while self.helping < min(self.helpers, len(self.waiting)):
+                self.helping += 1
+                _helpers(self.helpers).submit(self._help)
+            self.changed.release()
             try:
-                more = list(work(item))
+                more = list(self.work(item))
             except BaseException as error:
-                more = []
-                errors.append(error)
-            changed.acquire()
-            busy -= 1
-            waiting.extend(more)
-            changed.notify()
-
-    def help_out() -> None:
-        nonlocal helping
-        with changed:
-            serve()
-            helping -= 1
-
-    with changed:
-        serve()
-        while busy:
-            changed.wait()
-            serve()
-    if errors:
-        raise errors[0]
+                more, self.error = [], self.error or error
+            self.changed.acquire()
+            self.busy -= 1
+            self.waiting.extend(more)
+            self.changed.notify()
