@@ -1,5 +1,7 @@
 """Dates as people write them. The order of day and month is always given, never guessed."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
@@ -12,19 +14,21 @@ from numpy.typing import NDArray
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 TIMESTAMP = pa.timestamp("us")
+MICROS_A_DAY = 86_400_000_000
 CENTURY_TURN = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBER = {"sept": 9} | {
     spelt: number for number, name in enumerate(_MONTHS.split(), 1) for spelt in (name, name[:3])
 }
-_PART = rf"\d{{1,4}}|{'|'.join(_MONTH_NUMBER)}"
+_PART = rf"\d\d?|{'|'.join(_MONTH_NUMBER)}"
 _GAP = r"(?:st|nd|rd|th)?(?:[-/]|[.,] ?| )"
-PATTERN = (
+DATE = re.compile(
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<a>{_PART}){_GAP}(?P<b>{_PART}){_GAP}(?P<c>\d{{1,4}})"
+    rf"(?P<a>\d{{4}}|{_PART}){_GAP}(?P<b>{_PART}){_GAP}(?P<c>\d{{4}}|\d\d?)"
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
-    r"(?:\pZ?(?P<half>[ap])\.?m\.?)?"
+    "(?:[ \N{NARROW NO-BREAK SPACE}]?"
+    r"(?P<half>[ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _FIRST, _LAST = pa.scalar(datetime.min, TIMESTAMP), pa.scalar(datetime.max, TIMESTAMP)
@@ -51,19 +55,31 @@ def read_dates(cells: pa.Array, order: DateOrder | None) -> pa.Array:
 
     A leading four-digit year or a month's name settles the order by itself.
     """
+    return read_in_orders(cells, [order])[order]
+
+
+def read_in_orders(
+    cells: pa.Array, orders: Sequence[DateOrder | None]
+) -> dict[DateOrder | None, pa.Array]:
+    """What `read_dates` gives for each order, taking the cells apart only once."""
     if (values := read_iso(cells)) is not None:
-        return values
+        return dict.fromkeys(orders, values)
+    text = _parts(cells)
+    micros, real_time = _time_of_day(text)
+    readings = {}
+    for order in orders:
+        days, real_day = _days(text["a"], text["b"], text["c"], order)
+        stamps = pa.array(days * MICROS_A_DAY + micros, TIMESTAMP, mask=~(real_day & real_time))
+        readings[order] = in_calendar(stamps)
+    return readings
+
+
+def _parts(cells: pa.Array) -> dict[str, pa.Array]:
+    """Each group of the pattern, empty where a cell lacks it."""
     cells = pc.replace_substring_regex(cells, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
     cells = pc.replace_substring_regex(cells, r"^\d{4}-\d\d$", r"\0-01")
-    found = pc.extract_regex(cells, PATTERN)
-    text = {
-        field.name: part.fill_null("")
-        for field, part in zip(found.type, found.flatten(), strict=True)
-    }
-    days, valid = _days(text["a"], text["b"], text["c"], order)
-    micros, valid_time = _time_of_day(text)
-    stamps = pa.array(days * 86_400_000_000 + micros, TIMESTAMP, mask=~(valid & valid_time))
-    return in_calendar(stamps)
+    found = pc.extract_regex(cells, DATE.pattern)
+    return {name: pc.struct_field(found, name).fill_null("") for name in DATE.groupindex}
 
 
 def _days(
@@ -72,7 +88,7 @@ def _days(
     """Days since 1970 from a date's three parts as written, and which of them exist."""
     parts = (first, second, third)
     a, b, c = (_integers(part) for part in parts)
-    a_size, b_size, c_size = (pc.binary_length(part).to_numpy() for part in parts)
+    a_size, c_size = (pc.binary_length(part).to_numpy() for part in (first, third))
     a_named, b_named = (_flags(pc.ascii_is_alpha(part)) for part in parts[:2])
     year_first = ~a_named & ((a_size == 4) | ((order == "ymd") & (c_size <= 2)))
     month_first = a_named | (~year_first & ~b_named & (order == "mdy"))
@@ -84,7 +100,7 @@ def _days(
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     start, end = ((months + n).astype("datetime64[D]").astype(np.int64) for n in (0, 1))
     valid = (year_first | month_first | day_first) & ~(a_named & b_named)
-    valid &= ((year_size == 2) | (year_size == 4)) & (b_named | (b_size <= 2))
+    valid &= (year_size == 2) | (year_size == 4)
     valid &= (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return start + day - 1, valid
 

@@ -10,9 +10,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from core.data.date_text import MICROS_A_DAY
 from core.data.spelling import ColumnType, Spelling
-
-MICROS_A_DAY = 86_400_000_000
 
 _QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
 _LEVELS = np.array(list(_QUANTILES.values()))

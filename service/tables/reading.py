@@ -1,19 +1,36 @@
 """From a file to a typed table, with its profile and warnings."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
-import pyarrow.csv as arrow_csv
 
-from core.data.spelling import ColumnType, Spelling, parse
-from core.errors import InvalidInput, Notice
+from core.data.number_text import DecimalMark
+from core.data.spelling import ColumnType, tidy
+from core.errors import InvalidInput, Notice, nearest
+from service.tables import checks, totals
+from service.tables.formats import read_grid
+from service.tables.grid import Grid, enforce_cell_length, listed, shown
+from service.tables.inference import Column, Typed, ambiguous_decimal, infer
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.profile import ColumnProfile, profile
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+_THREADED_ROWS = 20_000
+_MOST_THREADS = 4
+_MOST_OF_A_KIND = 20
 
 
 @dataclass(frozen=True)
 class Reading:
+    """A typed table (null is missing), and all that a dataset says about it."""
+
     table: pa.Table
     columns: list[ColumnProfile]
     read_as: ReadAs
@@ -21,23 +38,152 @@ class Reading:
 
 
 def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
-    """Read a plain CSV file."""
-    try:
-        names = arrow_csv.open_csv(path).schema.names
-        as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        text = arrow_csv.read_csv(path, convert_options=as_text)
-    except pa.ArrowInvalid as error:
-        raise InvalidInput("damaged_file", str(error)) from error
-    enforce(limits, "max_columns", len(names), "The number of columns")
-    kinds: tuple[ColumnType, ...] = ("number", "boolean", "date", "category")
-    columns, profiles = [], []
-    for name, cells in zip(names, text.columns, strict=True):
-        for kind in ("category",) if name in options.category else kinds:
-            spelling = Spelling(type=kind)
-            values, unreadable = parse(cells.combine_chunks(), spelling)
-            yes_no = kind == "boolean" and str(cells[0]).lower() not in ("true", "false")
-            if not unreadable.any() and not yes_no:
-                break
-        columns.append(values.dictionary_encode() if kind == "category" else values)
-        profiles.append(profile(name, columns[-1], spelling))
-    return Reading(pa.table(columns, names=names), profiles, ReadAs(format="csv"), [])
+    """Read a file in any format. Bad input raises InvalidInput or TooLarge."""
+    grid = read_grid(path, options, limits)
+    if not grid.names or not len(grid.numbers):
+        raise InvalidInput("empty_table", "The file has no rows of data.")
+    longest = max(map(len, grid.names))
+    enforce(limits, "max_cell_length", longest, f"A column name of {longest:,} characters")
+    typed = _without_totals(grid, options, limits) or _type_columns(grid, options, limits)
+    _refuse_problems(grid, typed)
+    notices = grid.notices + totals.summary_notices(grid, typed)
+    grid.columns.clear()  # the text is the largest thing held
+
+    def describe(place: int) -> ColumnProfile:
+        return profile(grid.names[place], typed[place].values, typed[place].spelling)
+
+    profiles = _each(grid, describe, range(len(typed)))
+    values = [column.values for column in typed]
+    for column, described in zip(typed, profiles, strict=True):
+        notices += column.notices + checks.column_notices(described, column.values)
+    notices += checks.duplicate_notices(values, profiles, grid.numbers)
+    _record_spellings(grid.read_as, typed)
+    return Reading(pa.table(values, names=grid.names), profiles, grid.read_as, _capped(notices))
+
+
+def _without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
+    """The typed columns, if the last row is labelled as a total and is one. It is dropped."""
+    if not (label := totals.last_row_label(grid)):
+        return None
+    last = len(grid.numbers) - 1
+    above = replace(grid, columns=list(grid.columns))
+    above.drop([last])
+    typed = _type_columns(above, options, limits)
+    if not totals.sums_up(grid.row(last), typed):
+        return None
+    what = f"the totals, labelled {shown(label)}"
+    grid.report_skipped([int(grid.numbers[last])], "totals_skipped", what)
+    grid.drop([last])
+    return typed
+
+
+def _type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed]:
+    forced = _forced_types(grid.names, options)
+    delimited = grid.read_as.delimiter is not None
+
+    def type_column(place: int, options: ReadOptions = options) -> Typed:
+        name, cells = grid.names[place], grid.columns[place]
+        if cells.type == pa.string():
+            enforce_cell_length(limits, cells, f"column {shown(name)}")
+        kind, declared = forced.get(name), grid.declared.get(name)
+        if kind and declared and kind != declared.type:
+            declared = None
+        return infer(Column(name, cells, grid.numbers, options, kind, declared, delimited))
+
+    typed = _each(grid, type_column, range(len(grid.names)))
+    shown_marks = {column.shows for column in typed if column.shows}
+    for place, (name, column) in enumerate(zip(grid.names, typed, strict=True)):
+        if not (cell := column.doubt):
+            continue
+        decimal = _settle_decimal(cell, shown_marks, grid.read_as)
+        if decimal is None:
+            column.problem = ambiguous_decimal(name, cell)
+            continue
+        if decimal == ",":
+            typed[place] = type_column(place, options.model_copy(update={"decimal": decimal}))
+        if decimal not in cell:
+            message = (
+                f"In column {shown(name)}, the mark in {shown(cell)} is taken to part thousands, "
+                f"as other columns suggest. If it starts decimals, pass decimal={cell[-4]}"
+            )
+            typed[place].notices.append(Notice(code="thousands", message=message, column=name))
+    return typed
+
+
+def _settle_decimal(cell: str, others: set[DecimalMark], read_as: ReadAs) -> DecimalMark | None:
+    """What the rest of the file says of a column whose numbers are all like 1,234 or 1.234."""
+    if "." in cell and read_as.delimiter in (",", " ", None):
+        return None if "," in others else "."
+    return next(iter(others)) if len(others) == 1 else None
+
+
+def _forced_types(names: list[str], options: ReadOptions) -> dict[str, ColumnType]:
+    forced: dict[str, ColumnType] = {}
+    kinds: tuple[ColumnType, ...] = ("category", "number", "date")
+    known = set(names)
+    for kind in kinds:
+        asked = getattr(options, kind)
+        for name in tidy(pa.array(asked, pa.string())).to_pylist() if asked else ():
+            if name not in known:
+                raise InvalidInput(
+                    "unknown_column",
+                    f"{kind}: there is no column {shown(name)}.{nearest(name, names)}",
+                )
+            if forced.setdefault(name, kind) != kind:
+                raise InvalidInput(
+                    "bad_option", f"Column {shown(name)} cannot be both {forced[name]} and {kind}."
+                )
+    return forced
+
+
+def _refuse_problems(grid: Grid, typed: list[Typed]) -> None:
+    """Refuse with several columns' problems at once, to spare the user an upload for each."""
+    worded = [place for place, column in enumerate(typed) if column.first_is_word]
+    if len(worded) > 1 and grid.read_as.header is not None:
+        row = grid.row(0)
+        cells = listed([f"{shown(row[at])} in {shown(grid.names[at])}" for at in worded])
+        raise InvalidInput(
+            "units_row",
+            f"Row {grid.numbers[0]} has words above numbers ({cells}), like a row of units or a "
+            "second header. Delete it, or pass number= for each of those columns to keep it.",
+        )
+    if problems := [column.problem for column in typed if column.problem]:
+        details = [problem.detail for problem in problems[:5]]
+        if len(problems) > 5:
+            details.append(f"{len(problems) - 5:,} more columns have such problems.")
+        raise InvalidInput(problems[0].code, " ".join(details))
+
+
+def _record_spellings(read_as: ReadAs, typed: list[Typed]) -> None:
+    """State the marks that were met, and the decimal mark and date order if columns agree."""
+    read_as.missing = sorted({mark for column in typed for mark in column.marks})[:100]
+    spellings = [column.spelling for column in typed]
+    if any(spelling.type == "number" for spelling in spellings):
+        comma = any(spelling.decimal == "," for spelling in spellings)
+        point = any(column.shows == "." == column.spelling.decimal for column in typed)
+        read_as.decimal = None if comma and point else "," if comma else "."
+    orders = {spelling.date_order for spelling in spellings} - {None}
+    read_as.date_order = orders.pop() if len(orders) == 1 else None
+
+
+def _capped(notices: list[Notice]) -> list[Notice]:
+    """The first few of each kind, so that a wide table does not bury the others."""
+    seen: Counter[str] = Counter()
+    kept = []
+    for notice in notices:
+        seen[notice.code] += 1
+        if seen[notice.code] <= _MOST_OF_A_KIND:
+            kept.append(notice)
+    return kept + [
+        Notice(code=code, message=f"{count - _MOST_OF_A_KIND:,} more columns have this warning.")
+        for code, count in seen.items()
+        if count > _MOST_OF_A_KIND
+    ]
+
+
+def _each(grid: Grid, work: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
+    """Map over columns, on threads where they are long. Arrow and NumPy release the GIL."""
+    if len(grid.numbers) < _THREADED_ROWS:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
+        return list(pool.map(work, items))

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from service.tables.profile import MICROS_A_DAY, iso_text
+from core.data.date_text import MICROS_A_DAY
+from service.tables.profile import iso_text
 
 _GROUP_ROWS = 65_536
 _GROUP_CELLS = 4_000_000

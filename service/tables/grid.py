@@ -1,0 +1,154 @@
+"""What every format is read into: named columns of cells that have no type yet."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, time
+from itertools import zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from core.data.spelling import Spelling, tidy
+from core.errors import InvalidInput, Notice
+from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
+
+Row = Sequence[str | None]
+
+BYTES_A_CELL = 8  # what a cell counts for against the limit on expansion, even an empty one
+_BATCH_CELLS = 500_000
+
+
+@dataclass
+class Grid:
+    """Columns of strings, null where empty. Only Parquet hands over columns with a type."""
+
+    names: list[str]
+    columns: list[pa.ChunkedArray]
+    numbers: NDArray[np.int64]
+    """Each row's number as the user sees it: in a spreadsheet, or among the records."""
+    read_as: ReadAs
+    declared: dict[str, Spelling] = field(default_factory=dict)
+    notices: list[Notice] = field(default_factory=list)
+
+    def row(self, index: int) -> list[str]:
+        return [(column[index].as_py() or "").strip() for column in self.columns]
+
+    def drop(self, indices: Sequence[int] | NDArray[np.intp]) -> None:
+        """Leave rows out. Dropping them from either end copies nothing."""
+        if len(indices) == 0:
+            return
+        keep = np.ones(len(self.numbers), np.bool_)
+        keep[indices] = False
+        self.numbers = self.numbers[keep]
+        start = int(keep.argmax())
+        run = slice(start, start + len(self.numbers))
+        mask = None if keep[run].all() else pa.array(keep)
+        for position, column in enumerate(self.columns):
+            self.columns[position] = column[run] if mask is None else column.filter(mask)
+
+    def report_skipped(self, numbers: list[int], code: str, what: str) -> None:
+        if numbers:
+            self.read_as.skipped_rows = sorted(self.read_as.skipped_rows + numbers)[:100]
+            self.notices.append(
+                Notice(code=code, message=f"Skipped {rows_named(numbers)}: {what}.")
+            )
+
+
+def gather(
+    rows: Iterable[tuple[int, Row]], limits: ReadLimits, sparse: bool
+) -> tuple[list[pa.ChunkedArray], NDArray[np.int64]]:
+    """Turn numbered rows into columns, a batch at a time. Short rows are padded with nulls.
+
+    A `sparse` format need not spell its empty cells out, so its size says nothing of theirs.
+    """
+    chunks: list[list[pa.Array]] = []
+    numbers = [np.empty(0, np.int64)]
+    done = 0
+    for batch, width in _batches(rows):
+        enforce(limits, "max_columns", width, f"The number of columns, {width:,} or more,")
+        if sparse:
+            enforce_expansion(limits, (done + len(batch)) * width * BYTES_A_CELL)
+        chunks += ([pa.nulls(done, pa.string())] for _ in range(len(chunks), width))
+        by_column = zip_longest(*(row for _, row in batch))
+        for column in chunks:
+            cells = next(by_column, None) or [None] * len(batch)
+            column.append(pa.array([cell or None for cell in cells], pa.string()))
+        numbers.append(np.array([number for number, _ in batch], np.int64))
+        done += len(batch)
+    return [pa.chunked_array(column) for column in chunks], np.concatenate(numbers)
+
+
+def _batches(rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[list[tuple[int, Row]], int]]:
+    batch: list[tuple[int, Row]] = []
+    width = 1
+    for numbered in rows:
+        batch.append(numbered)
+        width = max(width, len(numbered[1]))
+        if len(batch) * width >= _BATCH_CELLS:
+            yield batch, width
+            batch = []
+    if batch:
+        yield batch, width
+
+
+def enforce_expansion(limits: ReadLimits, size: int) -> None:
+    enforce(
+        limits, "max_expanded_bytes", size, f"The file's expanded size, {size:,} bytes or more,"
+    )
+
+
+def enforce_cell_length(limits: ReadLimits, cells: pa.ChunkedArray, where: str) -> None:
+    if (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.max_cell_length:
+        longest = pc.max(pc.utf8_length(cells)).as_py()
+        enforce(limits, "max_cell_length", longest, f"A cell of {longest:,} characters in {where}")
+
+
+def as_text(value: object, options: ReadOptions) -> str | None:
+    """A JSON or spreadsheet value as the text that the typing layer reads back exactly."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", options.decimal or ".")
+    if isinstance(value, datetime):
+        return (value.date() if value.time() == time.min else value).isoformat()
+    return str(value)
+
+
+def column_names(header: Row) -> list[str]:
+    """The names as typed, but trimmed; a column without one is called after its place."""
+    names: list[str] = tidy(pa.array([name or "" for name in header], pa.string())).to_pylist()
+    counts = Counter(names)
+    for name, count in counts.items():
+        if name and count > 1:
+            raise InvalidInput(
+                "duplicate_column",
+                f"{count} columns are named {shown(name)}. Give each its own name, or pass "
+                "header=false if the first row is data.",
+            )
+    for place, name in enumerate(names, 1):
+        if not name:
+            name = f"column_{place}"
+            while name in counts:
+                name += "_"
+            names[place - 1] = name
+    return names
+
+
+def shown(text: str) -> str:
+    """A user's text as a message quotes it."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(items: Sequence[str], most: int = 5, total: int = 0) -> str:
+    """The first items, and how many more there are among `total`, or else among these."""
+    more = (total or len(items)) - most
+    return ", ".join(items[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def rows_named(numbers: Sequence[int]) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {listed([str(number) for number in numbers])}"

@@ -1,0 +1,93 @@
+"""Finding how a column's numbers are written, and telling them from codes made of digits."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.data.number_text import DecimalMark, bare, either_way, pattern
+from core.data.spelling import Spelling, parse
+from core.errors import InvalidInput
+from service.tables.grid import shown
+from service.tables.inference.column import EXACT, Typed, all_whole, any_true
+from service.tables.inference.distinct import Distinct, spread
+from service.tables.inference.labels import as_labels
+from service.tables.inference.strays import with_strays
+from service.tables.shapes import unit_of
+
+
+def as_numbers(cells: Distinct) -> Typed:
+    column = cells.column
+    unit = _unit(cells.words)
+    text = bare(cells.words, unit)
+    as_point = pc.match_substring_regex(text, pattern(".", grouped=True))
+    as_comma = pc.match_substring_regex(text, pattern(",", grouped=True))
+    only_point = pc.and_not(as_point, as_comma).true_count
+    only_comma = pc.and_not(as_comma, as_point).true_count
+    shows: DecimalMark | None = None
+    if bool(only_point) != bool(only_comma):
+        shows = "." if only_point else ","
+    given = column.declared.decimal if column.declared else column.options.decimal
+    decimal = given or ("," if only_comma > only_point else ".")
+    ungrouped = pc.match_substring_regex(text, pattern(decimal, grouped=False))
+    grouped = any_true(pc.and_not(as_point if decimal == "." else as_comma, ungrouped))
+    spelling = Spelling(
+        type="number", missing=column.marks, decimal=decimal, grouped=grouped, unit=unit
+    )
+    values, unreadable = parse(cells.text, spelling)
+    if not column.known_type and _are_codes(cells.words, values):
+        return as_labels(cells)
+    typed = with_strays(cells, spelling, values, unreadable)
+    if typed.spelling.type != "number":
+        return typed
+
+    typed.shows = shows
+    either = text.filter(pc.match_substring_regex(text, either_way(".,")))
+    if len(either) and not given:
+        # Outside CSV, 1.234 may be a true number beside text with decimal commas.
+        true_number = not column.delimited and any_true(pc.match_substring(either, "."))
+        if only_comma and (only_point or true_number):
+            typed.problem = ambiguous_decimal(column.name, either[0].as_py())
+        elif not shows:
+            typed.doubt = either[0].as_py()
+    if unit == "%" and not column.known_type:
+        typed.problem = typed.problem or _mixed_per_cents(cells, values)
+    return typed
+
+
+def ambiguous_decimal(name: str, cell: str) -> InvalidInput:
+    return InvalidInput(
+        "ambiguous_decimal",
+        f"Column {shown(name)} has numbers such as {shown(cell)}, whose mark may start decimals "
+        "or part thousands. Pass decimal=. or decimal=, to say which is the decimal mark.",
+    )
+
+
+def _unit(words: pa.Array) -> str:
+    marked = words.filter(pc.match_substring_regex(words, r"[^-+\d.,eE]"))
+    units = Counter(filter(None, map(unit_of, spread(marked).to_pylist())))
+    return units.most_common(1)[0][0] if units else ""
+
+
+def _are_codes(words: pa.Array, values: pa.Array) -> bool:
+    """Whether a number would lose something: leading zeros, its last digits, or brackets."""
+    if len(words) == 0 or not all_whole(values):
+        return False
+    if any_true(pc.match_substring_regex(words, r"^0\d[\d -]*$")):
+        return True
+    long = words.filter(pc.match_substring_regex(words, r"^[-+]?\d{16,}$"))
+    if len(long) and pc.max(pc.abs(long.cast(pa.float64()))).as_py() >= EXACT:
+        return True
+    return bool(pc.starts_with(words, "(").false_count == 0)
+
+
+def _mixed_per_cents(cells: Distinct, values: pa.Array) -> InvalidInput | None:
+    lacking = pc.and_not(pc.not_equal(values, 0), pc.match_substring(cells.text, "%"))
+    if not any_true(lacking):
+        return None
+    return cells.column.problem(
+        "mixed_column",
+        f"mixes per cents with plain numbers: {cells.named(np.asarray(lacking.fill_null(False)))}. "
+        f"Write them one way, or pass number={cells.column.name} to read 12% as 0.12 and 12 as 12.",
+    )

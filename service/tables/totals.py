@@ -1,0 +1,80 @@
+"""Rows that sum up other rows, which a model must never be trained on unnoticed."""
+
+import math
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.data.spelling import parse
+from core.errors import Notice
+from service.tables.grid import Grid, rows_named, shown
+from service.tables.inference import Typed
+
+_TOTAL = r"(grand |sub-?|gesamt|zwischen)?(totals?|totale|totaal|sum|summe|suma|somme)|(ins)?gesamt"
+_SUMMARY = rf"(?i)^(({_TOTAL})\b.{{0,20}}|.{{1,30}} total|(average|avg|mean|median|overall):?)$"
+_LABEL_COLUMNS = 3
+_MOST_SUBTOTALS = 0.25
+
+
+def last_row_label(grid: Grid) -> str | None:
+    """What calls the last row of a sheet or CSV a total, if anything does."""
+    if grid.read_as.header is None or len(grid.numbers) < 3:
+        return None
+    cells = grid.row(len(grid.numbers) - 1)
+    return next((cell for cell in cells if re.match(_SUMMARY, cell)), None)
+
+
+def sums_up(row: list[str], columns: list[Typed]) -> bool:
+    """Whether most of the row's numbers are the sums of their columns, allowing for rounding."""
+    verdicts = []
+    for cell, column in zip(row, columns, strict=True):
+        if cell and column.spelling.type == "number":
+            spelling = column.spelling.model_copy(update={"grouped": True})
+            if (value := parse(pa.array([cell]), spelling).values[0].as_py()) is not None:
+                verdicts.append(_is_sum(value, column.values))
+    return any(verdicts) and 2 * sum(verdicts) >= len(verdicts)
+
+
+def summary_notices(grid: Grid, columns: list[Typed]) -> list[Notice]:
+    """Name the rows that look like totals but were kept."""
+    if grid.read_as.header is None:
+        return []
+    found = _labelled_rows(grid, columns)
+    if not found and _last_row_is_a_sum(columns):
+        found = f"{rows_named(grid.numbers[-1:].tolist())}, which sums the rows above it"
+    message = f"Kept as data: {found}. Delete what only sums up other rows, and upload again."
+    return [Notice(code="summary_row", message=message)] if found else []
+
+
+def _labelled_rows(grid: Grid, columns: list[Typed]) -> str | None:
+    for column in columns[:_LABEL_COLUMNS]:
+        if column.spelling.type == "category":
+            labels = column.values.dictionary
+            # The exact words only: "Total Recall" is a film.
+            is_total = pc.match_substring_regex(labels, rf"(?i)^(.* )?({_TOTAL}|average|mean):?$")
+            if is_total.true_count:
+                rows = np.flatnonzero(is_total.take(column.values.indices).fill_null(False))
+                if len(rows) <= max(1, _MOST_SUBTOTALS * len(grid.numbers)):
+                    label = shown(labels.filter(is_total)[0].as_py())
+                    return f"{rows_named(grid.numbers[rows].tolist())}, labelled like {label}"
+    if last := last_row_label(grid):
+        return f"{rows_named(grid.numbers[-1:].tolist())}, labelled {shown(last)}"
+    return None
+
+
+def _last_row_is_a_sum(columns: list[Typed]) -> bool:
+    """Whether every number in the last row is a sum of at least three others."""
+    seen = False
+    for column in columns:
+        if column.spelling.type == "number" and (last := column.values[-1].as_py()):
+            above = column.values[:-1]
+            if not _is_sum(last, above) or np.count_nonzero(above.drop_null()) < 3:
+                return False
+            seen = True
+    return seen
+
+
+def _is_sum(value: float, values: pa.Array) -> bool:
+    return math.isclose(value, pc.sum(values, min_count=0).as_py(), rel_tol=0.002, abs_tol=1e-9)
