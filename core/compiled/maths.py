@@ -1,0 +1,55 @@
+"""Functions that vectorise inside a kernel, where Numba would call the C library once a value."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic
+
+_LIMIT = 87.0  # within it, both the result and its reciprocal are normal float32 numbers
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float32's low bits
+_ROUNDER_BITS = 0x4B400000
+_LN2_HIGH = 355 / 512  # so short that its product with any exponent is exact
+
+
+def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """Code for `a * b + c` on float32 values or vectors, fused where the processor can."""
+    suffix = f"v{a.type.count}f32" if isinstance(a.type, ir.VectorType) else "f32"
+    signature = ir.FunctionType(a.type, [a.type] * 3)
+    function = get_or_insert_function(builder.module, signature, f"llvm.fmuladd.{suffix}")
+    return builder.call(function, [a, b, c])
+
+
+def emit_exp(builder: Any, x: Any) -> Any:
+    """Code for `exp` of a float32 value or vector: x = k·ln 2 + r, and then 2^k · series(r)."""
+    real, whole = x.type, ir.IntType(32)
+    if isinstance(real, ir.VectorType):
+        whole = ir.VectorType(whole, real.count)
+    x = builder.select(builder.fcmp_ordered("<", x, real(-_LIMIT)), real(-_LIMIT), x)
+    x = builder.select(builder.fcmp_ordered(">", x, real(_LIMIT)), real(_LIMIT), x)
+    rounded = emit_fma(builder, x, real(1 / math.log(2)), real(_ROUNDER))
+    k = builder.sub(builder.bitcast(rounded, whole), whole(_ROUNDER_BITS))
+    for part in (_LN2_HIGH, math.log(2) - _LN2_HIGH):
+        x = emit_fma(builder, builder.sitofp(k, real), real(-part), x)
+    series = real(1 / math.factorial(6))
+    for power in reversed(range(6)):
+        series = emit_fma(builder, series, x, real(1 / math.factorial(power)))
+    scale = builder.shl(builder.add(k, whole(127)), whole(23))
+    return builder.fmul(series, builder.bitcast(scale, real))
+
+
+def _exp(_context: Any, x: Any) -> tuple[Any, Callable[..., Any]]:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return emit_exp(builder, arguments[0])
+
+    return types.float32(types.float32), emit
+
+
+exp: Callable[[Any], Any] = intrinsic(_exp)
+"""e^x as float32, for kernels only, with a relative error under 3e-7.
+
+x is first held to [-87, 87], so the result is never zero, subnormal or infinite. NaN stays NaN.
+"""
