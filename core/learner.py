@@ -3,11 +3,10 @@
 from abc import abstractmethod
 from typing import Any, ClassVar, Protocol, Self
 
-from pydantic import BaseModel
-
 from core.arrays import Floats
 from core.data.data import Data, Shape, Task
 from core.data.schema import Schema
+from core.options import Options
 from core.run import Run
 from core.saved import Saved
 
@@ -29,7 +28,7 @@ class Model(Protocol):
         """Everything that the learner's `load` needs to answer exactly as this model does."""
 
 
-class Learner(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class Learner(Options, frozen=True):
     """An algorithm's parameters: at once the request schema, its docs and the stored record."""
 
     algorithm: str

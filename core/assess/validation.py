@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from core.arrays import Floats, Ints
 from core.data.data import Data
 from core.data.splits import Split, folds, holdout
 from core.errors import InvalidInput
 from core.learner import Learner, Model, outputs_of
+from core.options import Options
 from core.run import Run
 
 MIN_ROWS = 4
@@ -18,7 +19,7 @@ MIN_ROWS = 4
 _LARGE = 100_000
 
 
-class _Method(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class _Method(Options, frozen=True):
     def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
         return []
 
