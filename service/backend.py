@@ -1,0 +1,27 @@
+"""What every process of the service starts, with or without HTTP."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from service.engine.children import Child
+from service.engine.queue import Queue
+from service.engine.worker import Worker
+from service.kernels import is_compiled
+from service.settings import Settings
+from service.store.database import Database
+from service.store.migrate import migrate
+
+
+@contextmanager
+def backend(settings: Settings) -> Iterator[tuple[Database, Queue]]:
+    """The migrated database and its queue; a worker if one is wanted; a compiler if needed."""
+    with ExitStack() as stack:
+        db = Database(settings.database)
+        stack.callback(db.engine.dispose)
+        migrate(db)
+        if not is_compiled():
+            stack.enter_context(closing(Child("service.jobs.child:start_compiler", settings)))
+        queue = Queue(db)
+        if settings.workers:
+            stack.enter_context(Worker(settings, db, queue, "service.jobs.child:start"))
+        yield db, queue

@@ -1,0 +1,52 @@
+"""The `fityard` command. Each subcommand imports what it needs, so that the command starts fast."""
+
+from typing import Annotated
+
+import typer
+
+main = typer.Typer(
+    help="Train models on tables, and serve their predictions. Settings are FITYARD_* variables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+_WORKERS = "How many jobs run at once (default 1)."
+
+
+@main.command()
+def serve(
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs FITYARD_API_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    workers: Annotated[int | None, typer.Option(min=0, help=f"{_WORKERS} 0: API only.")] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Train on an example, and print a request to try.")
+    ] = False,
+) -> None:
+    """Run the API and a worker."""
+    from service.cli.run import run_server, settings_or_exit
+
+    with settings_or_exit(workers) as settings:
+        run_server(settings, host, port, demo)
+
+
+@main.command()
+def worker(workers: Annotated[int | None, typer.Option(min=1, help=_WORKERS)] = None) -> None:
+    """Run a worker alone, on the database that FITYARD_DATABASE_URL names."""
+    from service.cli.run import run_worker, settings_or_exit
+
+    with settings_or_exit(workers) as settings:
+        run_worker(settings)
+
+
+@main.command(name="compile")
+def compile_kernels() -> None:
+    """Compile every learner now, rather than in the background after the first start."""
+    from service.cli.run import settings_or_exit
+
+    with settings_or_exit(None):
+        from service.kernels import compile_all
+
+        compile_all()

@@ -1,0 +1,111 @@
+"""Starting and stopping the long-running commands."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from pydantic import ValidationError
+
+from core.cache import use_cache
+from service.errors import CannotStart
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy loads; our threads are enough
+
+from service.settings import Settings
+
+log = logging.getLogger("fityard")
+
+
+@contextmanager
+def settings_or_exit(workers: int | None) -> Iterator[Settings]:
+    """What the operator must mend ends the command with one line, not a traceback.
+
+    Import the learners only within the block: the kernel cache has to be chosen before Numba loads.
+    """
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    try:
+        settings = Settings() if workers is None else Settings(workers=workers)
+        use_cache(settings.cache_dir)
+    except ValidationError as error:
+        first = error.errors()[0]
+        sys.exit(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.")
+    except OSError as error:
+        sys.exit(f"FITYARD_CACHE_DIR must be a folder that can be written to: {error}")
+    try:
+        yield settings
+    except (CannotStart, PermissionError) as error:
+        sys.exit(str(error))
+
+
+def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
+    with _listen(host, port, has_key=bool(settings.api_key)) as listener:
+        import uvicorn
+
+        from service.app import create_app
+        from service.backend import backend
+
+        _stop_on_signal()  # uvicorn raises its signal again on leaving, before our clean-up
+        with backend(settings) as (db, queue):
+            app = create_app(settings, db, queue, lambda: server.should_exit)
+            config = uvicorn.Config(
+                app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5
+            )
+            server: uvicorn.Server = uvicorn.Server(config)
+            url = _url_of(listener)
+            listener.listen(config.backlog)
+            print(f"Fityard is at {url}, with its docs at {url}/docs", flush=True)
+            if demo:
+                from service.cli.demo import show_demo
+
+                Thread(target=show_demo, args=(url, settings.api_key), daemon=True).start()
+            server.run([listener])
+
+
+def run_worker(settings: Settings) -> None:
+    from service.backend import backend
+
+    stop = _stop_on_signal()
+    with backend(settings.model_copy(update={"workers": max(settings.workers, 1)})):
+        print("The worker is waiting for jobs.", flush=True)
+        stop.wait()
+
+
+def _stop_on_signal() -> Event:
+    stop = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def _listen(host: str, port: int, has_key: bool) -> socket.socket:
+    """Bind first, so that a wrong address is refused before anything else is started."""
+    from service.web.guard import is_loopback
+
+    if not has_key and not is_loopback(host):
+        raise CannotStart(
+            "key_needed",
+            f"Listening on {host!r} would open Fityard to other machines. Set FITYARD_API_KEY to a "
+            "secret, which clients must then send, or leave --host out.",
+        )
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise CannotStart(
+            "cannot_listen", f"Cannot listen on {host}, port {port}: {error.strerror}. Try --port."
+        ) from None
+    return listener
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,1 @@
+"""Durable jobs on DBOS, in supervised child processes. Knows nothing of learning."""

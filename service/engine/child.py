@@ -1,0 +1,62 @@
+"""The program that a child process runs: one request at a time, as JSON over a socket."""
+
+import os
+import pkgutil
+import sys
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+import orjson
+
+from core.errors import FityardError, TooLarge
+from service.errors import Crashed
+from service.settings import Settings
+
+Message = dict[str, Any]
+Tell = Callable[[Message], None]
+Handler = Callable[[Message, Tell], Message]
+"""Answers a request, and may tell its parent how it is going."""
+
+
+def main(parent: Connection, start: str) -> None:
+    """`start` names the function that makes the handler from the first message, the settings."""
+    inbox: SimpleQueue[Message] = SimpleQueue()
+    Thread(target=_listen, args=(parent, inbox), daemon=True).start()
+
+    def send(**message: object) -> None:
+        parent.send_bytes(orjson.dumps(message))
+
+    handler: Handler = pkgutil.resolve_name(start)(Settings.model_validate(inbox.get()))
+    while True:
+        request = inbox.get()
+        try:
+            send(answer=handler(request, lambda news: send(news=news)))
+        except Exception as error:
+            known = _as_known(error)
+            send(error=[type(known).__name__, known.code, known.detail])
+
+
+def _listen(parent: Connection, inbox: SimpleQueue[Message]) -> None:
+    """The socket closes when the parent dies, however it dies; the child then ends at once."""
+    try:
+        while True:
+            inbox.put(orjson.loads(parent.recv_bytes()))
+    finally:
+        os._exit(0)
+
+
+def _as_known(error: Exception) -> FityardError:
+    if isinstance(error, FityardError):
+        return error
+    if isinstance(error, MemoryError):
+        return TooLarge("out_of_memory", "The work needs more memory than the machine has free.")
+    traceback.print_exception(error)
+    return Crashed("internal_error", f"{type(error).__name__} was raised; the log has the details.")
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])), sys.argv[2])

@@ -1,0 +1,75 @@
+"""Noticing dead workers, and seeing to it that every open job is on its way."""
+
+from dataclasses import dataclass, field
+
+from dbos import DBOS
+from sqlalchemy import delete, select, update
+
+from service.engine.queue import Queue
+from service.store.database import Database
+from service.store.tables import OPEN, JobRow, WorkerRow
+
+BEATS_PER_TIMEOUT = 10
+
+
+@dataclass
+class Heart:
+    """A worker's row. Silence is measured in the observer's own successful beats.
+
+    No two clocks are compared, and an outage of the database makes nobody look dead.
+    """
+
+    db: Database
+    worker: str
+    timeout: float
+    _beats: int = 0
+    _last_change: dict[tuple[str, int], int] = field(default_factory=dict)
+
+    @property
+    def interval(self) -> float:
+        return self.timeout / BEATS_PER_TIMEOUT
+
+    def beat(self) -> None:
+        """Show that this worker lives, and remove the rows of those that have fallen silent."""
+        with self.db.write() as session:
+            own = update(WorkerRow).filter_by(id=self.worker).values(beats=WorkerRow.beats + 1)
+            if not session.scalar(own.returning(WorkerRow.id)):  # new, or wrongly taken for dead
+                session.add(WorkerRow(id=self.worker, beats=0, timeout=self.timeout))
+            rows = session.execute(select(WorkerRow.id, WorkerRow.beats, WorkerRow.timeout)).all()
+        self._beats += 1
+        seen = self._last_change
+        self._last_change = {(w, n): seen.get((w, n), self._beats) for w, n, _ in rows}
+        for worker, beats, timeout in rows:
+            if (self._beats - self._last_change[worker, beats]) * self.interval >= timeout:
+                with self.db.write() as session:
+                    session.execute(delete(WorkerRow).filter_by(id=worker, beats=beats))
+
+    def stop(self) -> None:
+        with self.db.write() as session:
+            session.execute(delete(WorkerRow).filter_by(id=self.worker))
+
+
+def take_over(db: Database, queue: Queue) -> None:
+    """Put back in the queue whatever is held by a worker that has no row."""
+    held = queue.client.list_workflows(status="PENDING", load_input=False, load_output=False)
+    with db.read() as session:  # read second: a worker has its row before it claims anything
+        living = set(session.scalars(select(WorkerRow.id)))
+    if dead := {each.executor_id for each in held if each.executor_id} - living:
+        DBOS.recover_workflows(list(dead))
+        queue.wake()
+
+
+def reconcile(db: Database, queue: Queue) -> None:
+    """Drop ended workflows, and enqueue again any open job that is then without one.
+
+    Workers that race here may enqueue a job once too often, which the attempt guard absorbs.
+    """
+    with db.read() as session:
+        open_jobs = set(session.scalars(select(JobRow.id).where(JobRow.status.in_(OPEN))))
+    workflows = queue.client.list_workflows(load_input=False, load_output=False)
+    active = {each.workflow_id for each in workflows if each.status in ("ENQUEUED", "PENDING")}
+    if ended := [each.workflow_id for each in workflows if each.workflow_id not in active]:
+        queue.client.delete_workflows(ended)
+    for job in open_jobs - active:
+        with db.write() as session:
+            queue.add(session, job)

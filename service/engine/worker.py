@@ -1,0 +1,178 @@
+"""A worker: it takes jobs from DBOS and supervises the child processes that do them."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Event, Thread
+from typing import Self
+
+from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
+from sqlalchemy import exists, select
+from sqlalchemy.exc import DBAPIError
+
+from core.errors import FityardError, OutOfTime
+from service.engine import attempts
+from service.engine.attempts import Attempt
+from service.engine.child import Message
+from service.engine.children import Child, Pool, Watch
+from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
+from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, reconcile, take_over
+from service.errors import Crashed
+from service.settings import Settings
+from service.store.blobs import sweep
+from service.store.database import Database
+from service.store.tables import JobRow, new_id
+
+log = logging.getLogger("fityard")
+
+_IDLE_POLL, _EAGER_POLL = 0.05, 0.01
+_GRACE = 0.25
+"""Seconds past its time limit in which a child may stop by itself, and so stay warm."""
+
+
+class Worker:
+    """Runs from `__enter__` to `__exit__`. DBOS is global, so a process can have only one."""
+
+    def __init__(self, settings: Settings, db: Database, queue: Queue, start: str) -> None:
+        """`start` makes the children's handler, which is sent `job` and `attempt`.
+
+        The handler tells `clock` when its time limit starts to count, and `fraction` with `stage`.
+        """
+        self._settings, self._db, self._queue = settings, db, queue
+        self._heart = Heart(db, new_id("worker"), settings.worker_timeout)
+        self._pool = Pool(start, settings, settings.workers, warm=settings.workers + 1)
+        self._running: set[Attempt] = set()
+        self._stopping, self._nudge = Event(), Event()
+        self._threads = [Thread(target=work, daemon=True) for work in (self._dispatch, self._tend)]
+
+    def __enter__(self) -> Self:
+        self._heart.beat()
+        DBOS(
+            config={
+                "name": APPLICATION,
+                "system_database_url": self._db.url.render_as_string(),
+                "system_database_engine": self._db.engine,
+                "executor_id": self._heart.worker,
+                "application_version": VERSION,
+                "serializer": DBOSPortableJSONSerializer(),
+                "enable_otlp": False,
+                "run_migrations": False,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.workflow(
+            name=WORKFLOW,
+            serialization_type=WorkflowSerializationFormat.PORTABLE,
+            max_recovery_attempts=None,  # the job's own count of attempts is the cap
+        )
+        def job(key: str) -> None:
+            self._see_through(key)
+
+        # Registered before the launch, or DBOS would take a second to notice the queue.
+        self._queue.client.register_queue(
+            QUEUE, worker_concurrency=self._settings.workers, on_conflict="always_update"
+        )
+        DBOS.launch()
+        self._queue.wake = self._nudge.set
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Hand running jobs back, so that another worker, or the next start, has them at once."""
+        self._stopping.set()
+        self._nudge.set()
+        running = list(self._running)
+        self._pool.close()
+        for thread in self._threads:
+            thread.join(timeout=5)
+        DBOS.destroy(destroy_registry=True)
+        with suppress(DBAPIError):
+            for attempt in running:
+                attempt.hand_back(self._db)
+            self._heart.stop()
+
+    def _see_through(self, job: str) -> None:
+        """Try a job until it ends. If this itself fails, `reconcile` enqueues the job again."""
+        fault = "The last time, its worker died."
+        while not self._stopping.is_set():
+            try:
+                with self._pool.child() as child:
+                    if begun := attempts.begin(self._db, job, self._settings.max_attempts, fault):
+                        self._supervise(child, *begun)
+                return
+            except Crashed as error:
+                fault = f"The last time: {error.detail}"
+                if not self._stopping.is_set():
+                    log.warning("An attempt at %s failed. %s", job, error.detail)
+
+    def _supervise(self, child: Child, attempt: Attempt, limit: float) -> None:
+        """The child itself records success. Only a crash is worth another attempt."""
+        self._running.add(attempt)
+        try:
+            child.ask({"job": attempt.job, "attempt": attempt.number}, self._watch(attempt, limit))
+        except Crashed:
+            raise
+        except OutOfTime:
+            detail = f"The job passed its time_limit of {limit:g} seconds."
+            attempt.fail(self._db, OutOfTime("time_limit", detail))
+        except FityardError as error:
+            attempt.fail(self._db, error)
+        finally:
+            self._running.remove(attempt)
+            self._nudge.set()
+
+    def _watch(self, attempt: Attempt, limit: float) -> Watch:
+        deadline = math.inf
+
+        def watch(news: Message | None) -> None:
+            nonlocal deadline
+            if news and "clock" in news:
+                deadline = time.monotonic() + limit + _GRACE
+                return
+            if time.monotonic() > deadline:
+                raise OutOfTime("time_limit", "")
+            with suppress(DBAPIError):  # the work goes on while the database is away
+                if not attempt.is_current(self._db):
+                    raise attempts.superseded()
+                if news:
+                    attempt.report(self._db, news["fraction"], news["stage"])
+
+        return watch
+
+    def _dispatch(self) -> None:
+        """Wake DBOS when there is a job and room for it; its own poll is slow and costs more."""
+        waiting = select(exists().where(JobRow.status == "queued"))
+        pause = _EAGER_POLL
+        while not self._stopping.is_set():
+            nudged = self._nudge.wait(pause)
+            self._nudge.clear()
+            pause = _EAGER_POLL if nudged else _IDLE_POLL
+            if len(self._running) < self._settings.workers and not self._stopping.is_set():
+                with suppress(DBAPIError), self._db.engine.connect() as connection:
+                    if connection.scalar(waiting):
+                        DBOS.wake_queue(QUEUE)
+
+    def _tend(self) -> None:
+        rounds = 0
+        while True:
+            _survive(self._heart.beat)
+            _survive(lambda: take_over(self._db, self._queue))
+            if rounds % (BEATS_PER_TIMEOUT // 2) == 0:
+                _survive(lambda: reconcile(self._db, self._queue))
+                _survive(lambda: sweep(self._db))
+            rounds += 1
+            if self._stopping.wait(self._heart.interval):
+                return
+
+
+def _survive(chore: Callable[[], None]) -> None:
+    try:
+        chore()
+    except DBAPIError as error:
+        log.warning("The database does not answer: %s", error.orig)
+    except Exception:
+        log.exception("A worker's chore failed, and will be tried again.")

@@ -1,0 +1,40 @@
+"""The errors that only the service raises, and the status that each kind of error gets."""
+
+from core.errors import CorruptModel, FityardError, InvalidInput, OutOfTime, TooLarge
+
+
+class NotFound(FityardError):
+    """No such thing is stored."""
+
+
+class Conflict(FityardError):
+    """The request is sound, but not while things stand as they do."""
+
+
+class Unauthorized(FityardError):
+    """The API key is missing or wrong."""
+
+
+class Forbidden(FityardError):
+    """The request may have been sent by a foreign web page."""
+
+
+class Crashed(FityardError):
+    """A child process died or met a fault of ours. Trying again may work."""
+
+
+class CannotStart(FityardError):
+    """The operator must change something before the service can run."""
+
+
+STATUS: dict[type[FityardError], int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    InvalidInput: 422,
+    CorruptModel: 422,
+    OutOfTime: 422,
+    Crashed: 500,
+}

@@ -1,0 +1,177 @@
+"""Making every open choice of a request from the dataset's profile, or refusing it at once."""
+
+import unicodedata
+from collections import Counter
+
+from pydantic import BaseModel
+
+from core.assess.validation import Validation, choose_validation
+from core.data.data import Task
+from core.data.schema import Label, plain_number
+from core.errors import InvalidInput, nearest
+from core.learner import Learner
+from core.learners import LEARNERS, AnyLearner
+from core.training import find_class, require_classes
+from service.datasets.schemas import Dataset
+from service.jobs.schemas import TrainRequest
+from service.models.schemas import Ignored
+from service.tables import ColumnProfile
+
+_MOST_INFERRED_CLASSES = 20
+_MAX_WEIGHT = 1e9
+_MAX_TARGET = 1e100
+"""Squared errors, and their sums, stay finite below this."""
+
+
+class TrainPlan(BaseModel):
+    target: str
+    task: Task
+    task_reason: str
+    features: list[str]
+    ignored: list[Ignored]
+    weight: str | None
+    positive_class: Label | None
+    learner: AnyLearner
+    validation: Validation
+    validation_reason: str
+    seed: int
+
+
+class _Columns(dict[str, ColumnProfile]):
+    def named(self, field: str, name: str) -> ColumnProfile:
+        column = self.get(name) or self.get(unicodedata.normalize("NFC", name))
+        if column is None:
+            some = ", ".join(map(repr, list(self)[:20])) + (", ..." if len(self) > 20 else ".")
+            hint = nearest(name, self) or f" Its columns are {some}"
+            raise InvalidInput(
+                "unknown_column", f"{field}: the dataset has no column {name[:200]!r}.{hint}"
+            )
+        return column
+
+
+def plan_training(request: TrainRequest, dataset: Dataset) -> TrainPlan:
+    columns = _Columns((column.name, column) for column in dataset.columns)
+    target = columns.named("target", request.target)
+    rows = dataset.rows - target.missing
+    task, task_reason = _task(request.task, target, rows)
+    if request.positive_class is not None:
+        find_class(_two_classes(target) if task == "classification" else (), request.positive_class)
+    weight = None if request.weight is None else _weight(columns.named("weight", request.weight))
+    if weight == target.name:
+        raise InvalidInput("invalid_weight", f"weight: {weight!r} is the target.")
+    features, ignored = _features(request, columns, target.name, weight)
+    validation, validation_reason = (
+        (request.validation, "It was asked for.") if request.validation else choose_validation(rows)
+    )
+    validation.require_rows(rows)
+    return TrainPlan(
+        target=target.name,
+        task=task,
+        task_reason=task_reason,
+        features=features,
+        ignored=ignored,
+        weight=weight,
+        positive_class=request.positive_class,
+        learner=_learner(request.learner, task, task_reason),
+        validation=validation,
+        validation_reason=validation_reason,
+        seed=request.seed,
+    )
+
+
+def _task(asked: Task | None, target: ColumnProfile, rows: int) -> tuple[Task, str]:
+    name, distinct = repr(target.name), target.distinct
+    if distinct < 2:
+        raise InvalidInput(
+            "constant_target",
+            f"The target {name} has {'one value only' if distinct else 'no values'}, so there is "
+            "nothing to learn. It needs at least two.",
+        )
+    if target.type == "date" or (asked == "regression" and target.type != "number"):
+        raise InvalidInput(
+            "invalid_target",
+            f"The target {name} is a {target.type} column. Regression needs numbers; "
+            "classification takes numbers, categories or booleans.",
+        )
+    task: Task = "classification"
+    if asked:
+        task, reason = asked, "It was asked for."
+    elif target.type != "number":
+        reason = f"The target {name} is a {target.type} column."
+    elif distinct == 2:
+        reason = f"The target {name} has only two different values."
+    elif target.whole and distinct <= min(_MOST_INFERRED_CLASSES, rows / 2):
+        reason = f"The target {name} has only {distinct} different whole numbers."
+    else:
+        task, reason = "regression", f"The target {name} has {distinct:,} different numbers."
+    if task == "classification":
+        require_classes(target.name, distinct)
+    elif max(map(abs, _range(target))) > _MAX_TARGET:
+        raise InvalidInput("invalid_target", f"The target {name} has values past {_MAX_TARGET:g}.")
+    return task, reason
+
+
+def _range(column: ColumnProfile) -> tuple[float, float]:
+    return float(column.min or 0), float(column.max or 0)
+
+
+def _two_classes(target: ColumnProfile) -> tuple[Label, ...]:
+    if target.distinct != 2:
+        return ()
+    if target.commonest:
+        return tuple(each.value for each in target.commonest)
+    return tuple(map(plain_number, _range(target)))
+
+
+def _weight(column: ColumnProfile) -> str:
+    if column.type != "number":
+        fault = f"is a {column.type} column"
+    elif column.missing:
+        fault = f"is missing in {column.missing:,} rows"
+    elif _range(column)[0] < 0 or not 0 < _range(column)[1] <= _MAX_WEIGHT:
+        fault = "runs from {:g} to {:g}".format(*_range(column))
+    else:
+        return column.name
+    raise InvalidInput(
+        "invalid_weight",
+        f"weight: {column.name!r} {fault}. Every row needs a number from 0 to {_MAX_WEIGHT:g}, "
+        "and not all may be 0.",
+    )
+
+
+def _features(
+    request: TrainRequest, columns: _Columns, target: str, weight: str | None
+) -> tuple[list[str], list[Ignored]]:
+    left_out = {columns.named("ignore", name).name: "It is in ignore." for name in request.ignore}
+    if request.features is None:
+        for name, column in columns.items():
+            if column.identifier and name not in (target, weight):
+                left_out.setdefault(name, "It looks like an identifier; features can name it.")
+        features = [
+            name for name in columns if name not in (target, weight) and name not in left_out
+        ]
+    else:
+        features = [columns.named("features", name).name for name in request.features]
+        faults = {name: "is named twice" for name, count in Counter(features).items() if count > 1}
+        faults |= dict.fromkeys(left_out, "is also in ignore") | {target: "is the target"}
+        if name := next((name for name in features if name in faults), ""):
+            raise InvalidInput("invalid_features", f"features: {name!r} {faults[name]}.")
+    ignored = [Ignored(name=name, reason=why) for name, why in left_out.items() if name != target]
+    if not features:
+        reasons = "".join(f" {each.name!r}: {each.reason}" for each in ignored[:5])
+        raise InvalidInput("no_features", f"No column is left to predict from.{reasons}")
+    return features, ignored
+
+
+def _learner(asked: Learner | None, task: Task, reason: str) -> Learner:
+    able = [kind.model_validate({}) for kind in LEARNERS if task in kind.tasks]
+    learner = asked or next(iter(able), None)
+    if learner and task in learner.tasks:
+        return learner
+    names = " or ".join(each.algorithm for each in able)
+    raise InvalidInput(
+        "unsupported_task",
+        f"The task is {task}. {reason} {asked.algorithm if asked else 'Fityard'} cannot do that: "
+        + (f"use {names}, or " if names else "")
+        + 'set "task": "classification" if the values are classes.',
+    )

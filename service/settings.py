@@ -1,0 +1,48 @@
+"""Every setting: the variable FITYARD_ followed by the field's name in capitals."""
+
+from pathlib import Path
+
+import psutil
+from platformdirs import user_cache_path, user_data_path
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from service.tables import ReadLimits
+
+
+def _cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
+
+
+class Settings(BaseSettings, ReadLimits):
+    model_config = SettingsConfigDict(
+        env_prefix="FITYARD_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    home: Path = Field(default_factory=lambda: user_data_path("fityard"))
+    cache_dir: Path = Field(default_factory=lambda: user_cache_path("fityard"))
+    database_url: str | None = Field(default=None, repr=False)
+    api_key: str | None = Field(default=None, repr=False)
+
+    workers: int = Field(default=1, ge=0, le=256)
+    threads: int = Field(default_factory=_cores, ge=1)
+    worker_timeout: float = Field(default=10, gt=0)
+    max_attempts: int = Field(default=5, ge=1)
+
+    max_upload_bytes: int = Field(default=2**30, ge=1)
+    max_upload_seconds: float = Field(default=900, gt=0)
+    max_request_bytes: int = Field(default=2**25, ge=1)
+    max_predict_rows: int = Field(default=100_000, ge=1)
+    max_memory_bytes: int = Field(
+        default_factory=lambda: psutil.virtual_memory().total * 3 // 4, ge=1
+    )
+    model_cache_bytes: int = Field(default=2**28, ge=0)
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.home.absolute() / 'fityard.db'}"
+
+    @property
+    def job_threads(self) -> int:
+        return max(1, self.threads // max(self.workers, 1))

@@ -1,0 +1,1 @@
+"""The database, which is the only state: SQLite or Postgres, through one code path."""

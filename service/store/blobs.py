@@ -1,0 +1,115 @@
+"""Files in the database, as chunks. A blob counts only once a row that points at it commits."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import IO, Any
+
+from sqlalchemy import delete, exists, insert, select, update
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from service.errors import NotFound
+from service.store.database import Database
+from service.store.tables import BlobRow, ChunkRow, DatasetRow, ModelRow, new_id, now
+
+CHUNK = 1 << 20
+"""Bytes. Part of the stored format: a position in a blob gives its chunk's number."""
+_CHUNKS_PER_TRANSACTION = 8
+ABANDONED_AFTER = timedelta(minutes=10)
+_PAGES_PER_RECLAIM = 2048
+
+_UNUSED = ~exists().where(DatasetRow.blob == BlobRow.id) & ~exists().where(
+    ModelRow.blob == BlobRow.id
+)
+
+
+@contextmanager
+def storing(db: Database, content: bytes | memoryview) -> Iterator[tuple[Session, str]]:
+    """Store `content` and give its id, within the transaction that must add the row for it.
+
+    Earlier chunks go in short transactions of their own, so that other writers get their turn.
+    """
+    blob, view = new_id("blob"), memoryview(content)
+    stride = CHUNK * _CHUNKS_PER_TRANSACTION
+
+    def add(session: Session, start: int) -> None:
+        if start:
+            session.execute(update(BlobRow).where(BlobRow.id == blob).values(touched_at=now()))
+        else:
+            session.execute(insert(BlobRow).values(id=blob, size=len(view), touched_at=now()))
+        for at in range(start, min(start + stride, len(view)), CHUNK):
+            chunk = {"blob": blob, "number": at // CHUNK, "data": view[at : at + CHUNK]}
+            session.execute(insert(ChunkRow).values(chunk))
+
+    *early, last = range(0, max(len(view), 1), stride)
+    try:
+        for start in early:
+            with db.write() as session:
+                add(session, start)
+        with db.write() as session:
+            add(session, last)
+            yield session, blob
+    except BaseException:
+        with suppress(DBAPIError), db.write() as session:  # failing that, `sweep` will
+            session.execute(delete(BlobRow).where(BlobRow.id == blob, _UNUSED))
+        raise
+
+
+def remove(session: Session, row: DatasetRow | ModelRow) -> None:
+    """Delete a row together with its blob."""
+    session.delete(row)
+    session.flush()
+    session.execute(delete(BlobRow).where(BlobRow.id == row.blob))
+
+
+def sweep(db: Database) -> None:
+    """Delete what crashed writers left, sparing blobs in progress, and give back some space."""
+    with db.write() as session:
+        session.execute(
+            delete(BlobRow).where(BlobRow.touched_at < now() - ABANDONED_AFTER, _UNUSED)
+        )
+    if db.is_sqlite:
+        db.script(f"PRAGMA incremental_vacuum({_PAGES_PER_RECLAIM})")
+
+
+def open_blob(db: Database, blob: str) -> IO[bytes]:
+    """A seekable file that fetches only the chunks that are read."""
+    return io.BufferedReader(_Chunks(db, blob))
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, db: Database, blob: str) -> None:
+        self.db, self.blob = db, blob
+        self.size: int = self._fetch(select(BlobRow.size).where(BlobRow.id == blob))
+        self.position, self.number, self.chunk = 0, -1, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = offset + (0, self.position, self.size)[whence]
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        if self.position >= self.size:
+            return 0
+        number, start = divmod(self.position, CHUNK)
+        if number != self.number:
+            query = select(ChunkRow.data).filter_by(blob=self.blob, number=number)
+            self.number, self.chunk = number, memoryview(self._fetch(query))
+        piece = self.chunk[start : start + len(buffer)]
+        buffer[: len(piece)] = piece
+        self.position += len(piece)
+        return len(piece)
+
+    def _fetch(self, query: Any) -> Any:
+        with self.db.engine.connect() as connection:
+            found = connection.scalar(query)
+        if found is None:
+            raise NotFound("deleted", "It was deleted while it was being read.")
+        return found

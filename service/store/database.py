@@ -1,0 +1,86 @@
+"""Connections and transactions."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+import orjson
+from sqlalchemy import create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session
+
+from service.errors import CannotStart, NotFound
+from service.store.tables import ID_PATTERN, Resource
+
+R = TypeVar("R", bound=Resource)
+
+_DRIVERS = {
+    "sqlite": "sqlite",
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+}
+
+
+class Database:
+    def __init__(self, address: str) -> None:
+        try:
+            url = make_url(address)
+            self.url = url.set(drivername=_DRIVERS[url.get_backend_name()])
+        except (ArgumentError, KeyError, ValueError):
+            raise CannotStart(
+                "invalid_database_url",
+                "FITYARD_DATABASE_URL must look like postgresql://user:password@host/name "
+                "or sqlite:///file.",
+            ) from None
+        self.is_sqlite = self.url.drivername == "sqlite"
+        self.engine = create_engine(
+            self.url,
+            connect_args=(
+                {"timeout": 30, "isolation_level": "IMMEDIATE"}
+                if self.is_sqlite
+                else {"connect_timeout": 5}
+            ),
+            max_overflow=20,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,  # users' data stays out of error messages and logs
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    def read(self) -> Session:
+        return Session(self.engine, expire_on_commit=False)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, durable once the block is left."""
+        with self.read() as session, session.begin():
+            if self.is_sqlite:  # the whole file's lock stands in for Postgres's row locks
+                session.execute(text("BEGIN IMMEDIATE"))
+            yield session
+
+    def get(self, table: type[R], key: str) -> R:
+        with self.read() as session:
+            return find(session, table, key)
+
+    def script(self, statements: str) -> None:
+        """Run SQLite statements that must be outside any transaction."""
+        with closing(self.engine.raw_connection()) as connection:
+            connection.executescript(statements)
+
+
+def find(session: Session, table: type[R], key: str, lock: bool = False) -> R:
+    """A row by its id. With `lock`, nothing else can change it until the transaction ends."""
+    row = session.get(table, key, with_for_update=lock) if re.match(ID_PATTERN, key) else None
+    if row is None:
+        raise NotFound(
+            f"{table.noun}_not_found",
+            f"There is no {table.noun} {key[:100]!r}. GET /v1/{table.noun}s lists them.",
+        )
+    return row
+
+
+def _configure_sqlite(connection: Any, _record: object) -> None:
+    connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")

@@ -1,0 +1,58 @@
+"""Bringing a database up to date at start, safely when several processes start at once."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from dbos import DBOS
+from filelock import FileLock
+from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
+
+from service.errors import CannotStart
+from service.store.database import Database
+
+_ADVISORY_LOCK = int.from_bytes(b"fityard")
+
+
+def migrate(db: Database) -> None:
+    """Migrate our tables in one transaction, and then let DBOS migrate its own."""
+    config = Config()
+    config.set_main_option("script_location", "migrations:")
+    try:
+        with _alone(db):
+            with db.write() as session:
+                config.attributes["connection"] = session.connection()
+                command.upgrade(config, "head")
+            DBOS.migrate(db.url.render_as_string(hide_password=False))
+    except OperationalError as error:
+        raise CannotStart("no_database", f"The database cannot be opened: {error.orig}") from None
+    except CommandError as error:
+        raise CannotStart(
+            "newer_database", f"A newer release of Fityard wrote this database. ({error})"
+        ) from None
+
+
+@contextmanager
+def _alone(db: Database) -> Iterator[None]:
+    if db.is_sqlite:
+        file = Path(db.url.database or "")
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(f"{file}.lock"):
+            if not file.exists():
+                file.touch(mode=0o600)
+            db.script("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+            yield
+        return
+    # Polled for, since DBOS builds indexes that wait for every statement that is under way.
+    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        while not connection.scalar(select(func.pg_try_advisory_lock(_ADVISORY_LOCK))):
+            time.sleep(0.05)
+        try:
+            yield
+        finally:
+            connection.execute(select(func.pg_advisory_unlock(_ADVISORY_LOCK)))

@@ -1,0 +1,113 @@
+"""The tables. A change here needs a migration in `migrations/versions`."""
+
+import secrets
+import time
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, String, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+Json = dict[str, Any]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+OPEN = ("queued", "running")
+ID_PATTERN = r"^[a-z]{2,6}_[0-9a-f]{1,32}$"
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by their time of making, which is what lists are paged by."""
+    return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(5)}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class _Utc(TypeDecorator[datetime]):
+    """SQLite stores no zone, and Postgres answers in the session's."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Base(DeclarativeBase):
+    type_annotation_map: ClassVar = {Json: JSON, datetime: _Utc, int: BigInteger, Status: String}
+
+
+class BlobRow(Base):
+    __tablename__ = "blobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    size: Mapped[int]
+    touched_at: Mapped[datetime]
+
+
+class ChunkRow(Base):
+    __tablename__ = "chunks"
+
+    blob: Mapped[str] = mapped_column(ForeignKey("blobs.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
+class Resource(Base):
+    """Something with an id that clients know."""
+
+    __abstract__ = True
+    noun: ClassVar[str]
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class DatasetRow(Resource):
+    __tablename__ = "datasets"
+    noun = "dataset"
+
+    name: Mapped[str]
+    blob: Mapped[str] = mapped_column(ForeignKey("blobs.id"), index=True)
+    card: Mapped[Json]
+    """All that the API says of it, which never changes."""
+
+
+class ModelRow(Resource):
+    __tablename__ = "models"
+    noun = "model"
+
+    dataset: Mapped[str] = mapped_column(index=True)
+    blob: Mapped[str] = mapped_column(ForeignKey("blobs.id"), index=True)
+    card: Mapped[Json]
+
+
+class JobRow(Resource):
+    __tablename__ = "jobs"
+    noun = "job"
+
+    kind: Mapped[str]
+    dataset: Mapped[str] = mapped_column(index=True)
+    request: Mapped[Json]
+    plan: Mapped[Json]
+    """The request with every open choice made."""
+    time_limit: Mapped[float]
+    status: Mapped[Status] = mapped_column(default="queued", index=True)
+    attempt: Mapped[int] = mapped_column(default=0)
+    handed_back: Mapped[int] = mapped_column(default=0)
+    """Attempts that ended in a worker's orderly shutdown, which do not count against the job."""
+    fraction: Mapped[float] = mapped_column(default=0.0)
+    stage: Mapped[str] = mapped_column(default="queued")
+    outcome: Mapped[Json] = mapped_column(default=dict)
+    """Any of `result`, `error`, `warnings` and `timings`."""
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class WorkerRow(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    beats: Mapped[int]
+    timeout: Mapped[float]
+    """Seconds without a beat after which the worker is to be taken for dead."""

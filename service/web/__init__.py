@@ -1,0 +1,1 @@
+"""What all routes share: errors, paging, request bodies and the guard at the door."""

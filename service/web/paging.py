@@ -1,0 +1,38 @@
+"""Lists, newest first, a page at a time."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+
+from core.options import Options
+from service.store.database import Database, R
+from service.store.tables import ID_PATTERN
+
+T = TypeVar("T")
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(description="Pass as `cursor` for more; null at the end.")
+
+
+class Listing(Options, frozen=True):
+    """A subclass's own fields are filters on the columns of the same names."""
+
+    limit: int = Field(default=50, ge=1, le=500)
+    cursor: str | None = Field(default=None, pattern=ID_PATTERN)
+
+
+def page_of(db: Database, table: type[R], listing: Listing, show: Callable[[R], T]) -> Page[T]:
+    filters = listing.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+    query = select(table).filter_by(**filters).order_by(table.id.desc()).limit(listing.limit + 1)
+    if listing.cursor:
+        query = query.where(table.id < listing.cursor)
+    with db.read() as session:
+        rows = session.scalars(query).all()
+    shown = rows[: listing.limit]
+    return Page(
+        items=[show(row) for row in shown], next_cursor=shown[-1].id if rows[len(shown) :] else None
+    )

@@ -1,0 +1,99 @@
+"""Every error as RFC 9457 `application/problem+json`."""
+
+import logging
+import reprlib
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from core.errors import FityardError, InvalidInput, nearest
+from service.errors import STATUS
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str = Field(description="Stable, for programs to test.")
+    detail: str = Field(description="The cause and, where there is one, the remedy.")
+
+
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def problem_of(error: FityardError) -> Response:
+    status = STATUS.get(type(error), 500)
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return problem(status, error.code, error.detail, headers)
+
+
+def invalid_request(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
+    """Pydantic's findings as sentences that name the field and the value."""
+    code = "unknown_field" if errors[0]["type"] == "unknown_field" else "invalid_request"
+    return InvalidInput(code, " ".join(_sentence(error) for error in errors[:5]))
+
+
+def _sentence(error: Mapping[str, Any]) -> str:
+    path = [str(part) for part in error["loc"]]
+    where = ".".join(path[1:] if path[:1] in (["body"], ["query"]) else path)
+    prefix, context = f"{where}: " if where else "", error.get("ctx", {})
+    match error["type"]:
+        case "missing":
+            return f"{where or 'A JSON body'} is required."
+        case "unknown_field":
+            return prefix + str(error["msg"])
+        case "union_tag_invalid":
+            known = context["expected_tags"].replace("'", "").split(", ")
+            return (
+                f"{prefix}{reprlib.repr(context['tag'])} is not a known "
+                f"{context['discriminator'].strip(chr(39))}.{nearest(context['tag'], known)} "
+                f"The choices are {', '.join(known)}."
+            )
+        case "union_tag_not_found":
+            return f"{prefix}{context['discriminator']} is required."
+        case "value_error":
+            return prefix + str(context["error"]).removesuffix(".") + "."
+    return f"{prefix or 'The body: '}{error['msg']}, but is {reprlib.repr(error['input'])}."
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(FityardError)
+    async def known(_: Request, error: FityardError) -> Response:
+        return problem_of(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        return problem_of(invalid_request(error.errors()))
+
+    @app.exception_handler(HTTPException)
+    async def plain(request: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+        detail = f"{request.method} {request.url.path}: {error.detail}. /docs lists the routes."
+        return problem(error.status_code, code, detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def gone(_: Request, error: ClientDisconnect) -> Response:
+        return problem(400, "incomplete_body", "The request ended before its body did.")
+
+    @app.exception_handler(OperationalError)
+    async def no_database(_: Request, error: OperationalError) -> Response:
+        logging.getLogger("fityard").warning("The database does not answer: %s", error.orig)
+        detail = "The database does not answer. Try again shortly."
+        return problem(503, "database_unavailable", detail, {"Retry-After": "1"})
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, error: Exception) -> Response:
+        return problem(500, "internal_error", "Fityard failed; its log has the details.")
