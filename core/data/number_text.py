@@ -11,7 +11,6 @@ DecimalMark = Literal[".", ","]
 NO_TEXT = pa.scalar(None, pa.string())
 NO_NUMBER = pa.scalar(None, pa.float64())
 
-_SPACES = r" \x{a0}\x{202f}\x{2009}"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 
 
@@ -24,7 +23,7 @@ def pattern(decimal: DecimalMark, grouped: bool) -> str:
     """The pattern of a number without its unit. Groups are of three, or Indian (12,34,567)."""
     whole = r"\d+"
     if grouped:
-        mark = rf"[{',' if decimal == '.' else '.'}'\x{{2019}}{_SPACES}]"
+        mark = rf"[{',' if decimal == '.' else '.'}'\x{{2019}} ]"
         whole += rf"|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
         if decimal == ".":
             whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"
@@ -35,7 +34,7 @@ def bare(cells: pa.Array, unit: str) -> pa.Array:
     """The cells without `unit`, and with an accountant's brackets or a true minus as `-`."""
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
     if unit:
-        mark = rf"[{_SPACES}]*{re.escape(unit)}[{_SPACES}]*"
+        mark = f" *{re.escape(unit)} *"
         cells = pc.replace_substring_regex(cells, rf"^([-+(]?){mark}|{mark}(\)?)$", r"\1\2")
     return pc.replace_substring_regex(cells, r"^\((.+)\)$", r"-\1")
 

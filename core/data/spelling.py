@@ -23,6 +23,7 @@ _TRUE = (*TRUE_WORDS, "yes", "1", "1.0")
 _FALSE = (*FALSE_WORDS, "no", "0", "0.0")
 _BOOLEAN_WORDS = pa.array(_TRUE + _FALSE)
 _BOOLEAN_VALUES = pa.array([True] * len(_TRUE) + [False] * len(_FALSE))
+_UNSEEN = {r"\r\n?": "\n", r"[\x{a0}\x{2009}\x{202f}]": " ", r"[\x00\x{200b}\x{feff}]": ""}
 
 
 class Spelling(BaseModel, frozen=True):
@@ -73,14 +74,17 @@ def parse(cells: pa.Array, spelling: Spelling) -> Parsed:
 
 
 def tidy(cells: pa.Array) -> pa.Array:
-    """The cells trimmed, with accents composed and line breaks as `\\n`."""
+    """The cells trimmed, and without differences that nobody can see: those of composed accents,
+    line ends, no-break spaces and invisible padding."""
     cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
-    characters = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
-    if (characters == ord("\r")).any():
-        cells = pc.replace_substring_regex(cells, r"\r\n?", "\n")
-    if characters.max(initial=0) >= 0xCC:  # text below U+0300 is composed already
-        cells = pc.utf8_normalize(cells, "NFC")
-    return cells
+    utf8 = np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+    if utf8.view(np.int8).min(initial=ord(" ")) >= ord(" "):  # only printable ASCII
+        return cells
+    if pc.match_substring_regex(cells, "|".join(_UNSEEN)).true_count:
+        for unseen, plain in _UNSEEN.items():
+            cells = pc.replace_substring_regex(cells, unseen, plain)
+        cells = pc.utf8_trim_whitespace(cells)
+    return pc.utf8_normalize(cells, "NFC")
 
 
 def is_mark(cells: pa.Array, marks: tuple[str, ...]) -> pa.Array:

@@ -17,7 +17,7 @@ from service.tables.profile import ColumnProfile, label_counts
 _MOST_CLASSES = 30
 _MOST_LABELS = 20_000
 _IGNORABLE = re.compile(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=[^\W\d])\.$")
-_ACCENTS = re.compile(r"[\u0300-\u036f\u200b-\u200d\ufeff]")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
 _MEASURE = re.compile(r"[<>~]?\s?[-+]?[\d.,]+\s?[^\d\s]{0,10}")
 
 
@@ -40,8 +40,8 @@ def _findings(column: ColumnProfile, values: pa.Array) -> Iterator[tuple[str, st
             "`features` names it.",
         )
     elif column.type == "number":
-        if _like_compact_dates(column, values):
-            yield "may_be_dates", f"is read as numbers. If it holds dates, pass date={column.name}."
+        if hint := _date_hint(column, values):
+            yield "may_be_dates", f"is read as numbers. If they are dates, {hint}."
     elif column.type != "date":
         values = values.dictionary_encode()
         if column.type == "category" and column.distinct <= _MOST_LABELS:
@@ -58,11 +58,16 @@ def _findings(column: ColumnProfile, values: pa.Array) -> Iterator[tuple[str, st
             )
 
 
-def _like_compact_dates(column: ColumnProfile, values: pa.Array) -> bool:
-    if not (column.whole and 19000101 <= float(column.min or 0) <= float(column.max or 0) < 21e6):
-        return False
-    month, day = np.divmod(values.drop_null().to_numpy() % 10_000, 100)
-    return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+def _date_hint(column: ColumnProfile, values: pa.Array) -> str | None:
+    """What to do about numbers that may be dates: 20240131, or a spreadsheet's 45322."""
+    low, high = float(column.min or 0), float(column.max or 0)
+    if 10_000 < low < high < 70_000 and re.search(r"(?<![a-z])(?i:date|datum)|Date", column.name):
+        return "give them a date format in the spreadsheet"
+    if column.whole and 19_000_000 < low < high < 21_000_000:
+        month, day = np.divmod(values.drop_null().to_numpy() % 10_000, 100)
+        if ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all():
+            return f"pass date={column.name}"
+    return None
 
 
 def _twins(labels: list[str]) -> Iterator[tuple[str, str]]:

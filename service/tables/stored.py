@@ -24,9 +24,12 @@ def write_parquet(table: pa.Table, sink: IO[bytes]) -> None:
     columns = dict(zip(table.column_names, table.columns, strict=True))
     whole_days = [name for name, column in columns.items() if _holds_whole_days(column)]
     repetitive = [name for name, column in columns.items() if _repeats(column)]
+    # Floats that seldom repeat hardly shrink, and trying takes two thirds of the time.
+    plain = {field.name for field in table.schema if field.type == pa.float64()} - set(repetitive)
+    codecs = {name: "none" if name in plain else "snappy" for name in columns}
     rows = max(1024, min(_GROUP_ROWS, _GROUP_CELLS // table.num_columns))
     with pq.ParquetWriter(
-        sink, table.schema, use_dictionary=repetitive, write_statistics=False
+        sink, table.schema, use_dictionary=repetitive, compression=codecs, write_statistics=False
     ) as writer:
         for start in range(0, table.num_rows, rows):
             group = [_with_own_labels(column[start : start + rows]) for column in columns.values()]
@@ -99,6 +102,8 @@ def _with_own_labels(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if not pa.types.is_dictionary(column.type):
         return column
     labels = column.combine_chunks()
+    if labels.dictionary.nbytes < 2**15:
+        return labels
     used = labels.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, labels.dictionary.take(used.dictionary))
 

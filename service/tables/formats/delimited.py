@@ -5,11 +5,13 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from core.errors import InvalidInput
@@ -130,24 +132,37 @@ def _records(lines: Iterable[str], delimiter: str, first: _Record) -> Iterator[_
 
 
 def _read_regular(data: bytes, offset: int, delimiter: str, width: int) -> list[pa.ChunkedArray]:
-    """The columns, or none unless all rows are equally wide and all quotes as in RFC 4180.
-
-    Arrow checks no quotes: after one that never closes, it swallows the rest of the file.
-    """
-    edge = rf"{re.escape(delimiter)}\r\n"
-    regular = rf'(?:[^"]++|(?<![^{edge}]){_QUOTED}(?![^{edge}])|(?<=[^{edge} ])")*+'
-    quoted = data.find(b'"', offset) >= 0
-    if delimiter == " " or (quoted and not re.compile(regular.encode()).fullmatch(data, offset)):
+    """The columns, or none unless all rows are equally wide and all quotes as in RFC 4180."""
+    if delimiter == " ":
         return []
     if width > 32 and (data.count(b"\n") + data.count(b"\r")) * width > 4 * len(data):
         return []  # mostly blank lines, each of which Arrow would pad to full width
+    body = pa.py_buffer(data).slice(offset)
+    if data.find(b'"', offset) < 0:
+        return _split(body, delimiter, width, quoted=False)
+    with ThreadPoolExecutor(1) as beside:
+        regular = beside.submit(_quotes_are_regular, body, delimiter)
+        columns = _split(body, delimiter, width, quoted=True)
+    return columns if regular.result() else []
+
+
+def _quotes_are_regular(body: pa.Buffer, delimiter: str) -> bool:
+    """Arrow checks no quotes: after one that never closes, it swallows the rest of the file."""
+    edge = rf"\x{ord(delimiter):02x}\r\n"
+    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {edge}][^{edge}]*)?)'
+    ends = pa.array([0, body.size], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, body])
+    return bool(pc.match_substring_regex(whole, rf"^(?:{cell}[{edge}])*{cell}$").true_count)
+
+
+def _split(body: pa.Buffer, delimiter: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
     names = [str(place) for place in range(width)]
-    block = max(2**21, min(2**27, width * 2**13))
+    block = max(2**22, min(2**27, width * 2**13))  # blocks of enough rows, however wide they are
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data).slice(offset)),
+            pa.BufferReader(body),
             arrow_csv.ReadOptions(
-                column_names=names, block_size=block, use_threads=len(data) > block
+                column_names=names, block_size=block, use_threads=body.size > block
             ),
             arrow_csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
@@ -156,7 +171,6 @@ def _read_regular(data: bytes, offset: int, delimiter: str, width: int) -> list[
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=[""],
                 strings_can_be_null=True,
-                check_utf8=False,
             ),
         )
     except pa.ArrowInvalid:

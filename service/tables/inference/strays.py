@@ -13,7 +13,7 @@ from service.tables.inference.labels import as_labels
 
 _FEW = 20
 _RARE = 0.01
-_SIGN = r"\W+|#[A-Z].*"  # a dash, or a spreadsheet's error
+_SIGN = r"[-\u2013\u2014_.*?/]+|#[A-Z].*"  # a dash, or a spreadsheet's error
 _PLACEHOLDER = rf"{_SIGN}|(?i:[-+]?inf(inity)?|none|nil|missing|unknown|n\.[ad]\.)"
 
 
