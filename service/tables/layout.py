@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -15,47 +15,50 @@ from service.tables.grid import Grid, column_names, listed, shown
 from service.tables.options import ReadAs, ReadOptions
 from service.tables.shapes import like_missing, like_value
 
+Numbered = tuple[int, list[str]]
+
 SAMPLE_ROWS = 100
 
 _NOTE = re.compile(r"(?i)#\s|(sources?|notes?|quelle)\s?:|(generated|exported) |\(?\d+ rows")
 _MOST_NOTES = 20
 
 
-def find_start(rows: Sequence[Sequence[str]], options: ReadOptions) -> int:
+def find_start(sample: Sequence[Numbered], options: ReadOptions) -> int:
     """Where the table starts, below any titles, in the first rows that are not blank."""
-    width = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
-    filled = [[place for place, cell in enumerate(row) if cell.strip()] for row in rows]
+    width = Counter(len(row) for _, row in reversed(sample)).most_common(1)[0][0]
+    filled = [[place for place, cell in enumerate(row) if cell.strip()] for _, row in sample]
     used = {place for places in filled for place in places}
-    for index, row in enumerate(rows[:-1]):
+    for index, ((number, row), (next_number, below)) in enumerate(pairwise(sample)):
         count = len(filled[index])
+        above_names = not any(like_value(cell.strip()) for cell in below)
         if len(row) != width:
-            title = count <= max(1, width // 2) or row[0].startswith("#")
+            set_apart = next_number > number + 1 and above_names
+            title = count <= max(1, width // 2) or row[0].startswith("#") or set_apart
         elif options.header is False or len(used) < 2:
             title = False
         elif count == 1:  # but `,price` is a header above row labels
             title = len(used) > 2 or filled[index][0] == min(used)
         else:  # a spreadsheet pads a title to full width
-            title = 2 * count <= len(used) and not any(
-                like_value(cell.strip()) for cell in rows[index + 1]
-            )
+            title = 2 * count <= len(used) and above_names
         if not title:
             return index
-    return len(rows) - 1 if len(filled[-1]) > 1 else 0
+    return len(sample) - 1 if len(filled[-1]) > 1 else 0
 
 
 def frame(
     columns: list[pa.ChunkedArray],
     numbers: NDArray[np.int64],
-    sample: Sequence[Sequence[str]],
-    titles: Sequence[tuple[int, Sequence[str]]],
+    sample: Sequence[Numbered],
+    start: int,
     read_as: ReadAs,
     options: ReadOptions,
 ) -> Grid:
-    """Name the columns of a table whose first rows are `sample`, and keep only its data."""
+    """Name the columns of a table that begins at `sample[start]`, and keep only its data."""
+    titles, (first, *below) = sample[:start], [row[: len(columns)] for _, row in sample[start:]]
     read_as.header = options.header is not False
-    header = [cell.strip() for cell in sample[0]] if read_as.header else []
+    header = [cell.strip() for cell in first] if read_as.header else []
     header += [""] * (len(columns) - len(header))
-    if options.header is None and _is_data(header, sample[1:]):
+    if options.header is None and _is_data(header, below):
         raise InvalidInput(
             "header_unclear",
             f"Row {numbers[0]} ({_cells(header)}) looks like data, not like column names. Pass "

@@ -1,7 +1,7 @@
 """From a file to a typed table, with its profile and warnings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,7 @@ from service.tables.grid import Grid, enforce_cell_length, listed, shown
 from service.tables.inference import Column, Typed, ambiguous_decimal, infer
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.profile import ColumnProfile, profile
+from service.tables.shapes import like_number
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -57,6 +58,7 @@ def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
     for column, described in zip(typed, profiles, strict=True):
         notices += column.notices + checks.column_notices(described, column.values)
     notices += checks.duplicate_notices(values, profiles, grid.numbers)
+    notices += _unused_marks(options, typed)
     _record_spellings(grid.read_as, typed)
     return Reading(pa.table(values, names=grid.names), profiles, grid.read_as, _capped(notices))
 
@@ -113,7 +115,10 @@ def _type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[
 def _settle_decimal(cell: str, others: set[DecimalMark], read_as: ReadAs) -> DecimalMark | None:
     """What the rest of the file says of a column whose numbers are all like 1,234 or 1.234."""
     if "." in cell and read_as.delimiter in (",", " ", None):
-        return None if "," in others else "."
+        if "," not in others:
+            return "."
+        if read_as.delimiter is None:  # it may be a true number, beside text with decimal commas
+            return None
     return next(iter(others)) if len(others) == 1 else None
 
 
@@ -152,6 +157,14 @@ def _refuse_problems(grid: Grid, typed: list[Typed]) -> None:
         if len(problems) > 5:
             details.append(f"{len(problems) - 5:,} more columns have such problems.")
         raise InvalidInput(problems[0].code, " ".join(details))
+
+
+def _unused_marks(options: ReadOptions, typed: list[Typed]) -> Iterator[Notice]:
+    met = {mark.lower() for column in typed for mark in column.marks}
+    for mark in options.missing or ():
+        if mark.strip() and mark.strip().lower() not in met and not like_number(mark):
+            message = f"No cell is {shown(mark)}. For several marks, repeat missing= for each."
+            yield Notice(code="unused_mark", message=message)
 
 
 def _record_spellings(read_as: ReadAs, typed: list[Typed]) -> None:

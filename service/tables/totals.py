@@ -13,9 +13,9 @@ from service.tables.grid import Grid, rows_named, shown
 from service.tables.inference import Typed
 
 _TOTAL = r"(grand |sub-?|gesamt|zwischen)?(totals?|totale|totaal|sum|summe|suma|somme)|(ins)?gesamt"
-_SUMMARY = rf"(?i)^(({_TOTAL})\b.{{0,20}}|.{{1,30}} total|(average|avg|mean|median|overall):?)$"
-_LABEL_COLUMNS = 3
-_MOST_SUBTOTALS = 0.25
+_SUMMARY = rf"(?i)^(.* )?({_TOTAL}|average|avg|mean|median|overall):?$"
+_LABEL_COLUMNS = 10
+_MOST_SUBTOTALS = 0.4
 
 
 def last_row_label(grid: Grid) -> str | None:
@@ -23,7 +23,9 @@ def last_row_label(grid: Grid) -> str | None:
     if grid.read_as.header is None or len(grid.numbers) < 3:
         return None
     cells = grid.row(len(grid.numbers) - 1)
-    return next((cell for cell in cells if re.match(_SUMMARY, cell)), None)
+    # "Total sales" counts too, but not below two rows, which a third may sum by chance.
+    label = rf"{_SUMMARY}|({_TOTAL})\b" if len(grid.numbers) > 3 else _SUMMARY
+    return next((cell for cell in cells if re.match(label, cell)), None)
 
 
 def sums_up(row: list[str], columns: list[Typed]) -> bool:
@@ -52,15 +54,16 @@ def _labelled_rows(grid: Grid, columns: list[Typed]) -> str | None:
     for column in columns[:_LABEL_COLUMNS]:
         if column.spelling.type == "category":
             labels = column.values.dictionary
-            # The exact words only: "Total Recall" is a film.
-            is_total = pc.match_substring_regex(labels, rf"(?i)^(.* )?({_TOTAL}|average|mean):?$")
+            is_total = pc.match_substring_regex(labels, _SUMMARY)
             if is_total.true_count:
                 rows = np.flatnonzero(is_total.take(column.values.indices).fill_null(False))
-                if len(rows) <= max(1, _MOST_SUBTOTALS * len(grid.numbers)):
+                # Summaries reach the end of a table; a grade called "average" is anywhere.
+                last = len(grid.numbers) - 1
+                summary = rows[-1] >= last - 2 and len(rows) == is_total.true_count
+                totals = pc.match_substring_regex(labels.filter(is_total), "(?i)total").true_count
+                if summary or (totals and len(rows) <= _MOST_SUBTOTALS * last):
                     label = shown(labels.filter(is_total)[0].as_py())
                     return f"{rows_named(grid.numbers[rows].tolist())}, labelled like {label}"
-    if last := last_row_label(grid):
-        return f"{rows_named(grid.numbers[-1:].tolist())}, labelled {shown(last)}"
     return None
 
 

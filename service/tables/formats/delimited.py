@@ -47,7 +47,8 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     records = _sample(text, delimiter)
     if not records:
         raise InvalidInput("empty_table", "The file is empty.")
-    start = find_start([record.cells for record in records], options)
+    sample = [(record.number, record.cells) for record in records]
+    start = find_start(sample, options)
     first = records[start]
     width = len(first.cells)
     named = _last_filled(first.cells)
@@ -66,9 +67,7 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
         body = _records(_lines(data, offset, delimiter, limits), delimiter, first)
         rows = _even_rows(body, first.cells, options, lone)
         columns, numbers = gather(rows, limits, sparse=False)
-    sample = [record.cells for record in records[start:]]
-    titles = [(record.number, record.cells) for record in records[:start]]
-    grid = frame(columns, numbers, sample, titles, read_as, options)
+    grid = frame(columns, numbers, sample, start, read_as, options)
     if lone and lone[0].number in grid.numbers:
         raise _uneven(lone[0], width)
     return grid

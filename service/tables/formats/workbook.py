@@ -52,11 +52,10 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
         if not head:
             raise InvalidInput("empty_table", f"The sheet {shown(sheet.title)} is empty.")
         width = max(len(row) for _, row in head)
-        sample = [row + [""] * (width - len(row)) for _, row in head]
+        sample = [(number, row + [""] * (width - len(row))) for number, row in head]
         start = find_start(sample, options)
         columns, numbers = gather(chain(head[start:], rows), limits, sparse=True)
-    sample = [row[: len(columns)] for row in sample[start:]]
-    grid = frame(columns, numbers, sample, head[:start], read_as, options)
+    grid = frame(columns, numbers, sample, start, read_as, options)
     grid.notices += notices + _unseen(sheet)
     return grid
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from core.data.spelling import Spelling, is_mark, parse, tidy, without_marks
+from core.data.spelling import Spelling, parse, tidy, without_marks
 from service.tables.grid import listed, shown
 from service.tables.inference.column import SAMPLE, Column, Typed
 
@@ -28,9 +28,7 @@ class Distinct:
         """The whole column in a spelling. Pass `values` if `text` is already parsed that way."""
         if values is None:
             values = parse(self.text, spelling).values
-        marks = []
-        if values.null_count:
-            marks = self.text.filter(is_mark(self.text, spelling.missing)).to_pylist()
+        marks = self.text.filter(values.is_null())[:SAMPLE].to_pylist()
         if spelling.type == "category":
             labels = values.dictionary_encode()
             codes = labels.indices.take(self.codes)

@@ -29,7 +29,7 @@ def as_numbers(cells: Distinct) -> Typed:
     if bool(only_point) != bool(only_comma):
         shows = "." if only_point else ","
     given = column.declared.decimal if column.declared else column.options.decimal
-    decimal = given or ("," if only_comma > only_point else ".")
+    decimal = given or ("," if only_comma >= max(1, only_point) else ".")
     ungrouped = pc.match_substring_regex(text, pattern(decimal, grouped=False))
     grouped = any_true(pc.and_not(as_point if decimal == "." else as_comma, ungrouped))
     spelling = Spelling(
