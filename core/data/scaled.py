@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import kernel
+from core.compiled import kernel, reduction
 from core.data.data import Data, Shape
 from core.saved import Saved, require
 
@@ -39,10 +39,10 @@ class Scaling:
     @classmethod
     def of(cls, data: Data) -> Self:
         pairs = zip(data.columns, data.shape.categories, strict=True)
-        found = [_moments(column, data.weights) for column, count in pairs if not count]
+        found = [moments_of(column, data.weights) for column, count in pairs if not count]
         y = data.y.view()
         y.flags.writeable = False  # as columns are, so that the kernel compiles once
-        target = (0.0, 1.0) if data.shape.classes else _moments(y, data.weights)
+        target = (0.0, 1.0) if data.shape.classes else moments_of(y, data.weights)
         return cls(data.shape, np.array(found).reshape(-1, 2).T.copy(), np.array(target))
 
     @cached_property
@@ -104,9 +104,9 @@ class Scaling:
         return Scaled(numbers, np.empty((rows, len(self.counts)), np.int32))
 
 
-@kernel
-def _moments(values: Floats, weights: Floats) -> tuple[float, float]:
-    """Sums run in units of the values' own size, so that none overflows or vanishes."""
+@reduction
+def moments_of(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and the deviation. Sums run in units of the values' size, so none overflows."""
     low, high = np.inf, -np.inf
     for row in range(values.size):
         value = values[row] if weights[row] > 0 else np.nan
