@@ -43,11 +43,22 @@ class Learner(Options, frozen=True):
 
     @abstractmethod
     def load(self, saved: Saved, shape: Shape) -> Model:
-        """Rebuild a model of this learner; raise `CorruptModel` unless it is safe to run."""
+        """Rebuild a model of this learner; raise `CorruptModel` unless it is safe to run.
+
+        An ensemble calls this on its base as it was asked for, not as `resolved` completed it.
+        """
 
     def resolved(self, model: Model) -> Self:
         """These parameters, with the values that the fit of `model` chose for those left open."""
         return self
+
+    def nested(self, task: Task) -> list["Learner"]:
+        """This learner, then every learner that it would fit for `task`, at any depth."""
+        return [self]
+
+    def conflict(self, task: Task) -> str | None:
+        """If a parameter rules out one of `tasks`: a sentence that names it and the remedy."""
+        return None
 
     @classmethod
     def variants(cls) -> list[Self]:

@@ -70,8 +70,7 @@ class Predictor:
         except ValidationError as error:
             raise damaged("its manifest is not valid") from error
         schema, learner = manifest.columns, manifest.learner
-        require(
-            len(saved.parts) == 1 and schema.features and schema.shape.task in learner.tasks,
-            "its parts do not fit together",
-        )
+        task = schema.shape.task
+        able = all(task in each.tasks and not each.conflict(task) for each in learner.nested(task))
+        require(len(saved.parts) == 1 and schema.features and able, "its parts do not fit together")
         return cls(schema, learner, learner.load(saved.parts[0], schema.shape))

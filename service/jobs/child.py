@@ -25,9 +25,11 @@ def start(settings: Settings) -> Handler:
     def perform(request: Message, tell: Tell) -> Message:
         job = db.get(JobRow, request["job"])
         plan = TrainPlan.model_validate(job.plan)
-        if not is_compiled(type(plan.learner)):
+        kinds = [type(each) for each in plan.learner.nested(plan.task)]
+        if not is_compiled(*kinds):
             tell({"fraction": 0.0, "stage": "compiling"})
-        make_ready(type(plan.learner))
+        for kind in kinds:
+            make_ready(kind)
         tell({"clock": True})
         deadline = time.monotonic() + job.time_limit
         run = Run(settings.job_threads, (plan.seed,), deadline, _Progress(tell))

@@ -165,13 +165,16 @@ def _features(
 
 def _learner(asked: Learner | None, task: Task, reason: str) -> Learner:
     able = [kind.model_validate({}) for kind in LEARNERS if task in kind.tasks]
-    learner = asked or next(iter(able), None)
-    if learner and task in learner.tasks:
-        return learner
-    names = " or ".join(each.algorithm for each in able)
-    raise InvalidInput(
-        "unsupported_task",
-        f"The task is {task}. {reason} {asked.algorithm if asked else 'Fityard'} cannot do that: "
-        + (f"use {names}, or " if names else "")
-        + 'set "task": "classification" if the values are classes.',
-    )
+    learner = asked or able[0]
+    for each in learner.nested(task):
+        fault = each.conflict(task)
+        if task not in each.tasks:
+            role = "" if each is learner else f", a member of {learner.algorithm},"
+            names = " or ".join(other.algorithm for other in able)
+            fault = (
+                f"{each.algorithm}{role} cannot do that: use {names}, or "
+                'set "task": "classification" if the values are classes.'
+            )
+        if fault:
+            raise InvalidInput("unsupported_task", f"The task is {task}. {reason} {fault}")
+    return learner
