@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Union
 from pydantic import Field
 
 from core.learner import Learner
+from core.learners.ensemble.adaboost import AdaBoost
+from core.learners.ensemble.bagging import Bagging
+from core.learners.ensemble.vote import Vote
+from core.learners.linear.lda import Lda
+from core.learners.linear.regression import Linear
 from core.learners.tree.c45 import C45, Id3
 
 LEARNERS: tuple[type[Learner], ...] = (
     C45,
     Id3,
+    Lda,
+    Linear,
+    Bagging,
+    AdaBoost,
+    Vote,
 )
 """A job that names no learner gets the first one here that can do its task."""
 
@@ -17,3 +27,6 @@ if TYPE_CHECKING:
     AnyLearner = Learner
 else:
     AnyLearner = Annotated[Union[LEARNERS], Field(discriminator="algorithm")]  # noqa: UP007
+
+for _kind in LEARNERS:
+    _kind.model_rebuild()  # an ensemble's members are of the type that is complete only here

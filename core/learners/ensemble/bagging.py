@@ -1,0 +1,94 @@
+"""Bagging: Breiman (1996), Bagging predictors."""
+
+from dataclasses import replace
+from threading import Lock
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats, Ints
+from core.data.data import Data, Shape, Task
+from core.learner import Learner, Model
+from core.learners.ensemble.committee import Committee, add_answers
+from core.learners.ensemble.nesting import OverBase
+from core.learners.ensemble.out_of_bag import (
+    bootstrap_counts,
+    left_out,
+    out_of_bag_error,
+    saved_error,
+)
+from core.learners.linear.regression import Linear
+from core.learners.tree.c45 import C45
+from core.run import Run
+from core.saved import Saved
+
+
+class Bagging(OverBase, frozen=True, title="bagging"):
+    """Fits one learner on many bootstrap samples and joins the answers, which steadies it."""
+
+    algorithm: Literal["bagging"] = "bagging"
+    sample_size: float = Field(
+        default=1.0, gt=0, le=1, description="The draws in each sample, as a share of the rows."
+    )
+    combine: Literal["average", "vote"] = Field(
+        default="average",
+        description="Average the members' values or probabilities, or count their votes for "
+        "classes.",
+    )
+
+    def learners_for(self, task: Task) -> list[Learner]:
+        return [self.base or (C45() if task == "classification" else Linear())]
+
+    def conflict(self, task: Task) -> str | None:
+        if task == "regression" and self.combine == "vote":
+            return 'bagging votes only on classes: use "combine": "average".'
+        return None
+
+    def fit(self, data: Data, run: Run) -> Committee:
+        [base] = self.learners_for(data.shape.task)
+        runs, tally = run.split([1] * self.members), _Tally(data, self.combine == "vote")
+
+        def fit_member(index: int) -> Model:
+            drawing, fitting = runs[index].split([0, 1])
+            if index and self.members > 2 * run.threads:
+                fitting = replace(fitting, threads=1)
+            counts = bootstrap_counts(data.weights, self.sample_size, drawing.rng())
+            member = base.fit(data.reweighted(counts), fitting)
+            rows = left_out(data.weights, counts)
+            tally.add(index, rows, member.predict(data.dense(rows)) if rows.size else None)
+            return member
+
+        # The first builds the views that all share, so it has every thread to itself.
+        members = [fit_member(0), *run.map(fit_member, range(1, self.members))]
+        facts = {"out_of_bag_error": out_of_bag_error(data, tally.sums, tally.voters)}
+        weights = np.full(self.members, 1 / self.members)
+        return Committee(data.shape, [base] * self.members, members, weights, self.combine, facts)
+
+    def load(self, saved: Saved, shape: Shape) -> Committee:
+        return self._load(saved, shape, self.combine, {"out_of_bag_error": saved_error(saved)})
+
+    @classmethod
+    def variants(cls) -> list[Self]:
+        return [cls(members=2)]
+
+
+class _Tally:
+    """Adds up out-of-bag answers in the members' order, whichever thread finishes first."""
+
+    def __init__(self, data: Data, vote: bool) -> None:
+        self.sums, self.voters = np.zeros((data.rows, data.shape.outputs)), np.zeros(data.rows)
+        self._vote, self._lock, self._next = vote, Lock(), 0
+        self._early: dict[int, tuple[Ints, Floats | None]] = {}
+
+    def add(self, index: int, rows: Ints, outputs: Floats | None) -> None:
+        with self._lock:
+            self._early[index] = rows, outputs
+            while self._next in self._early:
+                rows, outputs = self._early.pop(self._next)
+                self._next += 1
+                if outputs is not None:
+                    sums = self.sums.take(rows, axis=0)
+                    add_answers(sums, outputs, 1.0, self._vote)
+                    self.sums[rows] = sums
+                    self.voters[rows] += 1

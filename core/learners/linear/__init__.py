@@ -1,0 +1,1 @@
+"""Linear models: least squares, ridge and logistic regression, and discriminant analysis."""

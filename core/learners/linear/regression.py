@@ -1,0 +1,63 @@
+"""Least squares and ridge regression and, for classes, logistic regression."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Floats
+from core.data.data import Data, Shape
+from core.learner import Learner, Model
+from core.learners.linear.design import Design
+from core.learners.linear.logistic import Logistic
+from core.learners.linear.model import LinearModel
+from core.learners.linear.solve import penalties, solve
+from core.run import Run
+from core.saved import Saved
+
+
+class Linear(Learner, frozen=True, title="linear"):
+    """A weighted sum of the inputs: least squares or ridge, and logistic regression for classes."""
+
+    algorithm: Literal["linear"] = "linear"
+    ridge: float | None = Field(
+        default=None,
+        ge=0,
+        le=1e12,
+        description="The penalty on squared coefficients, with numbers standardised; 0 is plain "
+        "least squares. By default 0 for a regression with five rows to each coefficient, else 1.",
+    )
+
+    def fit(self, data: Data, run: Run) -> LinearModel:
+        design, ridge = Design.of(data, run), self.ridge
+        if ridge is None:
+            ridge = float(bool(data.shape.classes) or not design.is_tall(data.weights))
+        outputs = np.flatnonzero(data.class_weights())
+        if not data.shape.classes:
+            found = _least_squares(design, data, ridge, run)
+        else:
+            found = np.zeros((len(outputs), design.width))
+            if len(outputs) > 1:
+                labels = np.searchsorted(outputs[:-1], np.arange(data.shape.classes))[data.labels]
+                added = penalties(design, data.weights, ridge)
+                lines = Logistic(design, labels, len(outputs), data.weights, added, run).minimise()
+                found[-len(lines) :] = lines
+        run.report(1.0)
+        return LinearModel.of(design, outputs, found, {"ridge": ridge})
+
+    def load(self, saved: Saved, shape: Shape) -> LinearModel:
+        return LinearModel.load(saved, shape)
+
+    def resolved(self, model: Model) -> Self:
+        assert isinstance(model, LinearModel)
+        return self.model_copy(update={"ridge": model.facts["ridge"]})
+
+
+def _least_squares(design: Design, data: Data, ridge: float, run: Run) -> Floats:
+    mean = float(data.weights @ data.y / data.weights.sum())
+    pulls = ((data.y - mean) * data.weights)[np.newaxis]
+    sums = design.total(lambda block: block.sums(pulls[:, block.rows]), run)
+    unit = float(np.abs(sums).max()) or 1.0  # so that no square overflows or vanishes
+    found = solve(design, data.weights, ridge, sums / unit, run) * unit
+    found[0, 0] += mean
+    return found
