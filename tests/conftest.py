@@ -14,6 +14,15 @@ settings.register_profile("seeded", derandomize=True, database=None, deadline=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Where everything is meant to be installed, as in CI, a skipped test fails."""
+    report = yield
+    if report.skipped and os.environ.get("FITYARD_TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", str(report.longrepr)
+    return report
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public tables and of the peers' results on them."""

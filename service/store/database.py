@@ -47,8 +47,7 @@ class Database:
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
-        if self.is_sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+        event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
 
     def read(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
@@ -82,5 +81,11 @@ def find(session: Session, table: type[R], key: str, lock: bool = False) -> R:
     return row
 
 
-def _configure_sqlite(connection: Any, _record: object) -> None:
+def _set_up_sqlite(connection: Any, _record: object) -> None:
     connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+
+
+def _set_up_postgres(connection: Any, _record: object) -> None:
+    """A frozen process must not hold its locks for ever, or its job could not be taken over."""
+    connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+    connection.commit()

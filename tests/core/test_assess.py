@@ -1,0 +1,175 @@
+import numpy as np
+import pytest
+from sklearn import metrics as peer
+
+from core.assess.cautions import leaks
+from core.assess.metrics import classification_metrics, confusion, regression_metrics
+from core.assess.scores import sample_of, scores
+from core.assess.validation import Holdout, KFold, NoValidation, choose_validation, fit_fold
+from core.data.splits import folds, holdout
+from core.data.table import encode_table
+from core.errors import InvalidInput
+from core.learners import LEARNERS
+from core.learners.tree.c45 import C45
+from core.run import Run
+from core.training import train
+from tests.core.support import data_of, mixed_table, roles_of, table_of
+
+
+def guesses(rng, rows, classes):
+    """True classes, and probabilities that know something of them and have many ties."""
+    y = rng.integers(classes, size=rows)
+    votes = rng.integers(1, 5, size=(rows, classes)) + 2 * np.eye(classes)[y]
+    return y, votes / votes.sum(axis=1, keepdims=True)
+
+
+def peers_classification(y, outputs, weights, positive):
+    predicted, options = outputs.argmax(axis=1), {"sample_weight": weights}
+    mean = {"average": "macro"} if positive is None else {"pos_label": positive}
+    truth = np.eye(outputs.shape[1])[y]
+    ranked = (truth, outputs) if positive is None else (truth[:, positive], outputs[:, positive])
+    return {
+        "accuracy": peer.accuracy_score(y, predicted, **options),
+        "balanced_accuracy": peer.balanced_accuracy_score(y, predicted, **options),
+        "precision": peer.precision_score(y, predicted, **mean, **options),
+        "recall": peer.recall_score(y, predicted, **mean, **options),
+        "f1": peer.f1_score(y, predicted, **mean, **options),
+        "auc": peer.roc_auc_score(*ranked, **options),
+        "average_precision": peer.average_precision_score(*ranked, **options),
+        "log_loss": peer.log_loss(y, outputs, **options),
+        "brier": peer.brier_score_loss(y, outputs, **options),
+    }
+
+
+@pytest.mark.parametrize(("classes", "positive"), [(2, 0), (2, 1), (4, None)])
+def test_classification_metrics_and_their_replicates_equal_scikit_learns(classes, positive):
+    rng = np.random.default_rng(classes)
+    (y, outputs), weights = guesses(rng, 400, classes), rng.uniform(0.1, 3, 400)
+    sample = sample_of(y.astype(float), weights, rng)
+    ours = classification_metrics(sample, outputs, positive)
+    for replicate in (0, 1, sample.groups):
+        kept = sample.group != replicate - 1
+        expected = peers_classification(y[kept], outputs[kept], weights[kept], positive)
+        assert {name: values[replicate] for name, values in ours.items()} == pytest.approx(expected)
+    expected = peer.confusion_matrix(y, outputs.argmax(axis=1), sample_weight=weights)
+    np.testing.assert_allclose(confusion(sample, outputs), expected)
+
+
+def test_regression_metrics_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    y, weights = 1e6 + rng.normal(size=300), rng.uniform(0.1, 3, 300)
+    predicted = y + rng.normal(size=300) / 2
+    ours = regression_metrics(sample_of(y, weights, rng), predicted[:, None])
+    expected = {
+        "rmse": peer.root_mean_squared_error(y, predicted, sample_weight=weights),
+        "mae": peer.mean_absolute_error(y, predicted, sample_weight=weights),
+        "r2": peer.r2_score(y, predicted, sample_weight=weights),
+    }
+    assert {name: values[0] for name, values in ours.items()} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_intervals_cover_the_score_on_new_rows(classes):
+    rng = np.random.default_rng(1)
+
+    def scored(rows):
+        y = rng.normal(size=rows)
+        outputs = (y + rng.normal(size=rows) / 2)[:, None]
+        if classes:
+            y, outputs = guesses(rng, rows, classes)
+        sample = sample_of(y.astype(float), np.ones(rows), rng)
+        return scores(sample, outputs, 1 if classes == 2 else None, pooled=False)
+
+    truth, trials = scored(300_000), [scored(200) for _ in range(400)]
+    for name, true in truth.items():
+        covered = np.mean([trial[name].low <= true.value <= trial[name].high for trial in trials])
+        assert 0.91 <= covered <= 0.99, name
+
+
+def test_an_undefined_metric_is_none_and_a_perfect_one_keeps_its_doubt():
+    sample = sample_of(np.zeros(20), np.ones(20), np.random.default_rng(0))
+    found = scores(sample, np.tile([0.9, 0.1], (20, 1)), 1, pooled=False)
+    assert [found[name].value for name in ("auc", "precision", "recall")] == [None] * 3
+    assert (found["accuracy"].value, found["accuracy"].high) == (1, 1)
+    assert found["accuracy"].low == pytest.approx(0.83, abs=0.02)  # Wilson's, for 20 of 20
+    assert scores(sample, np.ones((20, 1)), None, pooled=False)["r2"].value is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_splits_keep_the_classes_proportions(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.choice(4, size=rng.integers(20, 300), p=[0.6, 0.3, 0.08, 0.02])
+    data, count = data_of(y[:, None], y, classes=4), rng.integers(2, 11)
+    splits = folds(data, count, rng)
+    assert sorted(np.concatenate([split.test for split in splits])) == list(range(len(y)))
+    for split, share in [*((each, 1 / count) for each in splits), (holdout(data, 0.25, rng), 0.25)]:
+        assert sorted([*split.train, *split.test]) == list(range(len(y)))
+        held = np.bincount(y[split.test], minlength=4)
+        assert np.abs(held - share * np.bincount(y, minlength=4)).max() < 1.5
+
+
+@pytest.mark.parametrize("kind", LEARNERS, ids=lambda kind: kind.__name__)
+def test_held_out_rows_do_not_reach_the_folds_model(kind):
+    task = kind().tasks[0]
+    table = mixed_table(task=task)
+    data = encode_table(table, roles_of(table, "y", task))[1]
+    split = holdout(data, 0.3, np.random.default_rng(0))
+    x, y = data.dense().T, data.y.copy()
+    x[split.test, 0] = x[split.test, 0] * 3 + 0.01
+    y[split.test] = y[split.test[::-1]]
+    changed = data_of(x, y, data.shape.categories, data.shape.classes)
+    first, second = (fit_fold(kind(), each, split, Run()).model for each in (data, changed))
+    np.testing.assert_array_equal(first.predict(data.dense()), second.predict(data.dense()))
+
+
+def test_importance_is_the_loss_that_a_shuffle_adds():
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 3000))
+    table = table_of(noise=noise, x=x, y=x > 0)
+    found = train(table, roles_of(table, "y"), C45(), KFold(), None, Run()).assessment
+    assert [each.feature for each in found.importance] == ["x", "noise"]
+    assert [each.value for each in found.importance] == pytest.approx([0.5, 0], abs=0.03)
+
+
+def test_a_memorised_table_shows_no_skill():
+    rng = np.random.default_rng(0)
+    table = table_of(x=rng.integers(200, size=1000).astype(str), y=rng.random(1000) < 0.5)
+    found = train(table, roles_of(table, "y"), C45(prune=False), KFold(), None, Run())
+    assert found.assessment.metrics["accuracy"].low < 0.5
+    assert [warning.code for warning in found.warnings] == ["no_skill"]
+
+
+def test_the_default_validation_follows_the_size():
+    assert [choose_validation(rows)[0] for rows in (4, 5000, 10**6)] == [
+        KFold(folds=4),
+        KFold(),
+        Holdout(),
+    ]
+    with pytest.raises(InvalidInput, match="at least 4 rows"):
+        choose_validation(3)[0].require_rows(3)
+    NoValidation().require_rows(2)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.002])
+def test_only_a_feature_that_gives_the_class_away_is_named(share):
+    rng = np.random.default_rng(0)
+    y, noise = rng.random(20_000) < share, rng.normal(size=20_000)
+    table = table_of(
+        strong=noise + 3 * y,
+        key=np.arange(20_000).astype(str),
+        constant=np.ones(20_000),
+        refund=np.where(y, noise**2 + 1, 0),
+        left_on=np.where(y, noise, np.nan),
+        reason=np.where(y, rng.choice(["price", "moved"], 20_000), "none"),
+        y=y,
+    )
+    schema, data, _ = encode_table(table.sort_by("y"), roles_of(table, "y"))
+    assert [each.column for each in leaks(schema, data, rng)] == ["refund", "left_on", "reason"]
+
+
+def test_only_a_feature_that_gives_the_value_away_is_named():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=500)
+    table = table_of(strong=y + rng.normal(size=500) / 3, with_tax=np.exp(y), y=y)
+    schema, data, _ = encode_table(table, roles_of(table, "y", "regression"))
+    assert [each.column for each in leaks(schema, data, rng)] == ["with_tax"]

@@ -1,0 +1,126 @@
+"""From raw rows to numbers, and the saved form."""
+
+import io
+import json
+import zipfile
+from datetime import datetime
+
+import numpy as np
+import pytest
+
+from core.assess.validation import NoValidation
+from core.data.rows import encode_rows
+from core.data.table import encode_table
+from core.errors import CorruptModel, InvalidInput
+from core.learners.tree.c45 import C45
+from core.predictor import Predictor
+from core.run import Run
+from core.training import train
+from tests.core.support import mixed_table, roles_of, table_of
+
+TABLE = table_of(
+    count=[3, 5, None],
+    code=["3", "café", "true"],
+    flag=[True, False, True],
+    when=[datetime(2024, 2, 29, 13, 30), datetime(1969, 12, 31), None],
+    y=["a", "b", "a"],
+)
+SCHEMA, DATA, _ = encode_table(TABLE, roles_of(TABLE, "y"))
+ROW = {"count": 3, "code": "3", "flag": True, "when": "2024-02-29T13:30:00"}
+
+
+def encoded(**cells):
+    inputs, warnings = encode_rows(SCHEMA, [ROW | cells])
+    return inputs[:, 0], [notice.code for notice in warnings[0]]
+
+
+def test_a_date_becomes_its_time_and_calendar_parts():
+    assert [each.name for each in SCHEMA.inputs[3:]] == [
+        "when",
+        *(f"when ({part})" for part in ("month", "day", "weekday", "hour")),
+    ]
+    expected = [[1709213400, 2, 29, 4, 13], [-86400, 12, 31, 3, 0], [np.nan] * 5]
+    np.testing.assert_array_equal(DATA.dense()[3:].T, expected)
+
+
+def test_a_request_gives_the_numbers_that_training_saw():
+    table = mixed_table()
+    schema, data, _ = encode_table(table, roles_of(table, "y"))
+    rows = json.loads(json.dumps(table.to_pylist(), default=str))
+    np.testing.assert_array_equal(encode_rows(schema, rows).inputs, data.dense())
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings"),
+    [
+        ("count", [3, 3.0, "3", "3.0", " 3 ", "3e0"]),
+        ("code", ["3", 3, 3.0, " 3"]),
+        ("code", ["café", "cafe\u0301"]),
+        ("code", ["true", True]),
+        ("flag", [True, "true", "TRUE", 1, 1.0]),
+        ("when", ["2024-02-29T13:30:00", "2024-02-29 13:30", "2024-02-29T14:30:00+01:00"]),
+        *((name, [None, "", "NA", "?"]) for name in ROW),
+    ],
+)
+def test_spellings_of_one_value_agree(name, spellings):
+    inputs, warnings = encode_rows(SCHEMA, [ROW | {name: cell} for cell in spellings])
+    np.testing.assert_array_equal(inputs, np.tile(inputs[:, :1], len(spellings)))
+    assert np.isnan(inputs).any() == (spellings[0] is None)
+    assert not warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        *(("count", cell) for cell in ("three", True, [3], "inf", "1e999")),
+        *(("flag", cell) for cell in ("maybe", 2, {})),
+        *(("when", cell) for cell in (20240229, "2023-02-29", "01/02/2024")),
+        ("code", ["3"]),
+    ],
+)
+def test_a_cell_that_cannot_be_read_is_named(name, cell):
+    with pytest.raises(InvalidInput, match=rf"rows\[1\] has .* for '{name}'"):
+        encode_rows(SCHEMA, [ROW, ROW | {name: cell}])
+
+
+def test_only_doubtful_rows_are_flagged():
+    assert encoded(count=5.9, when="2999-01-01")[1] == []
+    assert encoded(count=6.1)[1] == encoded(count=1.9)[1] == ["out_of_range"]
+    assert encoded(code="03")[1] == ["unseen_category"]
+    assert encoded(**dict.fromkeys(ROW))[1] == ["nothing_known"]
+
+
+@pytest.mark.parametrize(
+    ("weights", "expected"), [([2, 0, 4], [2, 4]), ([0.001, 0, 0.003], [0.5, 1.5])]
+)
+def test_whole_weights_stay_and_others_get_a_mean_of_one(weights, expected):
+    table = table_of(x=[1, 2, 3], w=weights, y=["a", "a", "b"])
+    assert encode_table(table, roles_of(table, "y", weight="w"))[1].weights.tolist() == expected
+
+
+@pytest.fixture(scope="module")
+def packed():
+    table = mixed_table()
+    found = train(table, roles_of(table, "y"), C45(), NoValidation(), None, Run())
+    return found.predictor.to_bytes()
+
+
+def test_damaged_bytes_are_refused_or_change_nothing(packed):
+    rng = np.random.default_rng(0)
+    for at in rng.integers(len(packed), size=600):
+        for damaged in (packed[:at], packed[:at] + rng.bytes(2) + packed[at + 2 :]):
+            try:
+                loaded = Predictor.from_bytes(damaged)
+            except CorruptModel:
+                continue
+            assert loaded.to_bytes() == packed
+
+
+def test_a_newer_format_is_refused_as_such(packed):
+    newer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(packed)) as old, zipfile.ZipFile(newer, "w") as new:
+        new.writestr(
+            "manifest.json", json.dumps(json.loads(old.read("manifest.json")) | {"format": 2})
+        )
+    with pytest.raises(CorruptModel, match="Upgrade"):
+        Predictor.from_bytes(newer.getvalue())

@@ -1,0 +1,119 @@
+"""Who gets in, what is said to an operator, and the docs."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from service.settings import Settings
+from tests.service.support import FITYARD, PENGUINS, Server, environment, refused, until
+
+
+def test_with_a_key_every_route_but_health_and_docs_needs_it(start):
+    server = start("--workers", "0", api_key="open sesame")
+    document = server.http.get("/openapi.json").json()
+    assert document["security"] == [{"key": []}]
+    guarded = [
+        (method, re.sub(r"\{\w+\}", "x_1", path))
+        for path, methods in document["paths"].items()
+        for method in methods
+        if not path.startswith("/health/")
+    ]
+    assert len(guarded) >= 16
+    for method, path in guarded:
+        for wrong in ({}, {"authorization": "Bearer open"}, {"authorization": "open sesame"}):
+            response = server.http.request(method, path, headers=wrong)
+            refused(response, 401, "unauthorized", "Bearer")
+            assert response.headers["www-authenticate"] == "Bearer"
+    right = {"authorization": "Bearer open sesame", "host": "models.example"}
+    assert server.http.get("/v1/jobs", headers=right).status_code == 200
+    for path in ("/health/live", "/health/ready", "/docs", "/docs/files/swagger-ui.css"):
+        assert server.http.get(path).status_code == 200
+    assert "sesame" not in server.log
+
+
+def test_without_a_key_foreign_pages_are_refused(server, nothing_stored):
+    for headers in (
+        {"origin": "https://page.example"},
+        {"origin": "null"},
+        {"host": "page.example"},
+    ):
+        response = server.http.post("/v1/datasets", content=PENGUINS, headers=headers)
+        refused(response, 403, "foreign_request", "FITYARD_API_KEY")
+    for headers in ({"origin": server.url}, {"host": "localhost:8000"}, {"host": "[::1]:8000"}):
+        assert server.http.get("/v1/jobs", headers=headers).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("arguments", "settings", "words"),
+    [
+        (["--host", "0.0.0.0"], {}, "FITYARD_API_KEY"),
+        (["--host", "::"], {"api_key": ""}, "FITYARD_API_KEY"),
+        (["--host", ""], {}, "FITYARD_API_KEY"),
+        ([], {"max_upload_bytes": "lots"}, "FITYARD_MAX_UPLOAD_BYTES"),
+        ([], {"database_url": "mysql://me:secret@127.0.0.1/x"}, "postgresql://"),
+    ],
+)
+def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path, arguments, settings, words):
+    command = [FITYARD, "serve", "--port", "0", *arguments]
+    env = environment(tmp_path, **settings)
+    ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+    assert ended.returncode == 1
+    assert words in ended.stderr
+    assert len(ended.stderr.splitlines()) == 1
+    assert "secret@" not in ended.stderr
+
+
+def test_a_taken_port_is_named(start):
+    port = str(start("--workers", "0").http.base_url.port)
+    assert start("--port", port).printed(f"Cannot listen on 127.0.0.1, port {port}")
+
+
+def test_ready_says_that_the_kernels_are_compiled(server):
+    assert server.http.get("/health/ready").json() == {"ready": True, "compiled": True}
+
+
+def test_a_first_start_is_ready_while_it_compiles(tmp_path):
+    cold = Server(tmp_path, "--workers", "0", cache_dir=tmp_path / "cache")
+    try:
+        assert cold.http.get("/health/ready").json() == {"ready": True, "compiled": False}
+        until(lambda: list(tmp_path.glob("cache/**/*.nbi")))  # and they are on their way
+    finally:
+        cold.stop()
+
+
+def test_every_setting_is_in_the_manual(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "running.md").read_text()
+    assert [
+        name for name in Settings.model_fields if f"FITYARD_{name.upper()}`" not in manual
+    ] == []
+
+
+def test_the_docs_work_in_a_browser_with_no_network(start):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    server = start("--workers", "0")
+    requested, errors = [], []
+
+    def only_the_server(route):
+        requested.append(route.request.url)
+        route.continue_() if route.request.url.startswith(server.url) else route.abort()
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser).new_page()
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.route("**", only_the_server)
+        page.goto(server.url)
+        page.click("#operations-datasets-upload_dataset")
+        page.click("text=Try it out")
+        file = {"name": "penguins.csv", "mimeType": "text/csv", "buffer": PENGUINS}
+        page.set_input_files("input[type=file]", file)
+        with page.expect_response("**/v1/datasets*") as answered:
+            page.click("button.execute")
+        assert answered.value.json()["rows"] == 344
+    assert errors == []
+    assert [url for url in requested if not url.startswith(server.url)] == []
