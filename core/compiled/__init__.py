@@ -37,3 +37,8 @@ def step(function: F) -> F:
 def reduction(function: F) -> F:
     """Compile so that sums may be reordered, which lets them vectorise. NaN keeps its meaning."""
     return _compile(function, fastmath={"reassoc", "nsz", "contract"}, _nrt=True)
+
+
+def inlined(function: F) -> F:
+    """Compile a `step` into each of its callers, for one so small that a call would cost more."""
+    return _compile(function, fastmath=False, _nrt=False, no_cpython_wrapper=True, forceinline=True)

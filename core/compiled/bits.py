@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -16,3 +17,18 @@ def _lowest_bit(_context: Any, word: Any) -> tuple[Any, Callable[..., Any]]:
 
 lowest_bit: Callable[[Any], Any] = intrinsic(_lowest_bit)
 """The position of the lowest set bit of a 64-bit word, which must not be zero."""
+
+
+def _occupied(_context: Any, cells: Any, _start: Any) -> tuple[Any, Callable[..., Any]]:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        block = ir.VectorType(ir.IntType(64), 64)
+        data = context.make_array(cells)(context, builder, arguments[0]).data
+        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), block.as_pointer())
+        flags = builder.icmp_unsigned("!=", builder.load(pointer, align=8), block(None))
+        return builder.bitcast(flags, ir.IntType(64))
+
+    return types.uint64(cells, types.int64), emit
+
+
+occupied: Callable[[Any, Any], Any] = intrinsic(_occupied)
+"""A word with a bit set for each of the 64 int64 values from `cells[start]` that is not zero."""

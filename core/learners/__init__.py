@@ -11,9 +11,13 @@ from core.learners.ensemble.vote import Vote
 from core.learners.linear.lda import Lda
 from core.learners.linear.regression import Linear
 from core.learners.tree.c45 import C45, Id3
+from core.learners.tree.cart import Cart
+from core.learners.tree.forest import Forest
 
 LEARNERS: tuple[type[Learner], ...] = (
     C45,
+    Forest,
+    Cart,
     Id3,
     Lda,
     Linear,

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.data.schema import Input, Schema, label_text
-from core.learners.tree.nodes import Nodes
+from core.learners.tree.nodes import MISSING_SECOND, SUBSET, Lookups, Nodes, fanouts
 
 MAX_SHOWN = 20_000
 """A larger tree is shown from the top, down to about this many nodes."""
 _MAX_DEPTH = 200
 _MAX_EMPTY = 100
 """A test with more empty branches than this shows them as one line."""
+_MAX_LISTED = 100
+"""A subset of more categories than this names the first ones and counts the rest."""
 
 
 class _Branch(NamedTuple):
@@ -21,22 +23,41 @@ class _Branch(NamedTuple):
 
     node: int | None
     column: int
-    low: float
-    high: float
+    low: float = -math.inf
+    high: float = math.inf
+    codes: frozenset[int] | None = None
+    """The categories, where the test is of a subset."""
+    missing: bool = False
+    """Whether a missing value comes here and nowhere else."""
+
+    def within(self, above: "_Branch") -> "_Branch":
+        """The values that pass both this test and an earlier one of the same input."""
+        return self._replace(
+            low=max(above.low, self.low),
+            high=min(above.high, self.high),
+            codes=self.codes and above.codes and self.codes & above.codes,
+            missing=self.missing and above.missing,
+        )
 
 
-def describe(nodes: Nodes, schema: Schema) -> dict[str, Any]:
-    """`leaves` and `size` count empty branches too, as J48 does."""
+def describe(nodes: Nodes, lookups: Lookups, schema: Schema) -> dict[str, Any]:
+    """For a multiway tree, `leaves` and `size` count empty branches too, as J48 does."""
     inner = np.flatnonzero(nodes.column >= 0)
-    stored = np.diff(nodes.children)[inner]
-    declared = np.array(schema.shape.categories)[nodes.column[inner]]
-    size = 1 + int(np.maximum(stored, declared).sum())
+    counts = fanouts(nodes, lookups)
+    declared = np.array(schema.shape.categories)[nodes.column[inner]] if len(lookups.end) else 0
+    size = 1 + int(np.maximum(counts[inner], declared).sum())
+    depths = [0] * len(counts)
+    for node, child, count in np.column_stack([inner, nodes.child[inner], counts[inner]]).tolist():
+        depths[child : child + count] = [depths[node] + 1] * count
 
-    reader = _Reader(nodes, schema)
+    # Tests are opened level by level, for as long as their children fit.
+    from_top = inner[np.array(depths)[inner].argsort(kind="stable")]
+    shown = from_top[counts[from_top].cumsum() - counts[from_top] < MAX_SHOWN - 1]
+    reader = _Reader(nodes, lookups, schema, set(shown.tolist()))
     return {
         "leaves": size - len(inner),
         "size": size,
-        "depth": _depth(nodes),
+        "depth": max(depths),
         "truncated": reader.truncated,
         "text": "\n".join(reader.lines),
         "rules": reader.rules,
@@ -44,18 +65,11 @@ def describe(nodes: Nodes, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _depth(nodes: Nodes) -> int:
-    depth, level_end = 0, 1
-    while level_end < len(nodes.column):
-        depth, level_end = depth + 1, nodes.children[level_end]
-    return depth
-
-
 class _Reader:
     """Goes through a tree once, depth first, and writes all three forms."""
 
-    def __init__(self, nodes: Nodes, schema: Schema) -> None:
-        self.nodes, self.schema = nodes, schema
+    def __init__(self, nodes: Nodes, lookups: Lookups, schema: Schema, shown: set[int]) -> None:
+        self.nodes, self.lookups, self.schema, self.shown = nodes, lookups, schema, shown
         self.lines: list[str] = []
         self.rules: list[dict[str, Any]] = []
         self.listed: dict[int, dict[str, Any]] = {}
@@ -66,15 +80,15 @@ class _Reader:
         self, node: int, branch: _Branch | None, depth: int, path: dict[int, _Branch]
     ) -> None:
         """`path` has what the tests above have left of each input's range."""
-        nodes = self.nodes
         answer = self._answer(node)
-        is_leaf = nodes.column[node] < 0
-        opened = not is_leaf and nodes.children[node] < MAX_SHOWN and depth < _MAX_DEPTH
-        children = range(nodes.children[node], nodes.children[node + 1]) if opened else range(0)
+        is_leaf = self.nodes.column[node] < 0
+        opened = node in self.shown and depth < _MAX_DEPTH
+        split = self._intervals if len(self.lookups.end) else self._halves
+        branches = list(split(node)) if opened else []
         self.listed[node] = {
             "id": node,
             "when": self._condition(branch) if branch else None,
-            "children": list(children),
+            "children": [each.node for each in branches if each.node is not None],
             **answer,
         }
         line = "|   " * (depth - 1) + self._condition(branch)["text"] if branch else ""
@@ -86,18 +100,32 @@ class _Reader:
 
         if branch:
             self.lines.append(line)
-        for each in self._branches(node, children):
+        for each in branches:
             if each.node is None:
                 text = self._condition(each)["text"]
                 self.lines.append("|   " * depth + text + _verdict(answer | _EMPTY))
             else:
-                above = path.get(each.column, each)
-                both = each._replace(low=max(above.low, each.low), high=min(above.high, each.high))
+                both = each.within(path.get(each.column, each))
                 self._visit(each.node, each, depth + 1, path | {each.column: both})
 
-    def _branches(self, node: int, children: range) -> Iterator[_Branch]:
+    def _halves(self, node: int) -> Iterator[_Branch]:
+        nodes, lookups = self.nodes, self.lookups
+        column, child, cut = int(nodes.column[node]), int(nodes.child[node]), float(nodes.cut[node])
+        if nodes.test[node] & SUBSET:
+            sides = np.unpackbits(nodes.sets[int(cut)], bitorder="little")
+            groups = lookups.groups[lookups.first_group[column] : lookups.first_group[column + 1]]
+            for side in (0, 1):
+                codes = frozenset(np.flatnonzero(sides[groups] == side).tolist())
+                yield _Branch(child + side, column, codes=codes, missing=int(sides[0]) == side)
+        else:
+            second = bool(nodes.test[node] & MISSING_SECOND)
+            yield _Branch(child, column, high=cut, missing=not second)
+            yield _Branch(child + 1, column, low=cut, missing=second)
+
+    def _intervals(self, node: int) -> Iterator[_Branch]:
         """A node's branches in order, with the empty ones between those that are stored."""
         column = int(self.nodes.column[node])
+        children = range(self.nodes.child[node], self.lookups.end[node])
         categories = self.schema.shape.categories[column]
         folded = categories - len(children) > _MAX_EMPTY
 
@@ -109,20 +137,27 @@ class _Reader:
 
         reached = -1.0 if categories else -math.inf
         for child in children:
-            low, high = float(self.nodes.low[child]), float(self.nodes.high[child])
+            low, high = float(self.lookups.low[child]), float(self.lookups.high[child])
             yield from empty(reached, low)
             yield _Branch(child, column, low, high)
             reached = high
         yield from empty(reached, categories - 1 if categories else math.inf)
         if folded:
-            yield _Branch(None, column, -math.inf, math.inf)
+            yield _Branch(None, column)
 
     def _condition(self, branch: _Branch) -> dict[str, Any]:
-        return _condition(self.schema.inputs[branch.column], branch.low, branch.high)
+        tested = self.schema.inputs[branch.column]
+        if len(self.lookups.end):
+            return _interval(tested, branch.low, branch.high)
+        return _half(tested, branch)
 
     def _answer(self, node: int) -> dict[str, Any]:
-        shares, weight = self.nodes.value[node].round(12), float(self.nodes.weight[node])
+        answer, weight = self.nodes.answer[node], float(self.nodes.weight[node])
         classes = self.schema.classes
+        if not classes:
+            return {"value": float(self.nodes.values[answer, 0]), "weight": weight}
+        shares = self.nodes.values[answer] if answer >= 0 else np.eye(1, len(classes), ~answer)[0]
+        shares = shares.round(12)
         return {
             "value": classes[shares.argmax()],
             "weight": weight,
@@ -135,7 +170,7 @@ class _Reader:
     def _add_rule(self, path: dict[int, _Branch], answer: dict[str, Any]) -> None:
         conditions = [self._condition(branch) for branch in path.values()]
         premise = " and ".join(each["text"] for each in conditions)
-        conclusion = f"{self.schema.target} = {label_text(answer['value'])}"
+        conclusion = f"{self.schema.target} = {_said(answer)}"
         text = f"if {premise} then {conclusion}" if premise else f"always {conclusion}"
         self.rules.append({"text": text, "when": conditions, **answer})
 
@@ -143,13 +178,36 @@ class _Reader:
 _EMPTY = {"weight": 0.0, "errors": 0.0}
 
 
+def _said(answer: dict[str, Any]) -> str:
+    return label_text(answer["value"]) if "errors" in answer else f"{answer['value']:.6g}"
+
+
 def _verdict(answer: dict[str, Any]) -> str:
     """As J48 prints a leaf: its class, its weight and, if any, the weight that it gets wrong."""
-    errors = f"/{round(answer['errors'], 2)}" if answer["errors"] > 1e-6 else ""
-    return f": {label_text(answer['value'])} ({round(answer['weight'], 2)}{errors})"
+    errors = f"/{round(answer['errors'], 2)}" if answer.get("errors", 0) > 1e-6 else ""
+    return f": {_said(answer)} ({round(answer['weight'], 2)}{errors})"
 
 
-def _condition(tested: Input, low: float, high: float) -> dict[str, Any]:
+def _half(tested: Input, branch: _Branch) -> dict[str, Any]:
+    """A binary tree's condition, which also says whether a missing value meets it."""
+    name = tested.name
+    found: dict[str, Any] = {"feature": name, "missing": branch.missing}
+    if branch.low >= branch.high or branch.codes == frozenset():
+        return found | {"one_of": [], "text": f"{name} is missing"}
+    if branch.codes:
+        values = [tested.show(code) for code in sorted(branch.codes)[:_MAX_LISTED]]
+        more = len(branch.codes) - len(values)
+        listed = ", ".join(map(label_text, values)) + (f" and {more} more" if more else "")
+        text = f"{name} in {{{listed}}}" if len(values) > 1 else f"{name} = {listed}"
+        found |= {"one_of": values, "text": text} | ({"more": more} if more else {})
+    elif math.isinf(branch.low) and math.isinf(branch.high):
+        found["text"] = f"{name} is known"
+    else:
+        found |= _interval(tested, branch.low, branch.high)
+    return found | {"text": f"({found['text']} or missing)"} if branch.missing else found
+
+
+def _interval(tested: Input, low: float, high: float) -> dict[str, Any]:
     name = tested.name
     if math.isinf(low) and math.isinf(high):
         return {"feature": name, "text": f"{name} = (any other)"}

@@ -1,111 +1,157 @@
-"""A fitted tree as flat arrays, and the walk that answers with it."""
+"""Fitted trees as flat arrays: answering, saving, and the checks on loading."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from core.arrays import Floats
-from core.compiled import kernel, step
+from core.arrays import Array, Bools, Floats
 from core.data.data import Shape
 from core.data.schema import Schema
 from core.learners.tree.describe import describe
-from core.learners.tree.nodes import Nodes
+from core.learners.tree.nodes import (
+    BLENDS,
+    INTERVALS,
+    MISSING_SECOND,
+    SUBSET,
+    Lookups,
+    Nodes,
+    fanouts,
+)
+from core.learners.tree.walk import EVERY_ROW, walk
 from core.saved import Saved, require
 
 
 @dataclass(frozen=True)
-class Tree:
+class Trees:
+    """Trees whose answers add up."""
+
     nodes: Nodes
+    lookups: Lookups
+
+    def sums(
+        self, inputs: Floats, outputs: int, share: float = 1.0, asked: Bools = EVERY_ROW
+    ) -> Floats:
+        """`[row, output]`: `share` of the answer of each tree that is `asked[tree, row]`."""
+        sums = np.zeros((inputs.shape[1], outputs))
+        walk(self.nodes, self.lookups, inputs, share, asked, sums)
+        return sums
+
+    def summary(self, schema: Schema) -> dict[str, Any]:
+        """How large the trees are, and how often they test each input."""
+        tests = np.bincount(self.nodes.column + 1, minlength=schema.shape.inputs + 1).tolist()
+        return {
+            "trees": len(self.nodes.roots),
+            "leaves": tests[0],
+            "size": len(self.nodes.column),
+            "tests": [
+                {"feature": each.name, "count": count}
+                for each, count in zip(schema.inputs, tests[1:], strict=True)
+            ],
+        }
+
+    def arrays(self) -> dict[str, Array]:
+        return self.nodes._asdict() | self.lookups._asdict()
+
+    @classmethod
+    def read(cls, saved: Saved, shape: Shape, width: int) -> Self:
+        """`width` is how many outputs each tree answers."""
+        size = len(saved.array("column", np.int32, None))
+        nodes = Nodes(
+            roots=saved.array("roots", np.int32, None),
+            column=saved.array("column", np.int32, size),
+            child=saved.array("child", np.int32, size),
+            test=saved.array("test", np.uint8, size),
+            cut=saved.array("cut", np.float64, size),
+            weight=saved.array("weight", np.float64, size),
+            answer=saved.array("answer", np.int32, size),
+            values=saved.array("values", np.float64, None, width),
+            sets=saved.array("sets", np.uint8, None, None),
+        )
+        multiway = size if np.any(nodes.test & BLENDS) else 0
+        lookups = Lookups(
+            groups=saved.array("groups", np.uint8, 0 if multiway else sum(shape.categories)),
+            first_group=saved.array("first_group", np.int64, None),
+            end=saved.array("end", np.int32, multiway),
+            low=saved.array("low", np.float64, multiway),
+            high=saved.array("high", np.float64, multiway),
+        )
+        _check_links(nodes, lookups, shape)
+        (_check_multiway if multiway else _check_binary)(nodes, lookups, shape)
+        return cls(nodes, lookups)
+
+
+class Tree(Trees):
+    """One tree, as a model."""
 
     def predict(self, inputs: Floats) -> Floats:
-        return _walk(self.nodes, inputs)
+        return self.sums(inputs, self.nodes.values.shape[1])
 
     def structure(self, schema: Schema) -> dict[str, Any]:
-        return describe(self.nodes, schema)
+        return describe(self.nodes, self.lookups, schema)
 
     def save(self) -> Saved:
-        return Saved(self.nodes._asdict())
+        return Saved(self.arrays())
 
     @classmethod
     def load(cls, saved: Saved, shape: Shape) -> Self:
-        size = len(saved.array("column", np.int32, None))
-        nodes = Nodes(
-            column=saved.array("column", np.int32, size),
-            children=saved.array("children", np.int32, size + 1),
-            low=saved.array("low", np.float64, size),
-            high=saved.array("high", np.float64, size),
-            weight=saved.array("weight", np.float64, size),
-            value=saved.array("value", np.float64, size, shape.outputs),
-        )
-        _check(nodes, shape)
-        return cls(nodes)
+        tree = cls.read(saved, shape, shape.outputs)
+        require(len(tree.nodes.roots) == 1, "it has more than one tree")
+        return tree
 
 
-def _check(nodes: Nodes, shape: Shape) -> None:
+def _check_links(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
     """Children follow their parent and no node has two, so every walk ends inside the arrays."""
-    size = len(nodes.column)
-    counts = np.diff(nodes.children).astype(np.int64)
-    require(size and nodes.children[0] == 1 and nodes.children[-1] == size, "its tree is cut short")
+    size, inner = len(nodes.column), np.flatnonzero(nodes.column >= 0)
+    first, counts = nodes.child[inner].astype(np.int64), fanouts(nodes, lookups)[inner]
+    require(np.all((first > inner) & (counts > 0)), "a node points backwards")
+    starts = np.concatenate([nodes.roots, first])
+    order = starts.argsort(kind="stable")
+    ends = np.concatenate([nodes.roots + 1, first + counts])[order]
     require(
-        np.all(nodes.children[:-1] > np.arange(size)) and np.all(counts >= 0),
-        "a node points backwards",
+        nodes.roots.size and np.array_equal(np.append(starts[order], size), np.append(0, ends)),
+        "its nodes do not form trees",
     )
     require(
-        np.array_equal(counts > 0, nodes.column >= 0) and nodes.column.max() < shape.inputs,
+        nodes.column.min() >= -1 and nodes.column.max() < shape.inputs,
         "a node tests an input that does not exist",
     )
     require(
-        np.all(np.isfinite(nodes.value)) and np.all(np.isfinite(nodes.weight) & (nodes.weight > 0)),
+        np.all(np.isfinite(nodes.values))
+        and np.all(np.isfinite(nodes.weight) & (nodes.weight > 0))
+        and np.all((nodes.answer >= -shape.classes) & (nodes.answer < len(nodes.values))),
         "a node has no weight or no answer",
     )
-    categories = np.array(shape.categories)[np.repeat(nodes.column, counts)]
-    codes = nodes.high[1:]
+
+
+def _check_binary(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
+    inner = nodes.column >= 0
+    test, cut = nodes.test[inner], nodes.cut[inner]
+    by_subset = np.array(shape.categories)[nodes.column[inner]] > 0
     require(
-        np.all(nodes.low < nodes.high)
-        and np.all((categories == 0) | ((codes >= 0) & (codes < categories))),
-        "a branch admits no value",
+        np.all(np.where(by_subset, test == SUBSET, test <= MISSING_SECOND) & ~np.isnan(cut)),
+        "a test does not suit its input",
+    )
+    require(
+        np.array_equal(lookups.first_group, np.cumsum([0, *shape.categories]))
+        and lookups.groups.max(initial=0) < 8 * nodes.sets.shape[1]
+        and np.all((cut[by_subset] >= 0) & (cut[by_subset] < len(nodes.sets))),
+        "a subset of categories is missing",
     )
 
 
-@kernel
-def _walk(nodes: Nodes, inputs: Floats) -> Floats:
-    """A missing value takes every branch, by its share of the training weight.
-
-    A value that no branch admits stops at the node, and so gets the node's own answer.
-    """
-    answers = np.zeros((inputs.shape[1], nodes.value.shape[1]))
-    waiting, shares = np.empty(nodes.column.size, np.int64), np.empty(nodes.column.size)
-    for row in range(inputs.shape[1]):
-        node, share, depth = 0, 1.0, 0
-        while True:
-            node = _descend(nodes, node, inputs, row)
-            if nodes.column[node] >= 0 and np.isnan(inputs[nodes.column[node], row]):
-                for child in range(nodes.children[node], nodes.children[node + 1]):
-                    waiting[depth] = child
-                    shares[depth] = share * nodes.weight[child] / nodes.weight[node]
-                    depth += 1
-            else:
-                for output in range(answers.shape[1]):
-                    answers[row, output] += share * nodes.value[node, output]
-            if depth == 0:
-                break
-            depth -= 1
-            node, share = waiting[depth], shares[depth]
-    return answers
-
-
-@step
-def _descend(nodes: Nodes, node: int, inputs: Floats, row: int) -> int:
-    """Go down for as long as some branch admits the row's value."""
-    while nodes.column[node] >= 0:
-        value = inputs[nodes.column[node], row]
-        child, count = nodes.children[node] + 0, nodes.children[node + 1] - nodes.children[node]
-        while count > 1:
-            half = count >> 1
-            child += half * (value > nodes.high[child + half - 1])
-            count -= half
-        if not nodes.low[child] < value <= nodes.high[child]:
-            break
-        node = child
-    return node
+def _check_multiway(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
+    counts = fanouts(nodes, lookups)
+    require(
+        len(nodes.roots) == 1
+        and np.array_equal(lookups.end, 1 + counts.cumsum())
+        and np.all((nodes.test == BLENDS | INTERVALS) | ((nodes.test == BLENDS) & (counts == 2))),
+        "a test does not suit its branches",
+    )
+    categories = np.array(shape.categories)[np.repeat(nodes.column, counts)]
+    low, high = lookups.low[1:], lookups.high[1:]
+    require(
+        np.all(low < high)
+        and np.all((categories == 0) | ((low >= -1) & (high >= 0) & (high < categories))),
+        "a branch admits no value",
+    )

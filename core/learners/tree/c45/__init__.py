@@ -9,8 +9,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats
-from core.data.binned import binned_view
+from core.data.binned import Binned, as_categories, binned_view
 from core.data.data import Data, Shape, Task
 from core.data.sorted import sorted_view
 from core.learner import Learner
@@ -18,7 +17,7 @@ from core.learners.tree.c45.choose import rules_for
 from core.learners.tree.c45.grow import grow
 from core.learners.tree.c45.prune import collapse, finish
 from core.learners.tree.model import Tree
-from core.learners.tree.nodes import Nodes
+from core.learners.tree.nodes import Multiway
 from core.run import Run
 from core.saved import Saved
 
@@ -52,7 +51,7 @@ class C45(_EntropyTree, frozen=True, title="c45"):
         tests = collapse(grow(view, rules, data, growing))
         nodes = finish(tests, view, data, self.confidence if self.prune else None)
         pruning.report(1.0)
-        return Tree(nodes)
+        return Tree(*nodes.packed())
 
 
 class Id3(_EntropyTree, frozen=True, title="id3"):
@@ -64,18 +63,19 @@ class Id3(_EntropyTree, frozen=True, title="id3"):
     )
 
     def fit(self, data: Data, run: Run) -> Tree:
-        binned = binned_view(data, self.bins, run)
-        view = sorted_view(binned.data, run)
-        rules = rules_for(binned.data, view, min_leaf=1, by_ratio=False)
-        nodes = finish(grow(view, rules, binned.data, run), view, binned.data, confidence=None)
-        return Tree(_unbin(nodes, binned.edges))
+        binned = as_categories(data, run, self.bins)
+        view = sorted_view(binned, run)
+        rules = rules_for(binned, view, min_leaf=1, by_ratio=False)
+        nodes = finish(grow(view, rules, binned, run), view, binned, confidence=None)
+        return Tree(*_unbin(nodes, binned_view(data, run, self.bins)).packed())
 
 
-def _unbin(nodes: Nodes, edges: list[Floats | None]) -> Nodes:
+def _unbin(nodes: Multiway, view: Binned) -> Multiway:
     """Turn each branch for a bin into a branch for that bin's interval."""
     tested = np.append(-1, np.repeat(nodes.column, np.diff(nodes.children)))
     for column in np.unique(tested[1:]):
-        if (bounds := edges[column]) is not None:
+        if view.first_group[column] == view.first_group[column + 1]:
+            bounds = np.r_[-np.inf, view.greatest[column, 1 : view.sizes[column]], np.inf]
             branches = np.flatnonzero(tested == column)
             bins = nodes.high[branches].astype(np.int64)
             nodes.low[branches], nodes.high[branches] = bounds[bins], bounds[bins + 1]

@@ -23,7 +23,7 @@ from core.learners.tree.c45.partition import (
     rows_of,
     weigh,
 )
-from core.learners.tree.nodes import Nodes
+from core.learners.tree.nodes import Multiway
 
 _SLACK = 0.1 + SMALL
 """The simpler tree wins unless it is estimated to make this many errors more."""
@@ -63,7 +63,7 @@ def _saved_below(tests: Tests) -> Floats:
     return saved
 
 
-def finish(tests: Tests, view: Sorted, data: Data, confidence: float | None) -> Nodes:
+def finish(tests: Tests, view: Sorted, data: Data, confidence: float | None) -> Multiway:
     """Count the rows at every node and, given a `confidence`, prune."""
     if not tests.column.size:
         none, zero = np.array([-1]), np.array([0])
@@ -87,7 +87,7 @@ def finish(tests: Tests, view: Sorted, data: Data, confidence: float | None) -> 
 @kernel
 def _finish(
     tree: _Tree, view: Sorted, rows: Rows, totals: Floats, pessimism: _Pessimism, spare: Spare
-) -> Nodes:
+) -> Multiway:
     """Divide the rows on the way down and prune on the way up."""
     nothing = np.empty(0, np.int64)
     parts = [Parts(nothing, nothing, np.empty(0), np.empty((0, totals.size)))] * tree.column.size
@@ -245,7 +245,7 @@ def _child(tree: _Tree, node: int, branch: int) -> int:
 
 
 @kernel
-def _lay_out(tree: _Tree, view: Sorted, parts: list[Parts], totals: Floats) -> Nodes:
+def _lay_out(tree: _Tree, view: Sorted, parts: list[Parts], totals: Floats) -> Multiway:
     found = [(0 if tree.column[0] >= 0 else -1, -1, 0)]  # each node, its parent and its part
     at = 0
     while at < len(found):
@@ -256,7 +256,7 @@ def _lay_out(tree: _Tree, view: Sorted, parts: list[Parts], totals: Floats) -> N
         at += 1
 
     size = len(found)
-    nodes = Nodes(
+    nodes = Multiway(
         np.empty(size, np.int32),
         np.zeros(size + 1, np.int32),
         np.empty(size),

@@ -1,0 +1,130 @@
+"""A random forest: Breiman (2001), Random forests."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from core.arrays import Array, Floats
+from core.data.binned import binned_view
+from core.data.data import Data, Shape
+from core.data.schema import Schema
+from core.errors import InvalidInput
+from core.learner import Learner, Model
+from core.learners.ensemble.out_of_bag import bootstrap_counts, out_of_bag_error, saved_error
+from core.learners.tree.cart import NO_DEPTH_LIMIT, MaxDepth
+from core.learners.tree.cart.grow import Rules, grow
+from core.learners.tree.model import Trees
+from core.learners.tree.nodes import Lookups, Nodes, join
+from core.run import Run
+from core.saved import Saved, require
+
+MAX_LEAVES = 25_000_000
+_ROWS_PER_LEAF = 25_000  # the default `min_leaf` is one more for each so many rows
+_WALKS_PER_TASK = 2_000_000
+
+
+@dataclass(frozen=True)
+class ForestModel:
+    trees: Trees
+    error: float | None
+    chosen: dict[str, int]
+    """The parameters that depend on the table."""
+
+    def predict(self, inputs: Floats) -> Floats:
+        nodes = self.trees.nodes
+        return self.trees.sums(inputs, nodes.values.shape[1], share=1 / len(nodes.roots))
+
+    def structure(self, schema: Schema) -> dict[str, Any]:
+        members = len(self.trees.nodes.roots)
+        return {"members": members, "out_of_bag_error": self.error, **self.trees.summary(schema)}
+
+    def save(self) -> Saved:
+        return Saved(self.trees.arrays(), {"out_of_bag_error": self.error})
+
+
+class Forest(Learner, frozen=True, title="forest"):
+    """A random forest: the average of deep trees, each grown on a bootstrap sample of the rows."""
+
+    algorithm: Literal["forest"] = "forest"
+    members: int = Field(default=100, ge=1, le=2000, description="How many trees.")
+    inputs_per_split: int | None = Field(
+        default=None,
+        ge=1,
+        le=1_000_000,
+        description="How many inputs are drawn for each test. Left out: the square root of their "
+        "number for classes, and half of them for regression.",
+    )
+    min_leaf: int | None = Field(
+        default=None,
+        ge=1,
+        le=1_000_000_000,
+        description="The fewest rows in a leaf. Left out: 1, and 1 more for every 25,000 rows.",
+    )
+    max_depth: MaxDepth = None
+
+    def fit(self, data: Data, run: Run) -> ForestModel:
+        inputs, rows = data.shape.inputs, int(np.count_nonzero(data.weights))
+        usual = math.isqrt(inputs) if data.shape.classes else (inputs + 1) // 2
+        tried = min(self.inputs_per_split or usual, inputs)
+        min_leaf = self.min_leaf or 1 + rows // _ROWS_PER_LEAF
+        view = binned_view(data, run)
+        sizes: list[int] = []
+
+        def member(part: Run) -> tuple[Nodes, Array]:
+            rng = part.rng()
+            counts = bootstrap_counts(data.weights, 1.0, rng)
+            seed = int(rng.integers(2**62))
+            rules = Rules(float(min_leaf), self.max_depth or NO_DEPTH_LIMIT, tried, seed, True)
+            nodes = grow(view, data, counts, rules, part.report)
+            sizes.append(len(nodes.column) // 2 + 1)
+            if sum(sizes) > MAX_LEAVES:
+                raise InvalidInput(
+                    "model_too_large",
+                    f"The forest would have more than {MAX_LEAVES:,} leaves. Lower members, or "
+                    "set a higher min_leaf or a max_depth.",
+                )
+            return nodes, np.packbits(counts == 0)
+
+        growing, scoring = run.split([9, 1])
+        grown, left_out = zip(*run.map(member, growing.split([1] * self.members)), strict=True)
+        trees = Trees(join(grown), Lookups(view.groups, view.first_group))
+        del grown
+        error = _out_of_bag(trees, np.array(left_out), data, scoring)
+        return ForestModel(trees, error, {"inputs_per_split": tried, "min_leaf": min_leaf})
+
+    def load(self, saved: Saved, shape: Shape) -> ForestModel:
+        trees = Trees.read(saved, shape, shape.outputs)
+        require(len(trees.nodes.roots) == self.members, "some of its trees are missing")
+        return ForestModel(trees, saved_error(saved), {})
+
+    def resolved(self, model: Model) -> Self:
+        assert isinstance(model, ForestModel)
+        return self.model_copy(update=model.chosen)
+
+    @classmethod
+    def variants(cls) -> list[Self]:
+        return [cls(members=3)]
+
+
+def _out_of_bag(trees: Trees, left_out: Array, data: Data, run: Run) -> float | None:
+    """`left_out` is `[tree, row]`, as packed bits."""
+    members = len(left_out)
+    sums, voters = np.empty((data.rows, data.shape.outputs)), np.empty(data.rows)
+    size = 8 * math.ceil(min(data.rows / run.threads, _WALKS_PER_TASK / members) / 8)
+
+    def answer(task: tuple[int, Run]) -> None:
+        start, part = task
+        rows = slice(start, start + size)
+        inputs = np.array([column[rows] for column in data.columns])
+        bits = left_out[:, start // 8 : (start + size) // 8]
+        asked = np.unpackbits(bits, axis=1, count=inputs.shape[1]).view(np.bool_)
+        sums[rows] = trees.sums(inputs, data.shape.outputs, 1 / members, asked)
+        voters[rows] = asked.sum(axis=0, dtype=np.uint16) / members
+        part.report(1.0)
+
+    starts = range(0, data.rows, size)
+    run.map(answer, zip(starts, run.split([1] * len(starts)), strict=True))
+    return out_of_bag_error(data, sums, voters)
