@@ -10,6 +10,7 @@ from core.learners.ensemble.bagging import Bagging
 from core.learners.ensemble.vote import Vote
 from core.learners.linear.lda import Lda
 from core.learners.linear.regression import Linear
+from core.learners.mlp import Mlp
 from core.learners.tree.c45 import C45, Id3
 from core.learners.tree.cart import Cart
 from core.learners.tree.forest import Forest
@@ -19,6 +20,7 @@ LEARNERS: tuple[type[Learner], ...] = (
     Forest,
     Cart,
     Id3,
+    Mlp,
     Lda,
     Linear,
     Bagging,

@@ -1,0 +1,215 @@
+"""Gradient descent, batch after batch.
+
+A batch is first shared out by rows, to find the deltas, and then by weights, to sum their
+gradients and move them. No sum is split, so the result is the same however many threads help.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Array, Ints
+from core.compiled import kernel, step, unsigned
+from core.data.scaled import Scaled
+from core.learners.mlp.multiply import LANES, ROWS, add_vector, multiply
+from core.learners.mlp.network import Network, zeros
+from core.learners.mlp.passes import BLOCK, backward, compare, forward, losses_of
+from core.learners.mlp.turns import finish, new_turns, take
+from core.run import Run
+
+_CALL = 1 << 30  # multiply-adds between two reports of progress: some hundredths of a second
+_SHARE = 1 << 21  # multiply-adds of a batch that are worth a thread
+_BAND = 2 * LANES  # rows of weights that are moved together
+_SQUARES = 0.999  # Adam's second beta
+_EPSILON = np.float32(1e-8)
+_TINY = np.float32(1e-18)  # anything smaller counts as zero, before it decays to a slow subnormal
+_ZERO = np.float32(0)
+
+
+class Rule(NamedTuple):
+    """How a gradient moves a weight: by Adam (Kingma and Ba 2015), or plainly with momentum.
+
+    Decay shrinks the weights directly (Loshchilov and Hutter 2019).
+    """
+
+    adam: bool
+    rate: float
+    momentum: float
+    decay: float
+
+
+class _Work(NamedTuple):
+    values: Array
+    deltas: Array
+    flipped: Array
+    """This and the rest are laid out as the weights are."""
+    gradient: Array
+    velocity: Array
+    squares: Array
+
+
+class _Plan(NamedTuple):
+    batch: int
+    block: int
+    """Rows of a batch that go forward and back together."""
+    moves: Ints
+    """`(layer, first row of a band)` for weights, and `(0, column)` for a column's categories."""
+    steps: int
+    """Batches learned in earlier epochs."""
+
+
+class Descent:
+    """Changes the weights of `net` in place."""
+
+    def __init__(self, net: Network, table: Scaled, y: Array, batch: int, run: Run) -> None:
+        self.net, self._table, self._y, self._run = net, table, y, run
+        buffers = (net.buffer(max(batch, BLOCK)) for _ in range(2))
+        self._work = _Work(*buffers, *(zeros(net.weights.size) for _ in range(4)))
+        units, strides = net.layers["units"].tolist(), net.layers["stride"].tolist()
+        columns = table.codes.shape[1]
+        bands = [(i, k) for i in range(1, len(units)) for k in range(0, units[i - 1] + 1, _BAND)]
+        moves = np.array([(0, column) for column in range(columns)] + bands, np.int64)
+        for index, first in bands:
+            _flip(net, self._work.flipped, index, first)
+        self._row_cost = int(np.dot(strides[:-1], strides[1:])) + 8 * columns * strides[1]
+        self._threads = max(1, min(run.threads, batch * self._row_cost // _SHARE))
+        blocks = self._threads * -(-batch // (self._threads * 2 * BLOCK))
+        self._plan = _Plan(batch, -(-batch // (blocks * ROWS)) * ROWS, moves, 0)
+
+    def epoch(self, order: Ints, rule: Rule) -> float:
+        """Learn from these rows; return their mean loss, each taken just before it was learned."""
+        plan, losses = self._plan, np.empty(order.size, np.float32)
+        batches = -(-order.size // plan.batch)
+        tasks = -(-plan.batch // plan.block) + len(plan.moves)
+        size = max(1, _CALL * tasks // (3 * (plan.batch + 32) * self._row_cost))
+        for start in range(0, batches * tasks, size):
+            span = new_turns(start), min(start + size, batches * tasks)
+            task = self.net, self._table, self._y, order, self._work, plan, rule, losses, *span
+            if self._threads == 1:
+                _descend(*task)
+            else:
+                self._run.map(lambda each: _descend(*each), [task] * self._threads)
+            self._run.report(0)
+        self._plan = plan._replace(steps=plan.steps + batches)
+        return float(losses.sum(dtype=np.float64)) / order.size
+
+    def loss(self, net: Network, rows: Ints, weights: Array) -> float:
+        """The weighted mean loss on some rows of a network of the same form."""
+        total, size = 0.0, max(1, _CALL // self._row_cost)
+        for start in range(0, rows.size, size):
+            part = rows[start : start + size]
+            losses = losses_of(net, self._table, self._y, part, *self._work[:2])
+            total += float((losses * weights[part]).sum())
+            self._run.report(0)
+        return total / float(weights[rows].sum())
+
+
+@kernel
+def _descend(
+    net: Network,
+    table: Scaled,
+    y: Array,
+    order: Ints,
+    work: _Work,
+    plan: _Plan,
+    rule: Rule,
+    losses: Array,
+    turns: Ints,
+    end: int,
+) -> None:
+    """Do an epoch's tasks up to `end`, along with any other thread that holds the same `turns`."""
+    blocks, moves = -(-plan.batch // plan.block), len(plan.moves)
+    pending = np.zeros(net.layers[1].rows, np.bool_)
+    while True:
+        task = take(turns, end, blocks, moves)
+        if task < 0:
+            return
+        batch, place = divmod(task, blocks + moves)
+        start = batch * plan.batch
+        picks = order[start : start + plan.batch]
+        if place < blocks:
+            first = place * plan.block
+            block = picks[first : first + plan.block]
+            forward(net, table, block, work.values, first)
+            compare(net, y, block, work.values, work.deltas, first, losses[start + first :])
+            backward(net, work.flipped, work.values, work.deltas, first, block.size)
+        else:
+            steps, rate = plan.steps + batch + 1, rule.rate
+            if rule.adam:  # its averages start from zero
+                rate *= np.sqrt(1 - _SQUARES**steps) / (1 - rule.momentum**steps)
+            now = Rule(rule.adam, rate, rule.momentum, rule.rate * rule.decay)
+            index, first = plan.moves[place - blocks, 0], plan.moves[place - blocks, 1]
+            if index:
+                _move_band(net, work, now, index, first, picks.size)
+            else:
+                _move_categories(net, work, now, table.codes[:, first], picks, pending)
+        finish(turns)
+
+
+@step
+def _move_band(net: Network, work: _Work, rule: Rule, index: int, first: int, count: int) -> None:
+    below, layer = net.layers[index - 1], net.layers[index]
+    rows, start = min(_BAND, below.units + 1 - first), layer.start + first * layer.stride
+    inputs, size = work.values[index - 1, first:], (-(-rows // ROWS) * ROWS, count, layer.units)
+    gradient = work.gradient[start:]
+    multiply(gradient, inputs, (1, below.stride), work.deltas[index], layer.stride, size)
+    _move(net.weights, work, rule, start, start + rows * layer.stride, count)
+    _flip(net, work.flipped, index, first)
+
+
+@step
+def _move_categories(
+    net: Network, work: _Work, rule: Rule, slots: Ints, picks: Ints, pending: Array
+) -> None:
+    """Only the categories in the batch move, so a step's cost does not grow with their number."""
+    units, stride, places = net.layers[1].units, net.layers[1].stride, net.layers[0].stride
+    gradient, deltas = work.gradient, work.deltas[1]
+    for row in range(picks.size):
+        line = places + slots[unsigned(picks[row])]
+        pending[unsigned(line)] = True
+        for unit in range(0, units, LANES):
+            add_vector(gradient, line * stride + unit, deltas, row * stride + unit)
+    for row in range(picks.size):
+        line = places + slots[unsigned(picks[row])]
+        if pending[unsigned(line)]:
+            pending[line] = False
+            _move(net.weights, work, rule, line * stride, (line + 1) * stride, picks.size)
+            gradient[line * stride : (line + 1) * stride] = 0
+
+
+@step
+def _move(weights: Array, work: _Work, rule: Rule, start: int, stop: int, count: int) -> None:
+    """Move some weights by a gradient summed over `count` rows. `rule` is this very step's."""
+    w, g = weights[start:stop], work.gradient[start:stop]
+    m, v = work.velocity[start:stop], work.squares[start:stop]
+    rate, momentum = np.float32(rule.rate), np.float32(rule.momentum)
+    share, kept = np.float32(1 / count), np.float32(1 - rule.decay)
+    if rule.adam:
+        fresh, old, new = np.float32(1 - rule.momentum), np.float32(_SQUARES), np.float32(1e-3)
+        for i in range(w.size):
+            slope = _flushed(g[i] * share)
+            mean = _flushed(momentum * m[i] + fresh * slope)
+            square = old * v[i] + new * (slope * slope + _TINY)
+            m[i], v[i] = mean, square
+            w[i] = _flushed(kept * w[i] - rate * mean / (np.sqrt(square) + _EPSILON))
+    else:
+        for i in range(w.size):
+            m[i] = _flushed(momentum * m[i] - rate * share * g[i])
+            w[i] = _flushed(kept * w[i] + m[i])
+
+
+@step
+def _flushed(value: np.float32) -> np.float32:
+    return _ZERO if abs(value) < _TINY else value
+
+
+@kernel
+def _flip(net: Network, flipped: Array, index: int, first: int) -> None:
+    """Copy a band of weights to where `backward` reads them. The first layer's are not needed."""
+    below, layer = net.layers[index - 1], net.layers[index]
+    stride, places, rows = layer.stride, below.stride, min(_BAND, below.units - first)
+    source, target = layer.start + first * stride, layer.start + first
+    for unit in range(layer.units if index > 1 else 0):
+        for row in range(rows):
+            weight = net.weights[unsigned(source + row * stride + unit)]
+            flipped[unsigned(target + unit * places + row)] = weight

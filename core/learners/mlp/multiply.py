@@ -1,0 +1,117 @@
+"""Matrix products whose every entry is one chain of multiply-adds, in order.
+
+An entry therefore has the same bits however the rows are batched or shared among threads,
+which BLAS does not promise; and small products are spared its packing.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from core.arrays import Array
+from core.compiled import step
+from core.compiled.maths import emit_fma
+
+LANES = 16
+"""Matrices are flat float32 arrays whose rows are padded to a multiple of this."""
+ROWS = 8
+"""Products are fastest on a multiple of this many rows."""
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(64)
+
+
+def _vector_at(builder: Any, start: Any, offset: Any) -> Any:
+    return builder.bitcast(builder.gep(start, [offset]), _VECTOR.as_pointer())
+
+
+def _start(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
+def _tile(rows: int, vectors: int) -> Callable[..., None]:
+    """An instruction for `rows` by `vectors * LANES` entries of a product, summed in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, a, b = (
+            _start(context, builder, signature.args[i], *arguments[i : i + 2]) for i in (0, 2, 4)
+        )
+        a_row, a_step, stride, depth = arguments[6:]
+
+        def part(down: range, across: range) -> None:
+            sums = {
+                cell: cgutils.alloca_once_value(builder, _VECTOR(None))
+                for cell in product(down, across)
+            }
+            with cgutils.for_range(builder, depth) as loop:
+                column = builder.gep(a, [builder.mul(loop.index, a_step)])
+                line = builder.gep(b, [builder.mul(loop.index, stride)])
+                for (i, j), total in sums.items():
+                    left = builder.load(builder.gep(column, [builder.mul(_INT(i), a_row)]))
+                    left = builder.insert_element(_VECTOR(None), left, _INT(0))
+                    everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
+                    left = builder.shuffle_vector(left, left, everywhere)
+                    right = builder.load(_vector_at(builder, line, _INT(j * LANES)), align=4)
+                    builder.store(emit_fma(builder, left, right, builder.load(total)), total)
+            for (i, j), total in sums.items():
+                at = builder.add(builder.mul(_INT(i), stride), _INT(j * LANES))
+                builder.store(builder.load(total), _vector_at(builder, out, at), align=4)
+
+        # With smaller registers, a part at a time: the same sums, and none spills to memory.
+        high, wide = (rows, vectors) if "+avx512f" in context.codegen().magic_tuple()[2] else (4, 1)
+        for i, j in product(range(0, rows, high), range(0, vectors, wide)):
+            part(range(i, min(i + high, rows)), range(j, j + wide))
+
+    def typed(_, out, out_at, a, a_at, b, b_at, a_row, a_step, stride, depth):  # type: ignore[no-untyped-def]
+        whole = types.int64
+        return types.void(out, whole, a, whole, b, whole, whole, whole, whole, whole), emit
+
+    instruction: Callable[..., None] = intrinsic(typed)
+    return instruction
+
+
+_block, _strip, _long_line, _line = _tile(ROWS, 2), _tile(ROWS, 1), _tile(1, 2), _tile(1, 1)
+
+
+@step
+def multiply(
+    out: Array, a: Array, steps: tuple[int, int], b: Array, stride: int, size: tuple[int, int, int]
+) -> None:
+    """`out = a @ b`, of `size` (rows, depth, columns). Columns are rounded up to whole vectors.
+
+    `a[i, k]` lies at `i * steps[0] + k * steps[1]`; rows of `b` and `out` are `stride` apart.
+    """
+    (down, along), (rows, depth, columns) = steps, size
+    whole = rows - rows % ROWS
+    for j in range(0, columns, 2 * LANES):
+        for i in range(0, whole, ROWS):
+            if columns - j > LANES:
+                _block(out, i * stride + j, a, i * down, b, j, down, along, stride, depth)
+            else:
+                _strip(out, i * stride + j, a, i * down, b, j, down, along, stride, depth)
+        for i in range(whole, rows):
+            if columns - j > LANES:
+                _long_line(out, i * stride + j, a, i * down, b, j, down, along, stride, depth)
+            else:
+                _line(out, i * stride + j, a, i * down, b, j, down, along, stride, depth)
+
+
+def _add_vector(_: Any, out: Any, out_at: Any, a: Any, a_at: Any) -> tuple[Any, Any]:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        starts = (
+            _start(context, builder, signature.args[i], *arguments[i : i + 2]) for i in (0, 2)
+        )
+        to, source = (_vector_at(builder, start, _INT(0)) for start in starts)
+        total = builder.fadd(builder.load(to, align=4), builder.load(source, align=4))
+        builder.store(total, to, align=4)
+
+    return types.void(out, types.int64, a, types.int64), emit
+
+
+add_vector: Callable[[Array, int, Array, int], None] = intrinsic(_add_vector)
+"""Add `LANES` values of the second array, from the given place, to those of the first."""
