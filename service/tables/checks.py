@@ -18,7 +18,8 @@ _MOST_CLASSES = 30
 _MOST_LABELS = 20_000
 _IGNORABLE = re.compile(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=[^\W\d])\.$")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
-_MEASURE = re.compile(r"[<>~]?\s?[-+]?[\d.,]+\s?[^\d\s]{0,10}")
+_DATE = re.compile(r"(19|20)\d\d-(0\d|1[0-2])\b|\d\d?\W{1,2}\w{1,9}\W{1,2}(19|20)\d\d\b")
+_MEASURE = re.compile(r"(?!\d+$)[<>~]?\s?[-+]?[\d.,]+\s?[^\d\s]{0,10}")
 
 
 def column_notices(column: ColumnProfile, values: pa.Array) -> list[Notice]:
@@ -48,14 +49,13 @@ def _findings(column: ColumnProfile, values: pa.Array) -> Iterator[tuple[str, st
             yield from _twins(values.dictionary.to_pylist())
         if column.distinct <= _MOST_CLASSES:
             yield from _rare(values)
-    if column.type == "category" and column.distinct > _MOST_CLASSES:
+    if column.type == "category" and column.distinct > 1:
         labels = values.dictionary[:_MOST_CLASSES].to_pylist()
-        if all(_MEASURE.fullmatch(label) and not label.isdigit() for label in labels):
-            yield (
-                "may_be_numbers",
-                f"is read as {column.distinct:,} labels such as {shown(labels[0])}. If they are "
-                "measurements, write them as plain numbers.",
-            )
+        read_as = f"is read as {column.distinct:,} labels such as {shown(labels[0])}."
+        if all(map(_DATE.match, labels)):
+            yield "may_be_dates", f"{read_as} If they are dates, write them like 2024-01-31."
+        elif column.distinct > _MOST_CLASSES and all(map(_MEASURE.fullmatch, labels)):
+            yield "may_be_numbers", f"{read_as} If they are measurements, write plain numbers."
 
 
 def _date_hint(column: ColumnProfile, values: pa.Array) -> str | None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -28,12 +28,19 @@ def find_start(sample: Sequence[Numbered], options: ReadOptions) -> int:
     width = Counter(len(row) for _, row in reversed(sample)).most_common(1)[0][0]
     filled = [[place for place, cell in enumerate(row) if cell.strip()] for _, row in sample]
     used = {place for places in filled for place in places}
-    for index, ((number, row), (next_number, below)) in enumerate(pairwise(sample)):
-        count = len(filled[index])
-        above_names = not any(like_value(cell.strip()) for cell in below)
+    like_names = [
+        not any(like_value(cell.strip()) for cell in row) for _, row in sample[:_MOST_NOTES]
+    ]
+    # Details of an export, set apart by a blank row from names that fill the whole width.
+    fullest = max(range(len(sample)), key=lambda index: len(filled[index]))
+    if 0 < fullest < len(like_names) - 1 and like_names[fullest] and options.header is not False:
+        above, number, below = (number for number, _ in sample[fullest - 1 : fullest + 2])
+        if above + 1 < number == below - 1:
+            return fullest
+    for index, (_, row) in enumerate(sample[:-1]):
+        count, above_names = len(filled[index]), like_names[index + 1 : index + 2] == [True]
         if len(row) != width:
-            set_apart = next_number > number + 1 and above_names
-            title = count <= max(1, width // 2) or row[0].startswith("#") or set_apart
+            title = count == 1 or row[0].startswith("#") or (2 * count < width and above_names)
         elif options.header is False or len(used) < 2:
             title = False
         elif count == 1:  # but `,price` is a header above row labels
@@ -74,6 +81,7 @@ def frame(
         grid.drop([0])
         _note_unnamed(grid, header)
         _drop_repeated_headers(grid, header)
+        _drop_rule(grid)
     grid.drop(_rows_where(grid, lambda _, cells: ~_filled(cells)))
     if len(columns) == 1:
         _note_blank_rows(grid)
@@ -130,6 +138,15 @@ def _drop_repeated_headers(grid: Grid, header: list[str]) -> None:
         repeats = _rows_where(grid, is_name)
         grid.report_skipped(grid.numbers[repeats].tolist(), "header_repeated", "the header again")
         grid.drop(repeats)
+
+
+def _drop_rule(grid: Grid) -> None:
+    """Markdown and database shells draw a line of dashes under the header."""
+    if len(grid.numbers) > 1 and all(
+        re.fullmatch(r":?[-=]{2,}:?", (cells[0].as_py() or "").strip()) for cells in grid.columns
+    ):
+        grid.report_skipped([int(grid.numbers[0])], "rule_skipped", "a line of dashes")
+        grid.drop([0])
 
 
 def _drop_notes(grid: Grid) -> None:

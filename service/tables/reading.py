@@ -15,7 +15,7 @@ from core.errors import InvalidInput, Notice, nearest
 from service.tables import checks, totals
 from service.tables.formats import read_grid
 from service.tables.grid import Grid, enforce_cell_length, listed, shown
-from service.tables.inference import Column, Typed, ambiguous_decimal, infer
+from service.tables.inference import Column, Typed, ambiguous_decimal, infer, thousands_notice
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.profile import ColumnProfile, profile
 from service.tables.shapes import like_number
@@ -104,11 +104,7 @@ def _type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[
         if decimal == ",":
             typed[place] = type_column(place, options.model_copy(update={"decimal": decimal}))
         if decimal not in cell:
-            message = (
-                f"In column {shown(name)}, the mark in {shown(cell)} is taken to part thousands, "
-                f"as other columns suggest. If it starts decimals, pass decimal={cell[-4]}"
-            )
-            typed[place].notices.append(Notice(code="thousands", message=message, column=name))
+            typed[place].notices.append(thousands_notice(name, cell))
     return typed
 
 

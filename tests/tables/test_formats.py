@@ -44,6 +44,7 @@ def test_json_records_under_a_key(read):
         ('[{"x": 1},\n{"x": 2}', "line 2"),
         ('{"x": 1}\n{"x": }', "line 2"),
         ('[{"x": 1}] [{"x": 2}]', "column 12"),
+        ('// note\n[{"x": 1}]', "JSON breaks in line 1"),
         ('[{"x": 1}, 2]', "Record 2"),
         ('{"x": [1, 2], "y": [3, 4]}', "list of objects"),
         ('{"x": {"0": 1, "1": 2}}', "list of objects"),

@@ -25,6 +25,9 @@ TABLE = {"a": ["p", "q", "r"], "b": [1, 2, 4], "c": [2.5, 3.5, 4.5]}
         ("Report\n\n" + CLEAN, [1]),
         ("Report,,\nby Sales,,\n,,\n" + CLEAN, [1, 2]),
         ("Report, final\n\n" + CLEAN, [1]),
+        ("Exported,2024-01-01\nBy,me\n\n" + CLEAN, [1, 2]),
+        ("Exported,2024-01-01,\nBy,me,\n,,\n" + CLEAN, [1, 2]),
+        ("|a|b|c|\n|---|--:|---|\n|p|1|2.5|\n|q|2|3.5|\n|r|4|4.5|\n", [2]),
         ("# made by a, b, c, d\n" + CLEAN, [1]),
         ('5" screens\n' + CLEAN, [1]),
         (CLEAN.replace("q", "a,b,c\nq"), [3]),
@@ -58,6 +61,7 @@ def test_cells_stay_as_typed(read, cell):
         (CLEAN + '"s,1,2\n' + BODY + '"t",1,2\n', 5),
         (CLEAN + "s,1,\nt,1,5,\n", 6),
         ('"a","b"\n"1","p",3\n"2","q",4\n"3","r",5\n', 2),
+        ("a,b\n1,5,2,5\n3,5,4,5\n7,5,1,5\n", 2),
         (CLEAN + BODY * 200 + 's,1,"2\n' + BODY, 605),
     ],
 )

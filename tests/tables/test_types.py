@@ -29,6 +29,8 @@ MEASURES = [f"{n}.5" for n in range(200)]
         (["1e3", "?", "NULL", "N/A", "nan", "NA"], [1000, None, None, None, None, None]),
         (["02134", "2134"], ["02134", "2134"]),
         (["2134"] * 100 + ["02134"], ["2134"] * 100 + ["02134"]),
+        (["250.01", "042"], ["250.01", "042"]),
+        (["0000-00-00", "2024-02-13", "2024-02-13"], [None, DAY, DAY]),
         (["01.5", "10.5"], [1.5, 10.5]),
         (["9007199254740993", "1"], ["9007199254740993", "1"]),
         (["9007199254740991", "1"], [2**53 - 1, 1]),
@@ -96,6 +98,11 @@ def test_other_columns_settle_a_mark(read):
     assert cells(read('x,y\n"3,750",39.1\n')) == [3750]
 
 
+def test_one_typo_does_not_turn_decimals_into_thousands(read, refusal):
+    assert refusal(column(*(f"1.{n:03}" for n in range(50)), "1,5")).code == "ambiguous_decimal"
+    assert "'1,234'" in warning(read(column(*MEASURES, "1,234")), "thousands")
+
+
 def test_several_problems_are_told_at_once(refusal):
     detail = refusal('a,b\n01/02/2024,"1,234"\n').detail
     assert "date_order=" in detail
@@ -150,6 +157,7 @@ def test_forced_types(read, refusal):
 
 def test_doubtful_readings_warn(read):
     assert "na_may_be_a_code" in codes(read(column("NA", "EU", "APAC", "LATAM")))
+    assert "may_be_dates" in codes(read(column("13. März 2024", "14. Mai 2024")))
     assert "two_digit_year" in codes(read(column("13/02/24")))
     assert "may_be_numbers" in codes(read(column(*(f"{x} kg" for x in MEASURES))))
     assert "may_be_dates" in codes(read("signup_date,y\n45322,a\n45400,b\n"))

@@ -12,7 +12,7 @@ from service.tables.options import Format, ReadAs, ReadLimits, ReadOptions
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _FORMATS = "CSV, TSV, JSON records, JSON Lines, Parquet, xlsx or ARFF"
-_JSON = re.compile(rb'\s*+(\{\s*+["}]|\[\s*+[\[{\]])')
+_JSON = re.compile(rb'\s*+(?:(?://|#|```)[^\r\n]*+\s*+)*+(\{\s*+["}]|\[\s*+[\[{\]])')
 _ARFF = re.compile(rb"(?i)\s*+(%[^\r\n]*+\s*+)*+@relation\s")
 _MARKUP = re.compile(rb"(?i)\s*+<(!doctype|html|\?xml|table)\b")
 

@@ -92,7 +92,7 @@ def _steadiest_delimiter(lines: list[str], options: ReadOptions) -> str:
             rows = [record.cells for record in _sample(lines, delimiter)]
             widths = Counter(len(row) for row in rows if len(row) > 1)
             for width, count in widths.most_common(1):
-                # Commas abound inside cells, so they win a tie only against a pipe.
+                # Commas abound inside cells, so a tab or a semicolon wins a tie.
                 rank = (delimiter in "\t;", width)
                 scores[delimiter] = (count / len(rows), rank)
     best = max(scores, key=scores.__getitem__, default=",")

@@ -9,11 +9,11 @@ from service.tables.inference.column import SAMPLE, Column, Typed
 from service.tables.inference.dates import as_dates
 from service.tables.inference.distinct import Distinct, spread
 from service.tables.inference.labels import as_labels
-from service.tables.inference.numbers import ambiguous_decimal, as_numbers
+from service.tables.inference.numbers import ambiguous_decimal, as_numbers, thousands_notice
 from service.tables.inference.plain import as_programs_write, as_stored
 from service.tables.shapes import BOOLEAN_WORDS, like_date, like_number
 
-__all__ = ["Column", "Typed", "ambiguous_decimal", "infer"]
+__all__ = ["Column", "Typed", "ambiguous_decimal", "infer", "thousands_notice"]
 
 
 def infer(column: Column) -> Typed:

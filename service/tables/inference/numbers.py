@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from core.data.number_text import DecimalMark, bare, either_way, pattern
 from core.data.spelling import Spelling, parse
-from core.errors import InvalidInput
+from core.errors import InvalidInput, Notice
 from service.tables.grid import shown
 from service.tables.inference.column import EXACT, Typed, all_whole, any_true
 from service.tables.inference.distinct import Distinct, spread
@@ -36,8 +36,8 @@ def as_numbers(cells: Distinct) -> Typed:
         type="number", missing=column.marks, decimal=decimal, grouped=grouped, unit=unit
     )
     values, unreadable = parse(cells.text, spelling)
-    if not column.known_type and _are_codes(cells.words, values):
-        return as_labels(cells)
+    if not column.known_type and (labels := _as_codes(cells, values)):
+        return labels
     typed = with_strays(cells, spelling, values, unreadable)
     if typed.spelling.type != "number":
         return typed
@@ -51,6 +51,12 @@ def as_numbers(cells: Distinct) -> Typed:
             typed.problem = ambiguous_decimal(column.name, either[0].as_py())
         elif not shows:
             typed.doubt = either[0].as_py()
+        elif len(thousands := either.filter(pc.invert(pc.match_substring(either, shows)))):
+            # Unless a cell has both marks, those that show the decimal mark may be the typos.
+            if len(thousands) > 10 * (only_point + only_comma):
+                typed.problem = ambiguous_decimal(column.name, thousands[0].as_py())
+            elif not any_true(pc.match_substring_regex(text, r"[.,]\d+[.,]")):
+                typed.notices.append(thousands_notice(column.name, thousands[0].as_py()))
     if unit == "%" and not column.known_type:
         typed.problem = typed.problem or _mixed_per_cents(cells, values)
     return typed
@@ -64,22 +70,38 @@ def ambiguous_decimal(name: str, cell: str) -> InvalidInput:
     )
 
 
+def thousands_notice(name: str, cell: str) -> Notice:
+    message = (
+        f"In column {shown(name)}, the mark in {shown(cell)} is taken to part thousands, as other "
+        f"numbers suggest. If it starts decimals, pass decimal={cell[-4]} instead."
+    )
+    return Notice(code="thousands", message=message, column=name)
+
+
 def _unit(words: pa.Array) -> str:
     marked = words.filter(pc.match_substring_regex(words, r"[^-+\d.,eE]"))
     units = Counter(filter(None, map(unit_of, spread(marked).to_pylist())))
     return units.most_common(1)[0][0] if units else ""
 
 
-def _are_codes(words: pa.Array, values: pa.Array) -> bool:
-    """Whether a number would lose something: leading zeros, its last digits, or brackets."""
-    if len(words) == 0 or not all_whole(values):
-        return False
-    if any_true(pc.match_substring_regex(words, r"^0\d[\d -]*$")):
-        return True
-    long = words.filter(pc.match_substring_regex(words, r"^[-+]?\d{16,}$"))
-    if len(long) and pc.max(pc.abs(long.cast(pa.float64()))).as_py() >= EXACT:
-        return True
-    return bool(pc.starts_with(words, "(").false_count == 0)
+def _as_codes(cells: Distinct, values: pa.Array) -> Typed | None:
+    """A category, if numbers would lose something: leading zeros, last digits, or brackets."""
+    words = cells.words
+    padded = pc.match_substring_regex(cells.present, r"^0\d[\d -]*$").fill_null(False)
+    if all_whole(values):
+        long = words.filter(pc.match_substring_regex(words, r"^[-+]?\d{16,}$"))
+        inexact = any_true(pc.greater_equal(pc.abs(long.cast(pa.float64())), float(EXACT)))
+        bracketed = pc.all(pc.starts_with(words, "(")).as_py()
+        return as_labels(cells) if padded.true_count or inexact or bracketed else None
+    if not padded.true_count:
+        return None
+    typed = as_labels(cells)  # such as the diagnoses 042 and 250.01
+    message = (
+        f"has leading zeros ({cells.named(np.asarray(padded), most=1)}), so it is a category. "
+        f"If it holds numbers, pass number={cells.column.name}."
+    )
+    typed.notices.append(cells.column.notice("mixed_column", message))
+    return typed
 
 
 def _mixed_per_cents(cells: Distinct, values: pa.Array) -> InvalidInput | None:

@@ -13,6 +13,7 @@ from service.tables.inference.column import EXACT, SAMPLE, Column, Typed, any_tr
 from service.tables.shapes import like_date, like_number
 
 _SHOWS_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?\d*\.\d")
+_PADDED = re.compile(r"0\d+")
 _STORED: dict[pa.DataType, ColumnType] = {pa.float64(): "number", pa.bool_(): "boolean"}
 
 
@@ -55,7 +56,7 @@ def as_programs_write(column: Column) -> Typed | None:
         return None
     if values.type != pa.float64():
         return Typed(values, Spelling(type="date"), marks)
-    if any(map(_SHOWS_POINT.match, first)):
+    if any(map(_SHOWS_POINT.match, first)) and not any(map(_PADDED.fullmatch, first)):
         return Typed(values, Spelling(type="number"), marks, shows=".")
     return Typed(values, Spelling(type="number"), marks) if _are_integers(cells, values) else None
 

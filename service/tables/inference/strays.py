@@ -13,7 +13,7 @@ from service.tables.inference.labels import as_labels
 
 _FEW = 20
 _RARE = 0.01
-_SIGN = r"[-\u2013\u2014_.*?/]+|#[A-Z].*"  # a dash, or a spreadsheet's error
+_SIGN = r"[-\u2013\u2014_.*?/]+|#[A-Z].*|0000-00-00.*"  # dashes, errors, MySQL's no date
 _PLACEHOLDER = rf"{_SIGN}|(?i:[-+]?inf(inity)?|none|nil|missing|unknown|n\.[ad]\.)"
 
 
@@ -58,6 +58,6 @@ def with_strays(
         message = f"{has} Mend them, or pass {choices}category={name} to keep all cells as labels."
         typed.problem = column.problem("mixed_column", message)
     first = cells.codes[0].as_py()
-    if first is not None and not (sure or placeholders):
-        typed.first_is_word = bool(unreadable[first] and counts[first] == 1)
+    if first is not None and unreadable[first] and counts[first] == 1 and not sure:
+        typed.first_is_word = not re.fullmatch(_PLACEHOLDER, cells.text[first].as_py())
     return typed
