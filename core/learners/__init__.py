@@ -14,9 +14,11 @@ from core.learners.mlp import Mlp
 from core.learners.tree.c45 import C45, Id3
 from core.learners.tree.cart import Cart
 from core.learners.tree.forest import Forest
+from core.learners.tree.gbdt import Gbdt
 
 LEARNERS: tuple[type[Learner], ...] = (
     C45,
+    Gbdt,
     Forest,
     Cart,
     Id3,

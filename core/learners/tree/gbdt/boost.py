@@ -1,0 +1,107 @@
+"""Rounds of boosting, and when to stop."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.data.binned import Binned
+from core.data.data import Data
+from core.data.splits import folds
+from core.learners.tree.gbdt.grow import Rules, Scratch, add_tree
+from core.learners.tree.gbdt.losses import SOFTMAX, Goal, begin_round, losses, start
+from core.learners.tree.nodes import Nodes
+from core.learners.tree.splitting import Sapling
+from core.run import Run
+
+_FOLDS = 5
+_ENOUGH_HELD = 1500  # further folds are held out until they have this many rows between them
+_WORTH_A_THREAD = 20_000  # cells; a smaller tree is grown faster than it is handed over
+_PROGRESS = 1e-4  # the share by which the held-out loss must fall for patience to start again
+
+
+@dataclass
+class Setting:
+    """What the boosters of one fit have in common."""
+
+    view: Binned
+    rules: Rules
+    loss: int
+    level: float
+    y: Floats
+    outputs: int
+    leaves: int
+    members: int
+    seed: int
+    spare: list[tuple[Sapling, Scratch]] = field(default_factory=list)
+    """Working memory, of which there comes to be one lot for each thread."""
+
+
+class Booster:
+    """Trees added round by round. One that holds rows out only measures, and keeps no tree."""
+
+    def __init__(self, setting: Setting, weights: Floats, held: Ints, run: Run) -> None:
+        self.setting, self.held, self.run = setting, held, run
+        self.held_weights, weights = weights[held], weights.copy()
+        weights[held] = 0.0
+        loss, y = setting.loss, setting.y
+        self.start = start(loss, setting.level, y, weights, setting.outputs)
+        scores = np.repeat(self.start[:, None], len(y), axis=1)
+        common = np.zeros((2, len(y) if loss == SOFTMAX else 1))
+        self.goal = Goal(loss, setting.level, y, weights, scores, common)
+        self.rounds = 0
+        self.trees: list[Nodes] = []
+
+    def advance(self, rounds: int) -> float:
+        """Go on until there are so many rounds; return the weighted loss of the held rows."""
+        outputs = range(self.setting.outputs)
+        side_by_side = len(outputs) > 1 and self.setting.view.by_row.size >= _WORTH_A_THREAD
+        while self.rounds < rounds:
+            begin_round(self.goal)
+            grown = self.run.map(self._grow, outputs) if side_by_side else map(self._grow, outputs)
+            self.trees += filter(None, grown)
+            self.rounds += 1
+        return float((losses(self.goal, self.held) * self.held_weights).sum())
+
+    def _grow(self, output: int) -> Nodes | None:
+        setting, view = self.setting, self.setting.view
+        self.run.report(self.rounds / setting.members)
+        try:
+            tree, work = setting.spare.pop()
+        except IndexError:
+            tree = Sapling.empty(view, np.arange(len(setting.y)), setting.leaves)
+            work = Scratch.empty(view, setting.leaves, setting.loss)
+        seed = hash((setting.seed, self.rounds, output)) >> 2
+        add_tree(view, self.goal, setting.rules, tree, work, output, seed)
+        size, nodes = tree.used[0], None
+        if not self.held.size:
+            nodes = tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy())
+        setting.spare.append((tree, work))
+        return nodes
+
+
+def held_out(data: Data, rng: np.random.Generator) -> list[Ints]:
+    """One fold of a large table, and up to all of a small one's, whose loss is noisier."""
+    rows = np.flatnonzero(data.weights)
+    if len(rows) < 2 * _FOLDS:
+        return []
+    count = min(-(-_ENOUGH_HELD * _FOLDS // len(rows)), _FOLDS)
+    splits = folds(replace(data, columns=()).subset(rows), _FOLDS, rng)
+    return [rows[split.test] for split in splits[:count]]
+
+
+def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, Floats]:
+    """Advance all in step. Return the best number of rounds, and the held-out loss by round."""
+    setting = boosters[0].setting
+    stride = min(max(round(0.25 / setting.rules.learning_rate), 1), 10, patience)
+    weight = sum(each.held_weights.sum() for each in boosters)
+    curve: list[list[float]] = []
+    rounds, progressed, bar = 0, 0, np.inf
+    while rounds < setting.members and rounds - progressed < patience:
+        rounds = min(rounds + stride, setting.members)
+        loss = sum(run.map(partial(Booster.advance, rounds=rounds), boosters)) / weight
+        curve.append([rounds, float(loss)])
+        if loss < bar:
+            progressed, bar = rounds, loss * (1 - _PROGRESS)
+    return int(min(curve, key=lambda point: point[1])[0]), np.array(curve)
