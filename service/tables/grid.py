@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from core.data.number_text import NO_TEXT
 from core.data.spelling import Spelling, tidy
 from core.errors import InvalidInput, Notice
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
@@ -19,6 +20,8 @@ Row = Sequence[str | None]
 
 BYTES_A_CELL = 8  # what a cell counts for against the limit on expansion, even an empty one
 _BATCH_CELLS = 500_000
+_BATCH_ROWS = 2048  # more would keep the garbage collector busy
+_EMPTY = pa.scalar("")
 
 
 @dataclass
@@ -74,8 +77,8 @@ def gather(
         chunks += ([pa.nulls(done, pa.string())] for _ in range(len(chunks), width))
         by_column = zip_longest(*(row for _, row in batch))
         for column in chunks:
-            cells = next(by_column, None) or [None] * len(batch)
-            column.append(pa.array([cell or None for cell in cells], pa.string()))
+            cells = pa.array(next(by_column, None) or [None] * len(batch), pa.string())
+            column.append(pc.if_else(pc.equal(cells, _EMPTY), NO_TEXT, cells))
         numbers.append(np.array([number for number, _ in batch], np.int64))
         done += len(batch)
     return [pa.chunked_array(column) for column in chunks], np.concatenate(numbers)
@@ -87,7 +90,7 @@ def _batches(rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[list[tuple[int, 
     for numbered in rows:
         batch.append(numbered)
         width = max(width, len(numbered[1]))
-        if len(batch) * width >= _BATCH_CELLS:
+        if len(batch) == _BATCH_ROWS or len(batch) * width >= _BATCH_CELLS:
             yield batch, width
             batch = []
     if batch:

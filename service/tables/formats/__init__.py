@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import re
+import sys
 from pathlib import Path
 
 from core.errors import FityardError, InvalidInput
@@ -90,10 +91,11 @@ def _as_utf8(data: bytes, override: str | None) -> tuple[bytes, str]:
     """The text as UTF-8 without a byte-order mark, and the encoding that it came in."""
     import chardet
 
+    # All of it is examined. Under any smaller bound, chardet copies the bytes twice.
     encoding = (
         override
         or chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False
+            data, max_bytes=sys.maxsize, include_encodings=_ENCODINGS, compat_names=False
         )["encoding"]
     )
     if encoding is None:

@@ -25,6 +25,7 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"
 _SEP_LINE = re.compile(rb'(?i)"?sep=([^"\r\n\x80-\xff])"?[\t;|,]*(?=[\r\n])')
 _HEAD = re.compile(rb"(?:[^\r\n]*+[\r\n]*+){%d}" % (3 * SAMPLE_ROWS))
 _HEAD_BYTES = 2**21
+_LINE_BREAK = re.compile(rb"[\r\n]")
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 
 
@@ -46,7 +47,8 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     read_as.delimiter, read_as.format = delimiter, "tsv" if delimiter == "\t" else "csv"
     records = _sample(text, delimiter)
     if not records:
-        raise InvalidInput("empty_table", "The file is empty.")
+        what = "is empty" if len(head) == len(data) else "starts with nothing but empty cells"
+        raise InvalidInput("empty_table", f"The file {what}.")
     sample = [(record.number, record.cells) for record in records]
     start = find_start(sample, options)
     first = records[start]
@@ -137,11 +139,14 @@ def _read_regular(data: bytes, offset: int, delimiter: str, width: int) -> list[
     if width > 32 and (data.count(b"\n") + data.count(b"\r")) * width > 4 * len(data):
         return []  # mostly blank lines, each of which Arrow would pad to full width
     body = pa.py_buffer(data).slice(offset)
-    if data.find(b'"', offset) < 0:
+    last_quote = data.rfind(b'"', offset) - offset
+    if last_quote < 0:
         return _split(body, delimiter, width, quoted=False)
     with ThreadPoolExecutor(1) as beside:
-        regular = beside.submit(_quotes_are_regular, body, delimiter)
-        columns = _split(body, delimiter, width, quoted=True)
+        regular = beside.submit(_quotes_are_regular, body[: last_quote + 2], delimiter)
+        # Quotes around the header alone hold no line break, so Arrow may cut at any.
+        several_lines = _LINE_BREAK.search(data, offset, offset + last_quote) is not None
+        columns = _split(body, delimiter, width, quoted=several_lines)
     return columns if regular.result() else []
 
 
@@ -156,7 +161,7 @@ def _quotes_are_regular(body: pa.Buffer, delimiter: str) -> bool:
 
 def _split(body: pa.Buffer, delimiter: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
     names = [str(place) for place in range(width)]
-    block = max(2**22, min(2**27, width * 2**13))  # blocks of enough rows, however wide they are
+    block = max(2**20, min(2**27, width * 2**13))  # blocks of enough rows, however wide they are
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
