@@ -10,16 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Bools, Floats, Ints
-from core.compiled import kernel, signed, step, unsigned
-from core.compiled.bits import lowest_bit
+from core.compiled import inlined, kernel, step
 from core.data.data import Data
 from core.data.sorted import Sorted
-
-SMALL = 1e-6
-"""J48 takes numbers this close to be equal."""
-
-_WHOLE = np.arange(1 << 14, dtype=np.float64)
-_TERMS: Floats = _WHOLE * np.log2(np.maximum(_WHOLE, 1))
+from core.learners.tree.c45.tally import Tally, add_rows, new_tally
+from core.learners.tree.c45.terms import SMALL, covers, term, whole_terms
 
 
 class Rules(NamedTuple):
@@ -33,20 +28,13 @@ class Rules(NamedTuple):
     by_ratio: bool
     """C4.5's choice. Otherwise ID3's: the greatest gain, even if it is zero, as in XOR."""
     terms: Floats
-    """f of the small whole numbers."""
+    """f of the whole numbers."""
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. `tally` and the two bit sets are all zero between uses."""
+    """One thread's working memory."""
 
-    tally: Floats
-    filled: Ints
-    """A bit for each cell that holds weight."""
-    filled_words: Ints
-    """A bit for each word of `filled` that is not zero."""
-    cells: Ints
-    weights: Floats
-    """The filled cells in order, and what each holds."""
+    tally: Tally
     left: Floats
     right: Floats
     terms: Floats
@@ -55,6 +43,17 @@ class Scratch(NamedTuple):
     ratios: Floats
     bounds: Ints
     """By input: the best test's worth, and the cells on both sides of its cut."""
+
+
+class _Known(NamedTuple):
+    """The rows at a node that have a value for one input."""
+
+    cells: int
+    """How many of the tally's cells they fill."""
+    weight: float
+    class_terms: float
+    f: Floats
+    """The table for `term`."""
 
 
 def rules_for(data: Data, view: Sorted, min_leaf: int, by_ratio: bool) -> Rules:
@@ -67,19 +66,22 @@ def rules_for(data: Data, view: Sorted, min_leaf: int, by_ratio: bool) -> Rules:
     )
     averaged = ~many_valued | many_valued.all()
     gaps = np.minimum(1e-5, spans)
+    terms = whole_terms(data.weights.sum())
     return Rules(
-        categories > 0, averaged, gaps, data.shape.classes, float(min_leaf), by_ratio, _TERMS
+        categories > 0,
+        averaged,
+        gaps,
+        data.shape.classes,
+        float(min_leaf),
+        by_ratio,
+        terms,
     )
 
 
 def new_scratch(view: Sorted, classes: int) -> Scratch:
-    inputs, cells = len(view.sizes), int(view.sizes.max())
+    inputs = len(view.sizes)
     return Scratch(
-        tally=np.zeros(cells),
-        filled=np.zeros((cells >> 6) + 1, np.uint64),
-        filled_words=np.zeros((cells >> 12) + 1, np.uint64),
-        cells=np.empty(cells + 1, np.uint32),
-        weights=np.empty(cells + 1),
+        tally=new_tally(int(view.sizes.max()), len(view.labels)),
         left=np.empty(classes),
         right=np.empty(classes),
         terms=np.empty(classes),
@@ -130,30 +132,33 @@ def _rate_inputs(
     total = 0.0
     for label in present:
         total += totals[label]
+    f = rules.terms[: rules.terms.size if covers(rules.terms, weights, total) else 0]
+    tally = scratch.tally
     for column in range(live.size):
         scratch.gains[column] = -1.0
         if not live[column]:
             continue
         values, classes = view.values[column], view.classes[column]
-        filled = _tally(view.cells[column], view.sizes[column], rows, weights, scratch)
+        filled = add_rows(tally, view.cells[column], view.sizes[column], rows, weights)
 
         count, known = filled, total
         for label in present:
             scratch.left[label], scratch.right[label] = 0.0, totals[label]
-        while count and scratch.cells[count - 1] >= view.known[column]:
+        while count and tally.cells[count - 1] >= view.known[column]:
             count -= 1
-            scratch.right[classes[scratch.cells[count]]] -= scratch.weights[count]
-            known -= scratch.weights[count]
-        if count == 0 or values[scratch.cells[0]] == values[scratch.cells[count - 1]]:
+            scratch.right[classes[tally.cells[count]]] -= tally.weights[count]
+            known -= tally.weights[count]
+        if count == 0 or values[tally.cells[0]] == values[tally.cells[count - 1]]:
             live[column] = False
             continue
         class_terms = 0.0
         for label in present:
-            scratch.terms[label] = _term(rules.terms, scratch.right[label])
+            scratch.terms[label] = term(f, scratch.right[label])
             class_terms += scratch.terms[label]
+        node = _Known(count, known, class_terms, f)
 
         if rules.is_category[column]:
-            gain, branch_terms = _rate_branches(rules, scratch, values, count, known, class_terms)
+            fall, branch_terms = _rate_branches(tally, values, node, rules.min_leaf)
         else:
             least = max(rules.min_leaf, min(25.0, 0.1 * known / rules.classes))
             known_rows = rows.size
@@ -161,55 +166,16 @@ def _rate_inputs(
                 known_rows = _count_below(view.cells[column], view.known[column], rows, 2 * least)
             if known_rows < 2 * least - SMALL:
                 continue
-            gain, branch_terms = _rate_cuts(
-                view, rules, scratch, column, count, known, class_terms, least, SMALL * total
+            gap, margin = rules.gaps[column], SMALL * total
+            fall, branch_terms, at = _rate_cuts(scratch, values, classes, node, least, gap, margin)
+            scratch.bounds[column, 0], scratch.bounds[column, 1] = (
+                tally.cells[at],
+                tally.cells[at + 1],
             )
-        spread = _term(rules.terms, total) - branch_terms - _term(rules.terms, total - known)
-        if gain >= 0:
-            scratch.gains[column] = gain / total
-            scratch.ratios[column] = gain / spread if spread >= SMALL else 0.0
-
-
-@step
-def _term(terms: Floats, weight: float) -> float:
-    whole = np.uint32(signed(weight))
-    if whole == weight and whole < terms.size:
-        return float(terms[whole])
-    return weight * np.log2(weight) if weight >= SMALL else 0.0
-
-
-@step
-def _tally(cells: Ints, size: int, rows: Ints, weights: Floats, scratch: Scratch) -> int:
-    """List the cells that `rows` fill, in order, with their weights; return how many."""
-    tally, count = scratch.tally, unsigned(0)
-    one, six, low = unsigned(1), unsigned(6), unsigned(63)
-    if size <= 2 * rows.size:  # few cells: sweep them all
-        for i in range(rows.size):
-            tally[cells[rows[i]]] += weights[i]
-        for cell in range(size):
-            scratch.cells[count], scratch.weights[count] = cell, tally[cell]
-            count += unsigned(tally[cell] > 0)
-            tally[cell] = 0.0
-        return signed(count)
-
-    for i in range(rows.size):
-        cell = unsigned(cells[rows[i]])
-        tally[cell] += weights[i]
-        scratch.filled[cell >> six] |= one << (cell & low)
-        scratch.filled_words[cell >> six >> six] |= one << (cell >> six & low)
-    for group in range((size >> 12) + 1):
-        words, scratch.filled_words[group] = scratch.filled_words[group], 0
-        while words:
-            word = unsigned(group) << six | lowest_bit(words)
-            words &= words - one
-            bits, scratch.filled[word] = scratch.filled[word], 0
-            while bits:
-                cell = word << six | lowest_bit(bits)
-                bits &= bits - one
-                scratch.cells[count], scratch.weights[count] = cell, tally[cell]
-                tally[cell] = 0.0
-                count += one
-    return signed(count)
+        if fall >= 0:
+            spread = term(f, total) - branch_terms - term(f, total - known)
+            scratch.gains[column] = fall / total
+            scratch.ratios[column] = fall / spread if spread >= SMALL else 0.0
 
 
 @step
@@ -222,67 +188,63 @@ def _count_below(cells: Ints, bound: int, rows: Ints, enough: float) -> int:
     return count
 
 
-@step
+@inlined
 def _rate_branches(
-    rules: Rules, scratch: Scratch, values: Floats, count: int, known: float, class_terms: float
+    tally: Tally, values: Floats, known: _Known, min_leaf: float
 ) -> tuple[float, float]:
     """The fall in impurity from a branch per category (-1 if invalid), and the branches' terms."""
     cell_terms, branch_terms, branch, large = 0.0, 0.0, 0.0, 0
-    for i in range(count):
-        cell_terms += _term(rules.terms, scratch.weights[i])
-        branch += scratch.weights[i]
-        if i == count - 1 or values[scratch.cells[i + 1]] != values[scratch.cells[i]]:
-            branch_terms += _term(rules.terms, branch)
-            large += branch > rules.min_leaf - SMALL
+    for i in range(known.cells):
+        cell_terms += term(known.f, tally.weights[i])
+        branch += tally.weights[i]
+        if i == known.cells - 1 or values[tally.cells[i + 1]] != values[tally.cells[i]]:
+            branch_terms += term(known.f, branch)
+            large += branch > min_leaf - SMALL
             branch = 0.0
-    fall = _term(rules.terms, known) - class_terms - (branch_terms - cell_terms)
+    fall = term(known.f, known.weight) - known.class_terms - (branch_terms - cell_terms)
     if large < 2:
         return -1.0, 0.0
     return (fall if fall >= SMALL else 0.0), branch_terms
 
 
-@step
+@inlined
 def _rate_cuts(
-    view: Sorted,
-    rules: Rules,
     scratch: Scratch,
-    column: int,
-    count: int,
-    known: float,
-    class_terms: float,
+    values: Floats,
+    classes: Ints,
+    known: _Known,
     least: float,
+    gap: float,
     margin: float,
-) -> tuple[float, float]:
-    """As `_rate_branches`, for the best cut that leaves `least` weight on both sides.
+) -> tuple[float, float, int]:
+    """As `_rate_branches`, for the best cut that leaves `least` on both sides; and its place.
 
     A later cut must win by `margin`. The fall is reduced by the bits that it takes to name one
     cut among the candidates: Quinlan (1996), Improved use of continuous attributes in C4.5.
     """
-    values, classes, gap = view.values[column], view.classes[column], rules.gaps[column]
-    uncut = _term(rules.terms, known) - class_terms
-    best, best_at, best_terms = uncut, 0, 0.0
-    below, candidates = 0.0, 0
-    for i in range(count - 1):
-        cell, weight = scratch.cells[i], scratch.weights[i]
-        label = classes[cell]
-        left, right = scratch.left[label] + weight, scratch.right[label] - weight
-        terms = _term(rules.terms, left) + _term(rules.terms, right)
+    f, class_terms, weights = known.f, known.class_terms, scratch.tally.weights
+    cells, next_cells = scratch.tally.cells, scratch.tally.cells[1:]
+    uncut = term(f, known.weight) - class_terms
+    bar, best, best_at, best_terms = uncut - margin, uncut, 0, 0.0
+    below, candidates, least = 0.0, 0, least - SMALL
+    for i in range(known.cells - 1):
+        cell, label = cells[i], classes[cells[i]]
+        left, right = scratch.left[label] + weights[i], scratch.right[label] - weights[i]
+        terms = term(f, left) + term(f, right)
         class_terms += terms - scratch.terms[label]
         scratch.left[label], scratch.right[label], scratch.terms[label] = left, right, terms
-        below += weight
-        if known - below <= least - SMALL:
-            break
-        if below > least - SMALL and values[cell] + gap < values[scratch.cells[i + 1]]:
-            candidates += 1
-            side_terms = _term(rules.terms, below) + _term(rules.terms, known - below)
-            if side_terms - class_terms < best - margin:
-                best, best_at, best_terms = side_terms - class_terms, i, side_terms
+        below += weights[i]
+        above = known.weight - below
+        valid = (min(below, above) > least) & (values[cell] + gap < values[next_cells[i]])
+        candidates += valid
+        side_terms = term(f, below) + term(f, above)
+        if valid & (side_terms - class_terms < bar):
+            best, best_at, best_terms = side_terms - class_terms, i, side_terms
+            bar = best - margin
     if best == uncut:
-        return -1.0, 0.0
-    scratch.bounds[column, 0] = scratch.cells[best_at]
-    scratch.bounds[column, 1] = scratch.cells[best_at + 1]
-    fall = uncut - best - _term(rules.terms, float(candidates)) / candidates
-    return (fall if fall >= margin else -1.0), best_terms
+        return -1.0, 0.0, 0
+    fall = uncut - best - term(f[:0], float(candidates)) / candidates
+    return (fall if fall >= margin else -1.0), best_terms, best_at
 
 
 @step

@@ -10,7 +10,7 @@ from core.compiled import kernel, step
 from core.compiled.pool import drain
 from core.data.data import Data
 from core.data.sorted import Sorted
-from core.learners.tree.c45.choose import SMALL, Rules, Scratch, choose, new_scratch
+from core.learners.tree.c45.choose import Rules, Scratch, choose, new_scratch
 from core.learners.tree.c45.partition import (
     Parts,
     Rows,
@@ -21,6 +21,7 @@ from core.learners.tree.c45.partition import (
     rows_of,
     weigh,
 )
+from core.learners.tree.c45.terms import SMALL
 from core.run import Run
 
 _LEAST_TASK = 12_000

@@ -8,7 +8,7 @@ from core.arrays import Floats, Ints
 from core.compiled import kernel, signed, step, unsigned
 from core.data.data import Data
 from core.data.sorted import Sorted
-from core.learners.tree.c45.choose import SMALL
+from core.learners.tree.c45.terms import SMALL
 
 
 class Rows(NamedTuple):

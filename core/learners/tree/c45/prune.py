@@ -10,7 +10,6 @@ from core.arrays import Bools, Floats, Ints
 from core.compiled import kernel, signed, step
 from core.data.data import Data
 from core.data.sorted import Sorted
-from core.learners.tree.c45.choose import SMALL
 from core.learners.tree.c45.grow import Tests
 from core.learners.tree.c45.partition import (
     Parts,
@@ -23,6 +22,7 @@ from core.learners.tree.c45.partition import (
     rows_of,
     weigh,
 )
+from core.learners.tree.c45.terms import SMALL
 from core.learners.tree.nodes import Multiway
 
 _SLACK = 0.1 + SMALL
