@@ -2,9 +2,11 @@ import itertools
 
 import numpy as np
 import pytest
+from numba import njit
 
 from core.data.table import encode_table
 from core.learners.tree.c45 import C45, Id3
+from core.learners.tree.c45.terms import term, whole_terms
 from core.run import Run
 from tests.core.naive_c45 import NaiveC45
 from tests.core.support import data_of, roles_of, table_of
@@ -148,3 +150,11 @@ def test_a_very_deep_tree_is_grown_and_shown_from_the_top():
     tree, structure, data = fitted(C45(), x=x, y=x // 50 % 2)
     assert tree.predict(data.dense()).argmax(axis=1).tolist() == data.labels.tolist()
     assert (structure["leaves"], structure["depth"], structure["truncated"]) == (600, 599, True)
+
+
+def test_the_entropy_term_equals_numpys():
+    weights = np.concatenate([np.geomspace(1e-6, 1e15, 5000), np.arange(1.0, 1000)])
+    each = njit(lambda table, weights: [term(table, weight) for weight in weights])
+    expected = weights * np.log2(weights)
+    assert np.all(np.abs(each(np.empty(0), weights) - expected) <= 2e-14 * weights)
+    np.testing.assert_allclose(each(whole_terms(999), weights[5000:]), expected[5000:], rtol=1e-15)

@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Bools, Floats, Ints
 from core.compiled import kernel, step
+from core.compiled.borrow import borrowed
 from core.compiled.pool import drain
 from core.data.data import Data
 from core.data.sorted import Sorted
@@ -94,6 +95,7 @@ def _grow(
     Returns a line of `Tests` for each new node, numbered from 0, the buds that are left, and
     the weight that ended in leaves.
     """
+    view, rules, scratch, spare = borrowed((view, rules, scratch, spare))
     tests = [(0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
     stack, large = [root], [root for _ in range(0)]
     work = 0

@@ -10,6 +10,8 @@ from core.data.data import Data
 from core.data.sorted import Sorted
 from core.learners.tree.c45.terms import SMALL
 
+_LANES = 8
+
 
 class Rows(NamedTuple):
     """The rows at a node. One that lacks a value tested above has only part of its weight here."""
@@ -32,12 +34,13 @@ class Parts(NamedTuple):
 
 
 class Spare(NamedTuple):
-    """One thread's room to move rows through. `sizes` is all zero between uses."""
+    """One thread's room to move rows through. `sizes` and `lanes` are all zero between uses."""
 
     numbers: Ints
     weights: Floats
     sizes: Ints
     seen: Ints
+    lanes: Floats
 
 
 def all_rows(weights: Floats) -> Rows:
@@ -48,7 +51,8 @@ def all_rows(weights: Floats) -> Rows:
 def new_spare(data: Data) -> Spare:
     rows, categories = data.rows, max(data.shape.categories)
     sizes, seen = np.zeros(categories + 1, np.int64), np.empty(categories + 1, np.int64)
-    return Spare(np.empty(rows + 1, np.uint32), np.empty(rows + 1), sizes, seen)
+    lanes = np.zeros((data.shape.classes, _LANES))
+    return Spare(np.empty(rows + 1, np.uint32), np.empty(rows + 1), sizes, seen, lanes)
 
 
 @kernel
@@ -70,10 +74,11 @@ def partition(view: Sorted, column: int, cut: int, rows: Rows, classes: int, spa
     else:
         _group(cells, view.values[column], rows, known, spare, parts)
     for part in range(count):
-        _add_up(view.labels, rows, parts.bounds[part], parts.bounds[part + 1], parts.counts[part])
+        start, end = parts.bounds[part], parts.bounds[part + 1]
+        _add_up(view.labels, rows, start, end, spare.lanes, parts.counts[part])
     if known < rows.numbers.size:
         missing = np.zeros(classes)
-        _add_up(view.labels, rows, known, rows.numbers.size, missing)
+        _add_up(view.labels, rows, known, rows.numbers.size, spare.lanes, missing)
         _share_out(missing, parts)
     return parts
 
@@ -171,10 +176,19 @@ def _group(cells: Ints, values: Floats, rows: Rows, end: int, spare: Spare, part
 
 
 @step
-def _add_up(labels: Ints, rows: Rows, start: int, end: int, counts: Floats) -> None:
+def _add_up(labels: Ints, rows: Rows, start: int, end: int, lanes: Floats, counts: Floats) -> None:
+    """Many rows take several sums for each class in turn, so that none waits for the last."""
     numbers, weights = rows.numbers[start:end], rows.weights[start:end]
+    if numbers.size < lanes.size:
+        for i in range(numbers.size):
+            counts[np.uint16(labels[numbers[i]])] += weights[i]
+        return
     for i in range(numbers.size):
-        counts[np.uint16(labels[numbers[i]])] += weights[i]
+        lanes[np.uint16(labels[numbers[i]]), i & (_LANES - 1)] += weights[i]
+    for label in range(counts.size):
+        for lane in range(_LANES):
+            counts[label] += lanes[label, lane]
+            lanes[label, lane] = 0.0
 
 
 @step

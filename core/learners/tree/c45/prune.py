@@ -8,6 +8,7 @@ import numpy as np
 
 from core.arrays import Bools, Floats, Ints
 from core.compiled import kernel, signed, step
+from core.compiled.borrow import borrowed
 from core.data.data import Data
 from core.data.sorted import Sorted
 from core.learners.tree.c45.grow import Tests
@@ -89,6 +90,7 @@ def _finish(
     tree: _Tree, view: Sorted, rows: Rows, totals: Floats, pessimism: _Pessimism, spare: Spare
 ) -> Multiway:
     """Divide the rows on the way down and prune on the way up."""
+    tree, view, spare = borrowed((tree, view, spare))
     nothing = np.empty(0, np.int64)
     parts = [Parts(nothing, nothing, np.empty(0), np.empty((0, totals.size)))] * tree.column.size
     stack = [(0, rows, 0)]  # a node, its rows, and the next of its parts to go down
