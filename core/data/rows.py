@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.data.schema import Feature, Schema, label_text, plain_number
-from core.data.spelling import parse
+from core.data.spelling import parse, tidy
 from core.data.table import as_numbers
 from core.errors import InvalidInput, Notice, nearest
 
@@ -39,12 +39,14 @@ def encode_rows(schema: Schema, rows: Sequence[Row], allow_absent: bool = False)
     """Features are matched by name, other keys are ignored, and `None` is unknown."""
     inputs = np.empty((schema.shape.inputs, len(rows)))
     warnings: RowWarnings = defaultdict(list)
+    tidied = False
     for feature, span in zip(schema.features, schema.spans, strict=True):
         name = feature.name
         try:
             cells = [row[name] for row in rows]
         except KeyError:
-            if not allow_absent:
+            rows, tidied = rows if tidied else _with_tidy_keys(rows), True
+            if not allow_absent and not all(name in row for row in rows):
                 raise _absent(schema, rows, name) from None
             cells = [row.get(name) for row in rows]
         if feature.spelling.type == "date":
@@ -60,6 +62,13 @@ def encode_rows(schema: Schema, rows: Sequence[Row], allow_absent: bool = False)
         message = "No feature has a known value, so this is the answer for an average row."
         warnings[index].append(Notice(code="nothing_known", message=message))
     return Encoded(inputs, warnings)
+
+
+def _with_tidy_keys(rows: Sequence[Row]) -> list[Row]:
+    """Column names lost their padding when the file was read; keys copied from it may have it."""
+    keys = list({key for row in rows for key in row})
+    tidied = dict(zip(keys, tidy(pa.array(keys, pa.string())).to_pylist(), strict=True))
+    return [{tidied[key]: cell for key, cell in row.items()} | row for row in rows]
 
 
 def _absent(schema: Schema, rows: Sequence[Row], name: str, first: int = 0) -> InvalidInput:

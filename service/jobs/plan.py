@@ -1,13 +1,14 @@
 """Making every open choice of a request from the dataset's profile, or refusing it at once."""
 
-import unicodedata
 from collections import Counter
 
+import pyarrow as pa
 from pydantic import BaseModel
 
 from core.assess.validation import Validation, choose_validation
 from core.data.data import Task
 from core.data.schema import Label, plain_number
+from core.data.spelling import tidy
 from core.errors import InvalidInput, nearest
 from core.learner import Learner
 from core.learners import LEARNERS, AnyLearner
@@ -39,7 +40,7 @@ class TrainPlan(BaseModel):
 
 class _Columns(dict[str, ColumnProfile]):
     def named(self, field: str, name: str) -> ColumnProfile:
-        column = self.get(name) or self.get(unicodedata.normalize("NFC", name))
+        column = self.get(name) or self.get(tidy(pa.array([name]))[0].as_py())
         if column is None:
             some = ", ".join(map(repr, list(self)[:20])) + (", ..." if len(self) > 20 else ".")
             hint = nearest(name, self) or f" Its columns are {some}"

@@ -83,6 +83,13 @@ def test_a_cell_that_cannot_be_read_is_named(name, cell):
         encode_rows(SCHEMA, [ROW, ROW | {name: cell}])
 
 
+@pytest.mark.parametrize("allow_absent", [False, True])
+def test_keys_may_be_padded_as_the_files_header_was(allow_absent):
+    padded = {f" {name}\xa0": cell for name, cell in ROW.items()}
+    inputs = encode_rows(SCHEMA, [ROW, padded], allow_absent).inputs
+    np.testing.assert_array_equal(inputs[:, 0], inputs[:, 1])
+
+
 def test_only_doubtful_rows_are_flagged():
     assert encoded(count=5.9, when="2999-01-01")[1] == []
     assert encoded(count=6.1)[1] == encoded(count=1.9)[1] == ["out_of_range"]
