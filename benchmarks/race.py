@@ -24,8 +24,9 @@ class Result(NamedTuple):
     score: float
 
 
-Peer = Callable[[Case, Namespace], Result | None]
-"""Times the peer's fit alone, on data already in its own form. None if the peer is absent."""
+Peer = Callable[[Case, Namespace], Result | str | None]
+"""Times the peer's fit alone, on data already in its own form. None if the peer is absent;
+a word to print if it is not run on this table."""
 
 
 def best_of(work: Callable[[], T], seconds: float) -> tuple[float, T]:
@@ -81,14 +82,14 @@ def race(
         mine, peak = ours(learner if isinstance(learner, Learner) else learner(case), case, options)
         with threadpool_limits(options.threads):
             theirs = [peer(case, options) for peer in peers.values()]
-        fastest = min((each.seconds for each in theirs if each), default=None)
+        fastest = min((each.seconds for each in theirs if isinstance(each, Result)), default=None)
         ratios += [fastest / mine.seconds] if fastest else []
         rows, inputs = case.train.rows, case.train.shape.inputs
         line(
             [
                 name,
                 f"{rows:,} x {inputs}",
-                *(f"{r.seconds:.3g} ({r.score:.4g})" if r else "absent" for r in [mine, *theirs]),
+                *map(_cell, [mine, *theirs]),
                 f"{ratios[-1]:.1f}x" if fastest else "",
                 f"{peak / 1e6:.1f} MB, {peak / (8 * rows * (inputs + 1)):.1f}x",
             ]
@@ -98,6 +99,12 @@ def race(
             f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x (target {target:g}x); "
             f"lowest {min(ratios):.1f}x (floor {floor:g}x)."
         )
+
+
+def _cell(result: Result | str | None) -> str:
+    if isinstance(result, Result):
+        return f"{result.seconds:.3g} ({result.score:.4g})"
+    return result or "absent"
 
 
 def heading(cells: Sequence[str]) -> None:

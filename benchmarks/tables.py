@@ -92,5 +92,6 @@ def made_up(name: str, rows: int, numbers: int, categories: int, task: Task) -> 
 
 MADE_UP: dict[str, Callable[[str], Case]] = {
     "numbers-200k": lambda name: made_up(name, 200_000, 24, 0, "classification"),
+    "numbers-1m": lambda name: made_up(name, 1_333_333, 24, 0, "classification"),
     "mixed-100k": lambda name: made_up(name, 100_000, 8, 12, "classification"),
 }
