@@ -11,6 +11,7 @@ from core.learners.ensemble.vote import Vote
 from core.learners.linear.lda import Lda
 from core.learners.linear.regression import Linear
 from core.learners.mlp import Mlp
+from core.learners.svm import Svm
 from core.learners.tree.c45 import C45, Id3
 from core.learners.tree.cart import Cart
 from core.learners.tree.forest import Forest
@@ -23,6 +24,7 @@ LEARNERS: tuple[type[Learner], ...] = (
     Cart,
     Id3,
     Mlp,
+    Svm,
     Lda,
     Linear,
     Bagging,

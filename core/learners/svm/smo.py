@@ -1,0 +1,239 @@
+"""Sequential minimal optimisation, on one small working set at a time.
+
+Each round takes the rows that most violate the optimality conditions, improves their multipliers
+on their own block of the kernel matrix, and then brings every row's residual up to date (Wen et
+al. 2018, ThunderSVM, JMLR 19). The block is all of the kernel matrix that is ever stored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.arrays import Array, Floats, Ints
+from core.compiled import inlined, kernel, unsigned
+from core.data.scaled import Scaled
+from core.errors import InvalidInput
+from core.learners.svm.kernels import Kernel, Terms, add_terms, aligned, block, take, tiled
+from core.learners.svm.lanes import WIDTH
+from core.learners.svm.problem import Limits, Problem, Solution, slopes
+from core.run import Run
+
+WORKING_SET = 512
+NARROWEST = 1e-3
+"""The least hard margin, as a share of the rows' length: float32 cannot resolve a narrower one."""
+
+_PLACE = WORKING_SET - 1  # the low bits of a key
+_STEPS_A_ROUND = 20 * WORKING_SET
+_FEWEST_TO_SHRINK = 2000
+
+
+def smo(function: Kernel, rows: Scaled, problem: Problem, limits: Limits, run: Run) -> Solution:
+    ceiling = np.inf
+    if limits.hard_margin:
+        # The objective is 1 / (2·margin²), and no optimal multiplier exceeds it.
+        length = max(function.diagonal(take(rows, problem.rows)).mean(), 1e-12)
+        ceiling = 1 / (2 * NARROWEST**2 * length)
+        low, high = (2 * ceiling * np.sign(bound) for bound in (problem.low, problem.high))
+        problem = problem._replace(low=low, high=high)
+    solver = _Solver(function, rows, limits, ceiling, run, len(problem.y))
+    b = np.zeros(len(problem.y))
+    residuals, bias, converged = solver.solve(problem, b, problem.y)
+    objective = _objective(problem, b, residuals)
+    if limits.hard_margin and (objective > ceiling or not converged):
+        raise InvalidInput(
+            "not_separable",
+            "No hard margin was found: with this kernel the classes are not separable (for "
+            "regression: not every row fits within epsilon). Leave hard_margin out to allow "
+            "errors, or try a more flexible kernel. Equal rows with different targets never "
+            "separate.",
+        )
+    used = b != 0
+    return Solution(problem.rows[used], b[used], bias, objective, solver.steps, converged, "smo")
+
+
+def _objective(problem: Problem, multipliers: Floats, residuals: Floats) -> float:
+    penalty = problem.epsilon * np.abs(multipliers).sum()
+    return float(multipliers @ (problem.y + residuals) / 2 - penalty)
+
+
+@dataclass
+class _Solver:
+    function: Kernel
+    rows: Scaled
+    limits: Limits
+    ceiling: float
+    run: Run
+    size: int
+    steps: int = 0
+
+    def solve(self, problem: Problem, b: Floats, start: Floats) -> tuple[Floats, float, bool]:
+        """Improve the multipliers `b`, whose residuals are `start`. Also: bias, and if optimal."""
+        count, limits = len(b), self.limits
+        tiles = tiled(self.rows, problem.rows)
+        sums = aligned(2 * len(tiles) * WIDTH).view(np.float64).reshape(-1, 1, WIDTH)
+        sums.fill(0)
+        residuals = sums.ravel()[:count]
+        residuals[:] = start
+        moved: Ints = np.empty(0, np.int64)
+        rise, fall = np.empty(count), np.empty(count)
+        while True:
+            self.run.report(self.steps / (self.steps + self.size))
+            chosen, top, bottom, hopeful = _choose(problem, b, residuals, moved, rise, fall)
+            converged = top - bottom <= limits.tolerance
+            if converged or self.steps >= limits.steps or self._unbounded(problem, b, residuals):
+                free = rise[rise == fall]
+                ends = [end for end in (top, bottom) if np.isfinite(end)]
+                return residuals, float(free.mean() if free.size else np.mean(ends)), converged
+            if count > _FEWEST_TO_SHRINK and hopeful < count / 2:
+                # Shrinking: solve for the rows that could still move, then check the others.
+                chosen = np.flatnonzero((rise >= bottom) | (fall <= top))
+                after = b[chosen]
+                self.solve(problem.part(chosen), after, residuals[chosen])
+                changed = after != b[chosen]
+                moved, changes = chosen[changed], (b[chosen] - after)[changed]
+                b[chosen] = after
+            else:
+                goal = max(limits.tolerance / 2, (top - bottom) / 5)
+                moved, changes, steps = _improve(
+                    self.function,
+                    self.rows,
+                    problem,
+                    b,
+                    residuals,
+                    chosen,
+                    (top + bottom) / 2,
+                    goal,
+                )
+                self.steps += max(steps, 100)  # a round's own cost, so that the limit is near
+            terms = Terms.single(problem.rows[moved], changes)
+            add_terms(self.function, self.rows, terms, tiles, sums, self.run)
+
+    def _unbounded(self, problem: Problem, b: Floats, residuals: Floats) -> bool:
+        return self.limits.hard_margin and _objective(problem, b, residuals) > self.ceiling
+
+
+@kernel
+def _choose(
+    problem: Problem, b: Floats, residuals: Floats, moved: Ints, rise: Floats, fall: Floats
+) -> tuple[Ints, float, float, int]:
+    """The next working set, the steepest rise and fall, and how many rows could pair with those.
+
+    Rows that just moved and are still free stay, which stops zigzagging. For the rest, rows are
+    dealt into hands and each hand gives its steepest: nearly the worst overall, without a sort.
+    """
+    for i in range(b.size):
+        rise[i], fall[i] = slopes(problem, i, b[i], residuals[i])
+    chosen, taken, size = np.empty(WORKING_SET, np.int64), np.zeros(b.size, np.bool_), 0
+    for i in moved:
+        if rise[i] == fall[i] and size < WORKING_SET // 2:
+            chosen[size], taken[i] = i, True
+            size += 1
+    hands = min((WORKING_SET - size) // 2, b.size)
+    steepest, holders = np.full((2, hands), -np.inf), np.zeros((2, hands), np.int64)
+    for start in range(0, b.size, hands):
+        _keep_steepest(rise[start : start + hands], 1.0, start, steepest[0], holders[0])
+        _keep_steepest(fall[start : start + hands], -1.0, start, steepest[1], holders[1])
+    top, bottom = -np.inf, np.inf
+    for hand in range(hands):
+        top, bottom = max(top, steepest[0, hand]), min(bottom, -steepest[1, hand])
+    for hand in range(hands):
+        for i in (holders[0, hand], holders[1, hand]):
+            if not taken[i] and (rise[i] > bottom or fall[i] < top):
+                chosen[size], taken[i] = i, True
+                size += 1
+    hopeful = 0
+    for i in range(b.size):
+        hopeful += (rise[i] >= bottom) | (fall[i] <= top)
+    return chosen[:size], top, bottom, hopeful
+
+
+@inlined
+def _keep_steepest(values: Floats, sign: float, start: int, best: Floats, holders: Ints) -> None:
+    for hand in range(values.size):
+        value, held, holder = sign * values[hand], best[hand], holders[hand]
+        best[hand] = value if value > held else held
+        holders[hand] = start + hand if value > held else holder
+
+
+@kernel
+def _improve(
+    function: Kernel,
+    rows: Scaled,
+    problem: Problem,
+    b: Floats,
+    residuals: Floats,
+    chosen: Ints,
+    centre: float,
+    goal: float,
+) -> tuple[Ints, Floats, int]:
+    """Step on the chosen rows until none violates by `goal`: who moved, how far back, the steps.
+
+    Pairs are chosen by second-order gain: Fan, Chen and Lin (2005), JMLR 6, WSS 2. Slopes are
+    float32 offsets from `centre`; their rounding does not outlive the round.
+    """
+    index, before = np.empty_like(chosen), np.empty(chosen.size)
+    for k in range(chosen.size):
+        index[k], before[k] = problem.rows[chosen[k]], b[chosen[k]]
+    matrix = block(function, rows, index, tiled(rows, index))
+    width = matrix.shape[1]
+    own, diagonal, up, down = aligned(width), aligned(width), aligned(width), aligned(width)
+    for k in range(width):
+        own[k], diagonal[k], up[k], down[k] = 0, 0, -np.inf, np.inf
+        if k < chosen.size:
+            own[k], diagonal[k] = residuals[chosen[k]] - centre, matrix[k, k]
+            up[k], down[k] = slopes(problem, chosen[k], before[k], 0.0)
+
+    i, steps = _shift(own, up, matrix, 0, 0, 0.0), 0
+    while steps < _STEPS_A_ROUND:
+        top = own[i] + up[i]
+        j, violation = _partner(own, down, diagonal, matrix, i, top)
+        steps += 1
+        if violation < goal:
+            break
+        one, other = chosen[i], chosen[j]
+        ceiling = 0.0 if b[one] < 0 else problem.high[one]  # the slope changes at zero
+        floor = 0.0 if b[other] > 0 else problem.low[other]
+        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * matrix[i, j], 1e-12)
+        length = min((top - own[j] - down[j]) / curvature, ceiling - b[one], b[other] - floor)
+        b[one] = ceiling if length == ceiling - b[one] else b[one] + length
+        b[other] = floor if length == b[other] - floor else b[other] - length
+        up[i], down[i] = slopes(problem, one, b[one], 0.0)
+        up[j], down[j] = slopes(problem, other, b[other], 0.0)
+        i = _shift(own, up, matrix, i, j, length)
+
+    moved, changes, size = np.empty_like(chosen), np.empty(chosen.size), 0
+    for k in range(chosen.size):
+        moved[size], changes[size] = chosen[k], before[k] - b[chosen[k]]
+        size += changes[size] != 0
+    return moved[:size], changes[:size], steps
+
+
+@inlined
+def _shift(own: Array, up: Array, matrix: Array, i: int, j: int, length: float) -> int:
+    """Apply a step to the residuals, and find the steepest rise."""
+    best, factor = np.int32(-(2**31)), np.float32(length)
+    for k in range(own.size):
+        own[k] -= factor * (matrix[unsigned(i), k] - matrix[unsigned(j), k])
+        best = max(best, _key(own[k] + up[k], k))
+    return int(best & _PLACE)
+
+
+@inlined
+def _partner(
+    own: Array, down: Array, diagonal: Array, matrix: Array, i: int, top: float
+) -> tuple[int, float]:
+    """The row that gains most by falling as `i` rises, and the largest violation against `i`."""
+    best, worst, mine = np.int32(-(2**31)), np.int32(0), diagonal[i]
+    for k in range(own.size):
+        slope, shared = top - (own[k] + down[k]), matrix[unsigned(i), k]
+        curvature = max(mine + diagonal[k] - shared - shared, np.float32(1e-12))
+        best = max(best, _key(slope * abs(slope) / curvature, k))
+        worst = max(worst, np.float32(slope).view(np.int32))
+    return int(best & _PLACE), float(np.int32(worst).view(np.float32))
+
+
+@inlined
+def _key(value: float, place: int) -> np.int32:
+    """An integer that sorts as the value does and ends in its place: its maximum vectorises."""
+    bits = np.float32(value).view(np.int32)
+    return np.int32((bits ^ (bits >> 31 & 0x7FFFFFFF)) & ~_PLACE | place)

@@ -1,0 +1,111 @@
+"""Where a machine draws its plane: in a kernel's space, among explicit features, or in between."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Array, Floats, Ints
+from core.data.scaled import Scaled
+from core.learners.svm.basis import Basis
+from core.learners.svm.descent import descend, weighted_sum
+from core.learners.svm.forms import Expansion, Planes, pieces
+from core.learners.svm.kernels import LINEAR, Kernel, block, take, tiled
+from core.learners.svm.problem import Limits, Problem, Solution
+from core.learners.svm.smo import smo
+from core.run import Run
+
+MOST_FOR_SMO = 1000
+"""A linear machine with a soft margin on more rows than this is found by coordinate descent."""
+
+
+@dataclass(frozen=True)
+class KernelSpace:
+    rows: Scaled
+    function: Kernel
+
+    def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
+        return smo(self.function, self.rows, problem, limits, run)
+
+    def form(self, solutions: list[Solution]) -> Expansion:
+        sums = [(each.support, each.multipliers) for each in solutions]
+        return Expansion.of(self.function, self.rows, sums)
+
+
+@dataclass(frozen=True)
+class LinearSpace:
+    rows: Scaled
+    basis: Basis
+
+    def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
+        if len(problem.rows) > MOST_FOR_SMO and not limits.hard_margin:
+            return descend(self, problem, limits, run)
+        rows, own = self.take(problem.rows, run), np.arange(len(problem.rows))
+        found = smo(LINEAR, rows, problem._replace(rows=own), limits, run)
+        weights = weighted_sum(rows, self.starts, found.support, found.multipliers)
+        return found._replace(support=problem.rows[found.support], weights=weights)
+
+    def form(self, solutions: list[Solution]) -> Planes:
+        weights = np.array([each.weights for each in solutions]).reshape(-1, self.starts[-1])
+        return Planes(self.basis, weights)
+
+    @property
+    def starts(self) -> Ints:
+        return self.basis.starts
+
+    def take(self, index: Ints, run: Run) -> Scaled:
+        return self.basis.expand(take(self.rows, index))
+
+    def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
+        return Planes(self.basis, weights[None]).decide(self.rows, index, run)[:, 0]
+
+
+@dataclass(frozen=True)
+class LowRankSpace:
+    """The span of a few rows in a kernel's space: Williams and Seeger (2001), Nyström's method."""
+
+    rows: Scaled
+    function: Kernel
+    landmarks: Ints
+    whitening: Array
+    """Turns kernel values at the landmarks into coordinates along orthonormal directions."""
+
+    @classmethod
+    def of(cls, rows: Scaled, function: Kernel, landmarks: Ints) -> Self:
+        among = block(function, rows, landmarks, tiled(rows, landmarks))[:, : len(landmarks)]
+        sizes, directions = np.linalg.eigh(among.astype(np.float64))
+        kept = sizes > max(1e-7 * sizes[-1], 1e-30)  # the rest is float32's rounding
+        whitening = directions[:, kept] / np.sqrt(sizes[kept])
+        return cls(rows, function, landmarks, whitening.astype(np.float32, order="C"))
+
+    def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
+        return descend(self, problem, limits, run)
+
+    def form(self, solutions: list[Solution]) -> Expansion:
+        return self._expansion([np.asarray(each.weights) for each in solutions])
+
+    @property
+    def starts(self) -> Ints:
+        return np.array(self.whitening.shape[1:])
+
+    def take(self, index: Ints, run: Run) -> Scaled:
+        count, rank = self.whitening.shape
+        tiles, features = tiled(self.rows, self.landmarks), np.empty((len(index), rank), np.float32)
+
+        def fill(places: Ints) -> None:
+            values = block(self.function, self.rows, index[places], tiles)
+            features[places] = values[:, :count] @ self.whitening
+            run.report(0)
+
+        run.map(fill, pieces(np.arange(len(index)), count))
+        return Scaled(features, np.empty((len(index), 0), np.int32))
+
+    def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
+        return self._expansion([weights]).decide(self.rows, index, run)[:, 0]
+
+    def _expansion(self, weights: list[Floats]) -> Expansion:
+        sums = [(self.landmarks, self.whitening @ each) for each in weights]
+        return Expansion.of(self.function, self.rows, sums)
+
+
+Space = KernelSpace | LinearSpace | LowRankSpace
