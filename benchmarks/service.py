@@ -45,7 +45,10 @@ class Server:
 def serving(cache: Path | None = None) -> Iterator[Server]:
     """`fityard serve` on a new SQLite file, or on the database that FITYARD_DATABASE_URL names."""
     with TemporaryDirectory() as home:
-        env = os.environ | {"FITYARD_HOME": home, "FITYARD_API_KEY": ""}
+        # Arrow imports pandas if it is there, and only the benchmarks' environment has it.
+        Path(home, "pandas.py").write_text("raise ImportError")
+        path = os.pathsep.join([home, str(Path(__file__).parents[1])])
+        env = os.environ | {"FITYARD_HOME": home, "FITYARD_API_KEY": "", "PYTHONPATH": path}
         env |= {"FITYARD_CACHE_DIR": str(cache)} if cache else {}
         command = [str(Path(sys.executable).with_name("fityard")), "serve", "--port", "0"]
         started = time.perf_counter()

@@ -4,8 +4,11 @@ from typing import Annotated
 
 import typer
 
+from service.startup import prepare_process
+
 main = typer.Typer(
     help="Train models on tables, and serve their predictions. Settings are FITYARD_* variables.",
+    callback=prepare_process,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -1,7 +1,6 @@
 """Starting and stopping the long-running commands."""
 
 import logging
-import os
 import signal
 import socket
 import sys
@@ -13,9 +12,6 @@ from pydantic import ValidationError
 
 from core.cache import use_cache
 from service.errors import CannotStart
-
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy loads; our threads are enough
-
 from service.settings import Settings
 
 log = logging.getLogger("fityard")

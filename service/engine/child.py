@@ -14,7 +14,7 @@ import orjson
 
 from core.errors import FityardError, TooLarge
 from service.errors import Crashed
-from service.settings import Settings
+from service.startup import prepare_process
 
 Message = dict[str, Any]
 Tell = Callable[[Message], None]
@@ -29,6 +29,9 @@ def main(parent: Connection, start: str) -> None:
 
     def send(**message: object) -> None:
         parent.send_bytes(orjson.dumps(message))
+
+    prepare_process()
+    from service.settings import Settings
 
     handler: Handler = pkgutil.resolve_name(start)(Settings.model_validate(inbox.get()))
     while True:

@@ -1,6 +1,5 @@
 """Warm child processes, which may crash, swell or be killed without harm to their parent."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -24,7 +23,6 @@ _TICK = 0.05
 _KEPT_BYTES = 1 << 30
 """An idle child that holds more than this is replaced, which gives the memory back."""
 _ERRORS = {kind.__name__: kind for kind in STATUS}
-_ONE_BLAS_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1")
 
 
 class Child:
@@ -36,7 +34,6 @@ class Child:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "service.engine.child", str(theirs.fileno()), start],
                 stdin=subprocess.DEVNULL,
-                env=os.environ | _ONE_BLAS_THREAD,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is the parent's to handle
             )
