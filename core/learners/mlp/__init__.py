@@ -106,8 +106,11 @@ class Mlp(Learner, frozen=True, title="mlp"):
         learned = data.weights.copy()
         learned[split.test] = 0
 
+        run.report(0)
         scaling = Scaling.of(data)
+        run.report(0)
         table = scaling.rows(data)
+        run.report(0)
         coding = Coding.of(scaling, table.codes, learned)
         table = coding.slotted(table)
         y = (data.y if data.shape.classes else scaling.scale_target(data.y)).astype(np.float32)

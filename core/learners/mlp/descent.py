@@ -4,6 +4,9 @@ A batch is first shared out by rows, to find the deltas, and then by weights, to
 gradients and move them. No sum is split, so the result is the same however many threads help.
 """
 
+import time
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +17,11 @@ from core.data.scaled import Scaled
 from core.learners.mlp.multiply import LANES, ROWS, add_vector, multiply
 from core.learners.mlp.network import Network, zeros
 from core.learners.mlp.passes import BLOCK, backward, compare, forward, losses_of
-from core.learners.mlp.turns import finish, new_turns, take
+from core.learners.mlp.turns import claim, finish, new_turns, wait
 from core.run import Run
 
-_CALL = 1 << 30  # multiply-adds between two reports of progress: some hundredths of a second
-_SHARE = 1 << 21  # multiply-adds of a batch that are worth a thread
+_CALL = 1 << 32  # multiply-adds between two reports of progress: some hundredths of a second
+_WORTH_A_THREAD = 1 << 19  # multiply-adds in a batch
 _BAND = 2 * LANES  # rows of weights that are moved together
 _SQUARES = 0.999  # Adam's second beta
 _EPSILON = np.float32(1e-8)
@@ -62,7 +65,7 @@ class Descent:
     """Changes the weights of `net` in place."""
 
     def __init__(self, net: Network, table: Scaled, y: Array, batch: int, run: Run) -> None:
-        self.net, self._table, self._y, self._run = net, table, y, run
+        self.net, self._table, self.y, self._run = net, table, y, run
         buffers = (net.buffer(max(batch, BLOCK)) for _ in range(2))
         self._work = _Work(*buffers, *(zeros(net.weights.size) for _ in range(4)))
         units, strides = net.layers["units"].tolist(), net.layers["stride"].tolist()
@@ -72,8 +75,11 @@ class Descent:
         for index, first in bands:
             _flip(net, self._work.flipped, index, first)
         self._row_cost = int(np.dot(strides[:-1], strides[1:])) + 8 * columns * strides[1]
-        self._threads = max(1, min(run.threads, batch * self._row_cost // _SHARE))
-        blocks = self._threads * -(-batch // (self._threads * 2 * BLOCK))
+        threads = max(1, min(run.threads, batch * self._row_cost // _WORTH_A_THREAD))
+        self._pace = {threads: 0.0}  # seconds for a task, by the count of threads
+        if batch * self._row_cost < 8 * threads * _WORTH_A_THREAD:
+            self._pace[1] = 0.0
+        blocks = threads * -(-batch // (threads * 2 * BLOCK))
         self._plan = _Plan(batch, -(-batch // (blocks * ROWS)) * ROWS, moves, 0)
 
     def epoch(self, order: Ints, rule: Rule) -> float:
@@ -83,22 +89,32 @@ class Descent:
         tasks = -(-plan.batch // plan.block) + len(plan.moves)
         size = max(1, _CALL * tasks // (3 * (plan.batch + 32) * self._row_cost))
         for start in range(0, batches * tasks, size):
-            span = new_turns(start), min(start + size, batches * tasks)
-            task = self.net, self._table, self._y, order, self._work, plan, rule, losses, *span
-            if self._threads == 1:
-                _descend(*task)
-            else:
-                self._run.map(lambda each: _descend(*each), [task] * self._threads)
+            end = min(start + size, batches * tasks)
+            given = self.net, self._table, self.y, order, self._work, plan, rule, losses
+            self._share(partial(_descend, *given, new_turns(end - start), (start, end)), end - start)
             self._run.report(0)
         self._plan = plan._replace(steps=plan.steps + batches)
         return float(losses.sum(dtype=np.float64)) / order.size
+
+    def _share(self, descend: Callable[[float], None], tasks: int) -> None:
+        """Use the count of threads that has been fastest, and now and then try the other again.
+
+        Whether a small network gains from threads depends on how close their cores lie.
+        """
+        threads, started = min(self._pace, key=self._pace.__getitem__), time.perf_counter()
+        if threads == 1:
+            descend(0.0)
+        else:
+            self._run.map(descend, [each / threads for each in range(threads)])
+        self._pace = {count: 0.98 * pace for count, pace in self._pace.items()}
+        self._pace[threads] = (time.perf_counter() - started) / tasks
 
     def loss(self, net: Network, rows: Ints, weights: Array) -> float:
         """The weighted mean loss on some rows of a network of the same form."""
         total, size = 0.0, max(1, _CALL // self._row_cost)
         for start in range(0, rows.size, size):
             part = rows[start : start + size]
-            losses = losses_of(net, self._table, self._y, part, *self._work[:2])
+            losses = losses_of(net, self._table, self.y, part, *self._work[:2])
             total += float((losses * weights[part]).sum())
             self._run.report(0)
         return total / float(weights[rows].sum())
@@ -115,35 +131,48 @@ def _descend(
     rule: Rule,
     losses: Array,
     turns: Ints,
-    end: int,
+    span: tuple[int, int],
+    home: float,
 ) -> None:
-    """Do an epoch's tasks up to `end`, along with any other thread that holds the same `turns`."""
+    """Do a span of an epoch's tasks, along with any other thread that holds the same `turns`.
+
+    The tasks of one group are independent. Each thread starts at its own share of the way
+    through, `home`, and so tends to get the tasks whose memory is already in its cache.
+    """
     blocks, moves = -(-plan.batch // plan.block), len(plan.moves)
-    pending = np.zeros(net.layers[1].rows, np.bool_)
-    while True:
-        task = take(turns, end, blocks, moves)
-        if task < 0:
-            return
-        batch, place = divmod(task, blocks + moves)
-        start = batch * plan.batch
+    pending = np.zeros(net.layers[1].rows + 1, np.bool_)
+    at, end = span
+    while at < end and wait(turns, at - span[0]):
+        batch, place = divmod(at, blocks + moves)
+        count = min((blocks if place < blocks else blocks + moves) - place, end - at)
+        start, now, done = batch * plan.batch, _at_step(rule, plan.steps + batch + 1), 0
         picks = order[start : start + plan.batch]
-        if place < blocks:
-            first = place * plan.block
-            block = picks[first : first + plan.block]
-            forward(net, table, block, work.values, first)
-            compare(net, y, block, work.values, work.deltas, first, losses[start + first :])
-            backward(net, work.flipped, work.values, work.deltas, first, block.size)
-        else:
-            steps, rate = plan.steps + batch + 1, rule.rate
-            if rule.adam:  # its averages start from zero
-                rate *= np.sqrt(1 - _SQUARES**steps) / (1 - rule.momentum**steps)
-            now = Rule(rule.adam, rate, rule.momentum, rule.rate * rule.decay)
-            index, first = plan.moves[place - blocks, 0], plan.moves[place - blocks, 1]
-            if index:
-                _move_band(net, work, now, index, first, picks.size)
+        for turn in range(count):
+            task = (turn + int(home * count)) % count
+            if not claim(turns, at + task - span[0]):
+                continue
+            if place < blocks:
+                first = (place + task) * plan.block
+                block = picks[first : first + plan.block]
+                forward(net, table, block, work.values, first)
+                compare(net, y, block, work.values, work.deltas, first, losses[start + first :])
+                backward(net, work.flipped, work.values, work.deltas, first, block.size)
             else:
-                _move_categories(net, work, now, table.codes[:, first], picks, pending)
-        finish(turns)
+                index, first = plan.moves[place + task - blocks]
+                if index:
+                    _move_band(net, work, now, index, first, picks.size)
+                else:
+                    _move_categories(net, work, now, table.codes[:, first], picks, pending)
+            done += 1
+        finish(turns, done)
+        at += count
+
+
+@step
+def _at_step(rule: Rule, steps: int) -> Rule:
+    """The rate and decay of one step. Adam makes up for averages that start from zero."""
+    factor = np.sqrt(1 - _SQUARES**steps) / (1 - rule.momentum**steps) if rule.adam else 1.0
+    return Rule(rule.adam, rule.rate * factor, rule.momentum, rule.rate * rule.decay)
 
 
 @step
@@ -170,11 +199,21 @@ def _move_categories(
         for unit in range(0, units, LANES):
             add_vector(gradient, line * stride + unit, deltas, row * stride + unit)
     for row in range(picks.size):
-        line = places + slots[unsigned(picks[row])]
-        if pending[unsigned(line)]:
-            pending[line] = False
-            _move(net.weights, work, rule, line * stride, (line + 1) * stride, picks.size)
-            gradient[line * stride : (line + 1) * stride] = 0
+        low = high = places + slots[unsigned(picks[row])]
+        if pending[unsigned(low)]:  # with its neighbours, since a longer run moves faster
+            while pending[low - 1]:
+                low -= 1
+            while pending[high]:
+                high += 1
+            _move(net.weights, work, rule, low * stride, high * stride, picks.size)
+            _clear(gradient[low * stride : high * stride])
+            _clear(pending[low:high])
+
+
+@step
+def _clear(array: Array) -> None:
+    for at in range(array.size):
+        array[at] = 0
 
 
 @step
@@ -185,7 +224,8 @@ def _move(weights: Array, work: _Work, rule: Rule, start: int, stop: int, count:
     rate, momentum = np.float32(rule.rate), np.float32(rule.momentum)
     share, kept = np.float32(1 / count), np.float32(1 - rule.decay)
     if rule.adam:
-        fresh, old, new = np.float32(1 - rule.momentum), np.float32(_SQUARES), np.float32(1e-3)
+        fresh = np.float32(1 - rule.momentum)
+        old, new = np.float32(_SQUARES), np.float32(1 - _SQUARES)
         for i in range(w.size):
             slope = _flushed(g[i] * share)
             mean = _flushed(momentum * m[i] + fresh * slope)

@@ -9,8 +9,8 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.data.data import Data
 from core.data.splits import Split, holdout
-from core.errors import InvalidInput
 from core.learners.mlp.descent import Descent, Rule
+from core.learners.mlp.divergence import Watch
 from core.learners.mlp.model import History
 from core.learners.mlp.network import Network
 from core.run import Run
@@ -19,7 +19,6 @@ _HELD_OUT = 0.1
 _PROGRESS, _NOISE = 0.999, 1e-5  # a loss has fallen once it is under that share, less that amount
 _NEWEST = 0.3  # an epoch's share in the running average of the weights
 _HALVING = 3  # epochs without progress after which the rate is halved
-_PROBE = 512  # training rows on which the last network is set against the first
 
 
 class Stopping(NamedTuple):
@@ -62,18 +61,18 @@ def train(
     Those rows judge a running average of the weights, which lacks the last steps' noise.
     """
     net, (rows, held) = descent.net, split
-    probe = rows[:: -(-rows.size // _PROBE)].copy()
-    untrained = descent.loss(net, probe, weights)
+    watch = Watch(descent, rows, weights, rule.rate)
     kept, average = (net.copy(), net.copy()) if held.size else (net, net)
     curves: list[list[float]] = []
-    best, mark, kept_epoch, stale, asked = math.inf, math.inf, 0, 0, rule.rate
+    best, mark, kept_epoch, stale = math.inf, math.inf, 0, 0
     for epoch, order in enumerate(_orders(rows, weights[rows], rng), 1):
         losses = [descent.epoch(order, rule)]
         if held.size:
-            average.weights[:] += (net.weights - average.weights) * max(_NEWEST, 1 / epoch)
+            with np.errstate(all="ignore"):  # the loss will tell of divergence
+                average.weights[:] += (net.weights - average.weights) * max(_NEWEST, 1 / epoch)
             losses.append(descent.loss(average, held, weights))
         if not math.isfinite(sum(losses)):
-            raise _diverged(asked, epoch)
+            raise watch.error()
         curves.append(losses)
         if not held.size:
             kept_epoch = epoch
@@ -89,8 +88,7 @@ def train(
         if held.size and stale and stale % _HALVING == 0:
             rule = rule._replace(rate=rule.rate / 2)
         run.report(epoch / stopping.max_epochs)
-    if not (kept.is_bounded() and descent.loss(kept, probe, weights) < 1.5 * untrained):
-        raise _diverged(asked, epoch)
+    watch.check(kept, max(each[0] for each in curves))
     converged = done or (stalled and not stopping.target_error)
     if not converged:
         state = "above target_error" if stalled else "falling"
@@ -113,11 +111,3 @@ def _orders(rows: Ints, weights: Floats, rng: np.random.Generator) -> Iterator[I
             rows if equal else rows.repeat(np.diff((ends + rng.random()).astype(int), prepend=0))
         )
         yield rng.permutation(visits)
-
-
-def _diverged(rate: float, epoch: int) -> InvalidInput:
-    return InvalidInput(
-        "diverged",
-        f"Training diverged: by epoch {epoch} the network was worse than its random start. "
-        f"Try a learning_rate well below {rate:g}.",
-    )

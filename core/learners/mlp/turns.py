@@ -13,8 +13,8 @@ from numba.extending import intrinsic
 from core.arrays import Ints
 from core.compiled import step
 
-_TAKEN, _DONE = 0, 1
-_PATIENCE = 1 << 21  # looks at the counter: about a millisecond
+_FLAGS = 16  # a cache line away from the count
+_PATIENCE = 1 << 23  # looks at the count: a few milliseconds
 
 
 def _counter(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -29,47 +29,41 @@ def _reading(_: Any, counters: Any, index: Any) -> tuple[Any, Any]:
     return types.int64(counters, types.int64), emit
 
 
-def _raising(_: Any, counters: Any, index: Any, old: Any) -> tuple[Any, Any]:
+def _adding(_: Any, counters: Any, index: Any, amount: Any) -> tuple[Any, Any]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        counter, old = _counter(context, builder, signature, arguments), arguments[2]
-        swapped = builder.cmpxchg(counter, old, builder.add(old, old.type(1)), "seq_cst")
-        return builder.extract_value(swapped, 1)
+        counter = _counter(context, builder, signature, arguments)
+        return builder.atomic_rmw("add", counter, arguments[2], "acq_rel")
 
-    return types.boolean(counters, types.int64, types.int64), emit
+    return types.int64(counters, types.int64, types.int64), emit
 
 
 _read: Callable[[Ints, int], int] = intrinsic(_reading)
-_raise_from: Callable[[Ints, int, int], bool] = intrinsic(_raising)
+_add: Callable[[Ints, int, int], int] = intrinsic(_adding)
+"""Gives the value from before."""
 
 
-def new_turns(first: int) -> Ints:
-    return np.full(2, first, np.int64)
+def new_turns(tasks: int) -> Ints:
+    """The count of tasks done, and then a flag for each task that has been claimed."""
+    return np.zeros(_FLAGS + tasks, np.int64)
 
 
 @step
-def take(turns: Ints, end: int, early: int, late: int) -> int:
-    """Claim the next task before `end`, or get -1 and leave.
+def wait(turns: Ints, done: int) -> bool:
+    """Wait until so many tasks are done. False means: leave the rest to the thread that is late.
 
-    Tasks come in rounds of `early` and then `late` ones, and each group needs all before it
-    to be done. A thread that waits long leaves the rest to the one that it is waiting for,
-    so nothing depends on a second thread, and a busy machine loses little to waiting.
+    So nothing depends on a second thread, and a busy machine loses little to waiting.
     """
-    while True:
-        task = _read(turns, _TAKEN)
-        if task >= end:
-            return -1
-        place = task % (early + late)
-        needed = task - (place if place < early else place - early)
-        looks = 0
-        while _read(turns, _DONE) < needed:
-            looks += 1
-            if looks > _PATIENCE:
-                return -1
-        if _raise_from(turns, _TAKEN, task):
-            return task
+    looks = 0
+    while _read(turns, 0) < done and looks < _PATIENCE:
+        looks += 1
+    return looks < _PATIENCE
 
 
 @step
-def finish(turns: Ints) -> None:
-    while not _raise_from(turns, _DONE, _read(turns, _DONE)):
-        pass
+def claim(turns: Ints, task: int) -> bool:
+    return not _read(turns, _FLAGS + task) and not _add(turns, _FLAGS + task, 1)
+
+
+@step
+def finish(turns: Ints, tasks: int) -> None:
+    _add(turns, 0, tasks)
