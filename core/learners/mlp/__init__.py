@@ -55,7 +55,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
     weight_decay: float | None = Field(
         default=None,
         ge=0,
-        le=100,
+        le=1,
         description="Each step shrinks the weights by this times `learning_rate`. "
         "Default: 0.2, less for over 10,000 rows; for backprop, 0.",
     )
@@ -69,7 +69,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
         default=None,
         ge=1,
         le=100_000,
-        description="The most passes over the rows. Default: 200; for backprop, 20 to 10,000, "
+        description="The most passes over the rows. Default: 200; for backprop, 50 to 10,000, "
         "by the table's size.",
     )
     target_error: float | None = Field(
@@ -164,7 +164,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
             defaults = {
                 "learning_rate": 0.003 * min(1, 128 / widest),
                 "momentum": 0.9,
-                "weight_decay": 0.2 * min(1, 10_000 / data.rows),
+                "weight_decay": 0.2 * min(1, 10_000 / data.rows, 1 / (self.learning_rate or 1)),
                 "batch_size": min(max(data.rows // 512 * 8, 16), 256),
                 "max_epochs": 200,
                 "target_error": 0.01 if data.rows < _FEW_ROWS and data.shape.classes else 0.0,
@@ -177,7 +177,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
                 "momentum": 0.0,
                 "weight_decay": 0.0,
                 "batch_size": 1,
-                "max_epochs": min(max(1_000_000 // data.rows, 20), 10_000),
+                "max_epochs": min(max(100_000 // data.rows, 50), 10_000),
                 "target_error": 0.001,
                 "early_stopping": False,
             }

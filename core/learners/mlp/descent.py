@@ -91,7 +91,9 @@ class Descent:
         for start in range(0, batches * tasks, size):
             end = min(start + size, batches * tasks)
             given = self.net, self._table, self.y, order, self._work, plan, rule, losses
-            self._share(partial(_descend, *given, new_turns(end - start), (start, end)), end - start)
+            self._share(
+                partial(_descend, *given, new_turns(end - start), (start, end)), end - start
+            )
             self._run.report(0)
         self._plan = plan._replace(steps=plan.steps + batches)
         return float(losses.sum(dtype=np.float64)) / order.size
