@@ -9,6 +9,7 @@ import numpy as np
 from core.arrays import Array, Floats, Ints
 from core.compiled import kernel, reduction
 from core.data.data import Data, Shape
+from core.run import Run
 from core.saved import Saved, require
 
 FARTHEST = 1e4
@@ -37,9 +38,14 @@ class Scaling:
     """The mean and deviation of a regression's target; 0 and 1 for classes."""
 
     @classmethod
-    def of(cls, data: Data) -> Self:
-        pairs = zip(data.columns, data.shape.categories, strict=True)
-        found = [moments_of(column, data.weights) for column, count in pairs if not count]
+    def of(cls, data: Data, run: Run | None = None) -> Self:
+        """Here and in `rows`, `run` is given its chances to stop the work on a large table."""
+        found = []
+        for column, count in zip(data.columns, data.shape.categories, strict=True):
+            if not count:
+                found.append(moments_of(column, data.weights))
+            if run:
+                run.report(0)
         y = data.y.view()
         y.flags.writeable = False  # as columns are, so that the kernel compiles once
         target = (0.0, 1.0) if data.shape.classes else moments_of(y, data.weights)
@@ -54,7 +60,7 @@ class Scaling:
     def _categories(self) -> Ints:
         return np.array(self.shape.categories, np.int64)
 
-    def rows(self, data: Data, rows: Ints | None = None) -> Scaled:
+    def rows(self, data: Data, rows: Ints | None = None, run: Run | None = None) -> Scaled:
         """All the rows of a training set, or the given ones in their order."""
         count = data.rows if rows is None else len(rows)
         scaled, size = self._empty(count), max(_BLOCK // self.shape.inputs, 256)
@@ -63,6 +69,8 @@ class Scaling:
             taken = part if rows is None else rows[part]
             block = np.array([column[taken] for column in data.columns])
             _fill(block, self._categories, self.moments, scaled.numbers[part], scaled.codes[part])
+            if run:
+                run.report(0)
         return scaled
 
     def inputs(self, inputs: Floats) -> Scaled:

@@ -3,7 +3,8 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from core.data.scaled import FARTHEST, Scaling
-from core.errors import CorruptModel
+from core.errors import CorruptModel, OutOfTime
+from core.run import Run
 from core.saved import Saved, pack, unpack
 from tests.core.support import data_of
 
@@ -45,6 +46,14 @@ def test_constant_and_empty_columns_are_zero_and_absurd_values_are_bounded():
     assert scaling.rows(data).numbers.tolist() == [[0, 0, -1], [0, 0, 1], [0, 0, -FARTHEST]]
     assert scaling.scale_target(data.y).tolist() == [0, 0, 0]
     assert scaling.unscale_target(np.array([0.3])).tolist() == [7]
+
+
+def test_a_deadline_stops_the_scaling():
+    data = data_of([[1], [3]], [0, 1])
+    with pytest.raises(OutOfTime):
+        Scaling.of(data, Run(deadline=0))
+    with pytest.raises(OutOfTime):
+        Scaling.of(data).rows(data, run=Run(deadline=0))
 
 
 @pytest.mark.parametrize("name", ["input_moments", "target_moments"])
