@@ -6,7 +6,7 @@ from core.data.table import encode_table
 from core.errors import CorruptModel, InvalidInput, TooLarge
 from core.learners.mlp import Mlp
 from core.learners.mlp.coding import MAX_SLOTS
-from core.learners.mlp.train import split_rows
+from core.learners.mlp.epochs import split_rows
 from core.run import Run
 from core.saved import pack, unpack
 from tests.core.support import data_of, mixed_table, roles_of
@@ -181,16 +181,17 @@ def test_a_table_too_wide_for_the_layers_is_refused():
         fitted(data_of(np.eye(2, 5000), [0, 1]), hidden=[4096])
 
 
-def test_a_long_epoch_can_be_cancelled_early():
-    reports = []
+def test_a_long_epoch_can_be_cancelled_part_way():
+    advances = []
 
-    def cancel(*_):
-        reports.append(1)
-        if len(reports) == 10:
-            raise KeyboardInterrupt
+    def cancel(advance, _):
+        advances.append(advance)
+        if len(advances) == 20:
+            raise InterruptedError
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(InterruptedError):
         Mlp(hidden=[1024, 1024], max_epochs=1).fit(waves(100_000), Run(2, on_progress=cancel))
+    assert 0 < sum(advances) < 0.5
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from core.errors import TooLarge
 from core.learner import Learner, Model
 from core.learners.mlp.coding import Coding
 from core.learners.mlp.descent import Descent, Rule
+from core.learners.mlp.epochs import Stopping, randomise, split_rows, train
 from core.learners.mlp.model import Perceptron
 from core.learners.mlp.network import Network
-from core.learners.mlp.train import Stopping, randomise, split_rows, train
 from core.run import Run
 from core.saved import Saved
 
@@ -57,7 +57,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
         ge=0,
         le=1,
         description="Each step shrinks the weights by this times `learning_rate`. "
-        "Default: 0.2, less for over 10,000 rows; for backprop, 0.",
+        "Default: 0.2, less for over 10,000 rows or a rate over 0.01; for backprop, 0.",
     )
     batch_size: int | None = Field(
         default=None,
@@ -106,11 +106,8 @@ class Mlp(Learner, frozen=True, title="mlp"):
         learned = data.weights.copy()
         learned[split.test] = 0
 
-        run.report(0)
-        scaling = Scaling.of(data)
-        run.report(0)
-        table = scaling.rows(data)
-        run.report(0)
+        scaling = Scaling.of(data, run)
+        table = scaling.rows(data, run=run)
         coding = Coding.of(scaling, table.codes, learned)
         table = coding.slotted(table)
         y = (data.y if data.shape.classes else scaling.scale_target(data.y)).astype(np.float32)
@@ -164,7 +161,8 @@ class Mlp(Learner, frozen=True, title="mlp"):
             defaults = {
                 "learning_rate": 0.003 * min(1, 128 / widest),
                 "momentum": 0.9,
-                "weight_decay": 0.2 * min(1, 10_000 / data.rows, 1 / (self.learning_rate or 1)),
+                "weight_decay": 0.2
+                * min(1, 10_000 / data.rows, 0.01 / (self.learning_rate or 0.01)),
                 "batch_size": min(max(data.rows // 512 * 8, 16), 256),
                 "max_epochs": 200,
                 "target_error": 0.01 if data.rows < _FEW_ROWS and data.shape.classes else 0.0,

@@ -82,8 +82,11 @@ class Descent:
         blocks = threads * -(-batch // (threads * 2 * BLOCK))
         self._plan = _Plan(batch, -(-batch // (blocks * ROWS)) * ROWS, moves, 0)
 
-    def epoch(self, order: Ints, rule: Rule) -> float:
-        """Learn from these rows; return their mean loss, each taken just before it was learned."""
+    def epoch(self, order: Ints, rule: Rule, epochs: int = 1) -> float:
+        """Learn from these rows; return their mean loss, each taken just before it was learned.
+
+        Progress is reported as that of one of so many `epochs`.
+        """
         plan, losses = self._plan, np.empty(order.size, np.float32)
         batches = -(-order.size // plan.batch)
         tasks = -(-plan.batch // plan.block) + len(plan.moves)
@@ -94,7 +97,7 @@ class Descent:
             self._share(
                 partial(_descend, *given, new_turns(end - start), (start, end)), end - start
             )
-            self._run.report(0)
+            self._run.report((plan.steps + end / tasks) / (epochs * batches))
         self._plan = plan._replace(steps=plan.steps + batches)
         return float(losses.sum(dtype=np.float64)) / order.size
 

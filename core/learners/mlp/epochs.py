@@ -66,7 +66,7 @@ def train(
     curves: list[list[float]] = []
     best, mark, kept_epoch, stale = math.inf, math.inf, 0, 0
     for epoch, order in enumerate(_orders(rows, weights[rows], rng), 1):
-        losses = [descent.epoch(order, rule)]
+        losses = [descent.epoch(order, rule, stopping.max_epochs)]
         if held.size:
             with np.errstate(all="ignore"):  # the loss will tell of divergence
                 average.weights[:] += (net.weights - average.weights) * max(_NEWEST, 1 / epoch)
@@ -87,7 +87,6 @@ def train(
             break
         if held.size and stale and stale % _HALVING == 0:
             rule = rule._replace(rate=rule.rate / 2)
-        run.report(epoch / stopping.max_epochs)
     watch.check(kept, max(each[0] for each in curves))
     converged = done or (stalled and not stopping.target_error)
     if not converged:
