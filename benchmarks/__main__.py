@@ -38,7 +38,7 @@ def machine(threads: int) -> str:
     from llvmlite.binding import get_host_cpu_name
     from threadpoolctl import threadpool_info
 
-    blas = {pool.get("architecture", "") for pool in threadpool_info()}
+    blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     return (
         f"{get_host_cpu_name()}, {threads} threads, BLAS kernel {', '.join(blas)}; Python "
         f"{platform.python_version()}, Numba {version('numba')}, "

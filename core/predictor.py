@@ -10,10 +10,16 @@ from pydantic import BaseModel, ValidationError
 from core.arrays import Floats
 from core.data.rows import Row, encode_rows
 from core.data.schema import Schema, label_text
-from core.errors import InvalidInput
+from core.errors import InvalidInput, Notice
 from core.learner import Learner, Model, outputs_of
 from core.learners import AnyLearner
 from core.saved import Saved, damaged, pack, require, unpack
+
+_NEGATIVE = Notice(
+    code="negative_prediction",
+    message='The target was never negative in training. Training with "bounds": [0, null] would '
+    "clip such a prediction.",
+)
 
 
 class _Manifest(BaseModel):
@@ -32,6 +38,10 @@ class Predictor:
     ) -> list[dict[str, Any]]:
         """One answer for each row. With `strict`, a row that would get a warning is refused."""
         inputs, warnings = encode_rows(self.schema, rows, allow_absent)
+        outputs = self.schema.clip(outputs_of(self.model, inputs))
+        if self.schema.never_negative:
+            for index in np.flatnonzero(outputs < 0).tolist():
+                warnings[index].append(_NEGATIVE)
         if strict and warnings:
             index = min(warnings)
             first = warnings[index][0]
@@ -39,7 +49,7 @@ class Predictor:
             raise InvalidInput(
                 first.code, f"{where}: {first.message} With strict, that is refused."
             )
-        answers = self._answers(outputs_of(self.model, inputs))
+        answers = self._answers(outputs)
         for index, notices in warnings.items():
             answers[index]["warnings"] = [notice.model_dump() for notice in notices]
         return answers

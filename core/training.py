@@ -133,7 +133,7 @@ def _assess(
     folds = run.map(lambda task: fit_fold(learner, data, *task), zip(splits, fits, strict=True))
     rows = np.concatenate([fold.rows for fold in folds])
     sample = sample_of(data.y[rows], data.weights[rows], run.rng())
-    outputs = np.concatenate([fold.outputs for fold in folds])
+    outputs = schema.clip(np.concatenate([fold.outputs for fold in folds]))
     guesses = np.concatenate([fold.baseline for fold in folds])
     metrics, baseline = run.map(
         lambda each: scores(sample, each, positive, pooled=count > 1), [outputs, guesses]

@@ -12,6 +12,7 @@ from core.data.data import Shape
 from core.data.spelling import Spelling
 
 Label = bool | int | float | str
+Bounds = tuple[float | None, float | None]
 
 _DAY = 86_400  # dates are held as seconds since 1970
 
@@ -101,6 +102,14 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
     target: str
     classes: tuple[Label, ...] = ()
     """As they first appeared; empty for regression."""
+    bounds: Bounds = (None, None)
+    """What a regression's predictions are clipped to."""
+    never_negative: bool = False
+    """Whether no training value of a regression's target was below zero."""
+
+    def clip(self, outputs: Floats) -> Floats:
+        low, high = self.bounds
+        return outputs if low is None and high is None else np.clip(outputs, low, high)
 
     @cached_property
     def inputs(self) -> list[Input]:

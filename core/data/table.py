@@ -10,7 +10,7 @@ import pyarrow as pa
 from core.arrays import Floats, Ints
 from core.compiled import kernel, unsigned
 from core.data.data import Data, Task, as_counts
-from core.data.schema import Feature, Schema, plain_number
+from core.data.schema import Bounds, Feature, Schema, plain_number
 from core.data.spelling import Spelling
 from core.errors import InvalidInput, Notice
 
@@ -23,6 +23,7 @@ class Roles:
     task: Task
     features: Mapping[str, Spelling]
     weight: str | None = None
+    bounds: Bounds = (None, None)
 
 
 def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Notice]]:
@@ -43,7 +44,13 @@ def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Noti
         y, classes = _coded(target)
         if pa.types.is_floating(target.type):
             classes = [plain_number(label) for label in classes]
-    schema = Schema(features=tuple(features), target=roles.target, classes=tuple(classes))
+    schema = Schema(
+        features=tuple(features),
+        target=roles.target,
+        classes=tuple(classes),
+        bounds=roles.bounds,
+        never_negative=not classes and bool(np.all(y >= 0)),
+    )
     if not table.num_rows or y.min() == y.max():
         raise InvalidInput(
             "constant_target",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from dbos import DBOS
 from sqlalchemy import delete, select, update
 
-from service.engine.queue import Queue
+from service.engine.queue import QUEUE, Queue
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow
 
@@ -56,7 +56,7 @@ def take_over(db: Database, queue: Queue) -> None:
         living = set(session.scalars(select(WorkerRow.id)))
     if dead := {each.executor_id for each in held if each.executor_id} - living:
         DBOS.recover_workflows(list(dead))
-        queue.wake()
+        DBOS.wake_queue(QUEUE)
 
 
 def reconcile(db: Database, queue: Queue) -> None:

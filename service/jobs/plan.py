@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from core.assess.validation import Validation, choose_validation
 from core.data.data import Task
-from core.data.schema import Label, plain_number
+from core.data.schema import Bounds, Label, plain_number
 from core.data.spelling import tidy
 from core.errors import InvalidInput, nearest
 from core.learner import Learner
@@ -32,6 +32,7 @@ class TrainPlan(BaseModel):
     ignored: list[Ignored]
     weight: str | None
     positive_class: Label | None
+    bounds: Bounds | None
     learner: AnyLearner
     validation: Validation
     validation_reason: str
@@ -73,6 +74,7 @@ def plan_training(request: TrainRequest, dataset: Dataset) -> TrainPlan:
         ignored=ignored,
         weight=weight,
         positive_class=request.positive_class,
+        bounds=request.bounds and _bounds(request.bounds, task),
         learner=_learner(request.learner, task, task_reason),
         validation=validation,
         validation_reason=validation_reason,
@@ -122,6 +124,15 @@ def _two_classes(target: ColumnProfile) -> tuple[Label, ...]:
     if target.commonest:
         return tuple(each.value for each in target.commonest)
     return tuple(map(plain_number, _range(target)))
+
+
+def _bounds(bounds: Bounds, task: Task) -> Bounds:
+    low, high = bounds
+    if task != "regression":
+        raise InvalidInput("invalid_bounds", f"bounds is for regression, and the task is {task}.")
+    if low is not None and high is not None and low >= high:
+        raise InvalidInput("invalid_bounds", f"bounds: {low:g} must be less than {high:g}.")
+    return bounds
 
 
 def _weight(column: ColumnProfile) -> str:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from core.assess.validation import Validation
 from core.data.data import Task
-from core.data.schema import Label
+from core.data.schema import Bounds, Label
 from core.errors import Notice
 from core.learners import AnyLearner
 from core.options import Options
@@ -37,6 +37,11 @@ class TrainRequest(Options, frozen=True, json_schema_extra={"examples": [_EXAMPL
         default=None,
         description="Of two classes, the one that precision and recall are about. By default the "
         "one that means yes, or else the rarer.",
+    )
+    bounds: Bounds | None = Field(
+        default=None,
+        description="The least and greatest value that a regression may predict, such as "
+        "`[0, null]`. By default nothing is clipped.",
     )
     validation: Validation | None = Field(
         default=None, description="By default five folds or, for a large table, a holdout."

@@ -23,7 +23,8 @@ def run_training(db: Database, attempt: Attempt, dataset: str, plan: TrainPlan, 
     features = [columns[name] for name in plan.features]
     needed = dict.fromkeys([*plan.features, plan.target, plan.weight or plan.target])
     table = read_parquet(open_blob(db, row.blob), list(needed))
-    roles = Roles(plan.target, plan.task, {f.name: f.spelling for f in features}, plan.weight)
+    spellings = {each.name: each.spelling for each in features}
+    roles = Roles(plan.target, plan.task, spellings, plan.weight, plan.bounds or (None, None))
 
     trained = train(table, roles, plan.learner, plan.validation, plan.positive_class, run)
 
@@ -40,6 +41,7 @@ def run_training(db: Database, attempt: Attempt, dataset: str, plan: TrainPlan, 
         features=[ModelFeature(name=each.name, type=each.type) for each in features],
         ignored=plan.ignored,
         weight=plan.weight,
+        bounds=plan.bounds,
         rows=trained.rows,
         learner=trained.predictor.learner,
         seed=plan.seed,

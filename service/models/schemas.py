@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from core.data.data import Task
-from core.data.schema import Label
+from core.data.schema import Bounds, Label
 from core.data.spelling import ColumnType
 from core.errors import Notice
 from core.learners import AnyLearner
@@ -47,6 +47,7 @@ class _Facts(BaseModel):
     features: list[ModelFeature]
     ignored: list[Ignored]
     weight: str | None
+    bounds: Bounds | None
     rows: int = Field(description="How many rows the model was fitted on.")
     learner: AnyLearner = Field(description="Every parameter, resolved; it can be submitted again.")
     seed: int

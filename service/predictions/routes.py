@@ -11,6 +11,7 @@ from core.errors import InvalidInput, Notice, TooLarge
 from core.options import Options
 from core.predictor import Predictor
 from service.models.cache import ModelCache
+from service.settings import Settings
 from service.web.problems import invalid_request
 from service.web.requests import json_response, parse_json, read_body
 
@@ -52,13 +53,13 @@ async def predict(ref: str, request: Request) -> Response:
     """Answer some rows, in their order. The model's `example_request` is a body to start from."""
     models: ModelCache = request.state.models
     predictor = models.peek(ref) or await to_thread.run_sync(models.get, ref)
-    body, most = await read_body(request), request.state.settings.max_predict_rows
+    body, settings = await read_body(request), request.state.settings
     if len(body) <= _SMALL_BODY:
-        return _answer(ref, predictor, body, most)
-    return await to_thread.run_sync(_answer, ref, predictor, body, most)
+        return _answer(ref, predictor, body, settings)
+    return await to_thread.run_sync(_answer, ref, predictor, body, settings)
 
 
-def _answer(ref: str, predictor: Predictor, body: bytes, most: int) -> Response:
+def _answer(ref: str, predictor: Predictor, body: bytes, settings: Settings) -> Response:
     try:
         asked = PredictRequest.model_validate(parse_json(body))
     except ValidationError as error:
@@ -68,10 +69,15 @@ def _answer(ref: str, predictor: Predictor, body: bytes, most: int) -> Response:
         raise InvalidInput(
             "invalid_request", 'rows must be a list of objects, such as [{"feature": 1.5}].'
         )
+    shape = predictor.schema.shape
+    most = min(
+        settings.max_predict_rows, settings.max_predict_cells // (shape.inputs + shape.outputs)
+    )
     if len(rows) > most:
         raise TooLarge(
             "too_many_rows",
-            f"{len(rows):,} rows are more than {most:,}. FITYARD_MAX_PREDICT_ROWS sets that limit.",
+            f"This model takes {most:,} rows in one request, and there are {len(rows):,}. "
+            "FITYARD_MAX_PREDICT_ROWS and FITYARD_MAX_PREDICT_CELLS set that limit.",
         )
     predictions = predictor.predict(rows, asked.allow_absent, asked.strict)
     return json_response({"model": ref, "predictions": predictions})

@@ -134,7 +134,11 @@ def test_a_client_that_drops_leaves_nothing(server, nothing_stored):
 
 def test_input_past_a_limit_is_refused(start):
     server = start(
-        max_upload_bytes=20_000, max_columns=7, max_request_bytes=500, max_predict_rows=2
+        max_upload_bytes=20_000,
+        max_columns=7,
+        max_request_bytes=500,
+        max_predict_rows=2,
+        max_predict_cells=7,
     )
     post = server.http.post
     for body in (PENGUINS * 2, iter([PENGUINS] * 2)):  # with and without a declared length
@@ -146,6 +150,9 @@ def test_input_past_a_limit_is_refused(start):
     refused(server.post_job(dataset, ignore=["x"] * 200), 413, "too_large_body", "REQUEST_BYTES")
     model = server.train(dataset)
     refused(server.predict(model, *[{"x": 1}] * 3), 413, "too_many_rows", "MAX_PREDICT_ROWS")
+    assert server.predict(model, *[{"x": 1}] * 2).status_code == 200
+    many_classes = server.train(server.upload(b"x,species\n" + b"1,a\n2,b\n3,c\n" * 5))
+    refused(server.predict(many_classes, *[{"x": 1}] * 2), 413, "too_many_rows", "PREDICT_CELLS")
     refused(server.predict(model, {"x": "1" * 500}), 413, "too_large_body")
 
 

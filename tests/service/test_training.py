@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.service.support import refused
+from core.learners import LEARNERS
+from tests.service.support import PENGUIN, refused
 
 TABLE = "customer_id,size,CO(GT),same,when,grade,price,weight,churn\n" + "".join(
     f"{1000 + i},{i * 7 % 10},{i * 5 % 13}.5,x,2024-01-{1 + i * 11 % 28:02},{i * 7 % 10 // 4},"
@@ -94,6 +95,44 @@ def test_weights_positive_class_and_validation_are_obeyed(server, table):
     assert (bare["metrics"], bare["importance"], bare["positive_class"]) == ({}, [], "yes")
 
 
+def test_regression_has_a_default_learner_metrics_and_a_baseline(server, penguins):
+    model = server.train(penguins, target="body_mass_g")
+    assert (model["task"], model["classes"], model["confusion"]) == ("regression", None, None)
+    assert model["learner"]["algorithm"] == "gbdt"
+    assert model["baseline"]["rmse"]["value"] == pytest.approx(801, abs=5)  # the deviation
+    assert 250 < model["metrics"]["rmse"]["value"] < 380
+    assert server.predict(model, PENGUIN | {"species": "Chinstrap"}).json()["predictions"] == [
+        {"value": pytest.approx(PENGUIN["body_mass_g"], abs=400)}
+    ]
+
+
+def test_a_negative_prediction_is_flagged_unless_bounds_clip_it(server):
+    rows = "".join(f"{x % 20}.5,{max(x % 20 - 10, 0)}.0\n" for x in range(100))
+    request = {"target": "y", "task": "regression", "learner": {"algorithm": "linear"}}
+    dataset = server.upload(f"x,y\n{rows}".encode())
+    free, clipped = (server.train(dataset, **request, bounds=each) for each in (None, [0, None]))
+    answer = server.predict(free, {"x": 0.5}).json()["predictions"][0]
+    assert answer["value"] < 0
+    assert "bounds" in answer["warnings"][0]["message"]
+    assert server.predict(clipped, {"x": 0.5}).json()["predictions"] == [{"value": 0}]
+    assert clipped["metrics"]["rmse"]["value"] < free["metrics"]["rmse"]["value"]
+
+
+@pytest.mark.parametrize("kind", LEARNERS, ids=lambda kind: kind().algorithm)
+def test_every_learner_is_trained_stored_and_served(server, penguins, kind):
+    targets = {"classification": "species", "regression": "body_mass_g"}
+    for task in kind.tasks:
+        learner = {"algorithm": kind().algorithm}
+        model = server.train(penguins, target=targets[task], learner=learner)
+        assert model["metrics"].get("accuracy", model["metrics"].get("r2"))["value"] > 0.7
+        structure = server.http.get(f"/v1/models/{model['id']}/structure").json()
+        assert structure["algorithm"] == kind().algorithm
+        value = server.predict(model, PENGUIN | {"species": "Chinstrap"}).json()["predictions"][0]
+        assert value["value"] in ("Chinstrap", pytest.approx(4000, abs=500))
+        again = server.post_job(penguins, wait=300, target=targets[task], learner=model["learner"])
+        assert again.json()["status"] == "succeeded"
+
+
 C45 = {"algorithm": "c45"}
 
 
@@ -121,6 +160,8 @@ C45 = {"algorithm": "c45"}
         ({"learner": C45 | {"confidence": 0.9}}, "invalid_request", ["confidence", "0.5", "0.9"]),
         ({"learner": C45 | {"minleaf": 3}}, "unknown_field", ["'minleaf'", "'min_leaf'"]),
         ({"timelimit": 3}, "unknown_field", ["'timelimit'", "'time_limit'"]),
+        ({"bounds": [0, 1]}, "invalid_bounds", ["regression"]),
+        ({"target": "price", "bounds": [1, 0]}, "invalid_bounds", ["less than"]),
         ({"seed": -1}, "invalid_request", ["seed", "-1"]),
     ],
 )

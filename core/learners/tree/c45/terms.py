@@ -23,7 +23,8 @@ def whole_terms(total: float) -> Floats:
 @lru_cache(maxsize=4)
 def _whole_terms(bits: int) -> Floats:
     whole = np.arange(1 << bits, dtype=np.float64)
-    return np.multiply(whole, np.log2(whole.clip(1)))
+    whole[1:] *= np.log2(whole[1:])
+    return whole
 
 
 @inlined
