@@ -10,6 +10,7 @@ from core.learners.ensemble.bagging import Bagging
 from core.learners.ensemble.vote import Vote
 from core.learners.linear.lda import Lda
 from core.learners.linear.regression import Linear
+from core.learners.mars import Mars
 from core.learners.mlp import Mlp
 from core.learners.svm import Svm
 from core.learners.tree.c45 import C45, Id3
@@ -25,6 +26,7 @@ LEARNERS: tuple[type[Learner], ...] = (
     Id3,
     Mlp,
     Svm,
+    Mars,
     Lda,
     Linear,
     Bagging,

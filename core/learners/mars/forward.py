@@ -1,0 +1,171 @@
+"""The forward pass: add the pair of hinges that lowers the squared error most, again and again."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import norm
+
+from core.arrays import Floats, Ints
+from core.data.data import Data
+from core.learners.mars.grid import Grid
+from core.learners.mars.knots import Products, Support, best_knot, measure, project
+from core.learners.mars.terms import ABOVE, BELOW, EQUAL, LINEAR, MISSING, Factor, Term, multiply
+from core.run import Run
+
+_FALSE_ALARM = 0.05
+"""Friedman's alpha: the chance that a run of noise alone attracts a knot."""
+_PARENTS_BYTES = 64 << 20
+_FEWEST_PARENTS = 8
+_SHARED_WORK = 100_000
+_CALL = 50_000_000
+"""Rows times axes times vectors: worth a second thread, and the most for one call of a kernel."""
+
+
+class Grown(NamedTuple):
+    """The weighted basis is Q times `triangle` for some orthonormal Q."""
+
+    terms: list[Term]
+    triangle: Floats
+    pulls: Floats
+    """`[term, output]`: Q's products with the targets, whose squares are scaled to a sum of 1."""
+    unit: float
+    """The root of that sum before scaling."""
+
+
+@dataclass(eq=False)
+class _Parent:
+    term: Term
+    support: Support
+    axes: Ints
+    products: Products
+    projected: int = 0
+    """How many of the basis vectors its products have seen."""
+    gain: float = math.inf
+
+
+class Forward:
+    def __init__(
+        self, data: Data, grid: Grid, most: int, minspan: int | None, endspan: int | None, run: Run
+    ) -> None:
+        self.data, self.grid, self.run, self.spans = data, grid, run, (minspan, endspan)
+        self.roots = np.sqrt(data.weights)
+        self.targets, self.unit = _targets(data, self.roots)
+        self.most = min(most, int(np.count_nonzero(data.weights)))
+        self.terms: list[Term] = []
+        self.basis = np.empty((self.most, data.rows))
+        self.triangle = np.zeros((self.most, self.most))
+        self.pulls = np.zeros((self.most, len(self.targets)))
+        self.parents: list[_Parent] = []
+
+    def grow(self, degree: int, threshold: float) -> Grown:
+        self._add((), degree)
+        while len(self.terms) < self.most:
+            self._update()
+            found = [best_knot(self.grid.cells, each.axes, each.products) for each in self.parents]
+            for each, (gain, *_) in zip(self.parents, found, strict=True):
+                each.gain = gain
+            parent = max(self.parents, key=lambda each: each.gain)
+            gain, axis, knot = found[self.parents.index(parent)]
+            if gain < max(threshold, 1e-13):
+                break
+            self._drop_weak_parents()
+            added = [self._add((*parent.term, each), degree) for each in self._factors(axis, knot)]
+            if not any(added):  # rounding made it look new
+                parent.products.floor[knot] = np.inf
+            self.run.report(len(self.terms) / self.most)
+        self.run.report(1.0)
+        count = len(self.terms)
+        return Grown(self.terms, self.triangle[:count, :count], self.pulls[:count], self.unit)
+
+    def _factors(self, axis: int, knot: int) -> list[Factor]:
+        column, value = int(self.grid.inputs[axis]), float(self.grid.values[knot])
+        if not self.grid.cells.ordered[axis]:
+            return [
+                Factor(column, MISSING, 0) if math.isnan(value) else Factor(column, EQUAL, value)
+            ]
+        kinds = [LINEAR] if knot == self.grid.cells.starts[axis] else [ABOVE, BELOW]
+        return [Factor(column, kind, value) for kind in kinds]
+
+    def _add(self, term: Term, degree: int) -> bool:
+        """Add a term by Gram-Schmidt, unless the basis is full or holds it already."""
+        count, values = len(self.terms), self.roots.copy()
+        if count == self.most:
+            return False
+        for column, kind, knot in term:
+            multiply(values, self.data.columns[column], kind, knot, *self.grid.scales[:, column])
+        known, new = self.basis[:count], self.basis[count]
+        new[:], whole, shares = values, values @ values, np.zeros(count)
+        for _ in range(2):  # a second time only where the first cancelled most digits
+            found = known @ new
+            new -= found @ known
+            shares += found
+            if (left := new @ new) > 1e-3 * whole:
+                break
+        if left <= 1e-11 * whole:
+            return False
+        new /= math.sqrt(left)
+        self.triangle[: count + 1, count] = *shares, math.sqrt(left)
+        self.pulls[count] = self.targets @ new
+        self.terms.append(term)
+        if len(term) < degree:
+            rows, knots = np.flatnonzero(values), len(self.grid.values)
+            support = Support(rows.astype(np.uint32), values[rows])
+            free = np.ones(self.data.shape.inputs, np.bool_)
+            free[[factor.input for factor in term]] = False
+            products = Products(*(np.zeros(size) for size in [knots] * 3 + [(len(self.targets), knots)]))
+            self.parents.append(
+                _Parent(term, support, np.flatnonzero(free[self.grid.inputs]), products)
+            )
+        return True
+
+    def _drop_weak_parents(self) -> None:
+        """On a wide table only the intercept and the most promising terms stay parents."""
+        size = 8 * len(self.grid.values) * (3 + len(self.targets))
+        while len(self.parents) > max(_FEWEST_PARENTS, _PARENTS_BYTES // size):
+            self.parents.remove(min(self.parents[1:], key=lambda each: each.gain))
+
+    def _update(self) -> None:
+        """Bring every parent's products up to the present basis. Axes are independent."""
+        cells, count = self.grid.cells, len(self.terms)
+
+        def update(task: tuple[_Parent, Ints]) -> None:
+            parent, axes = task
+            place, new = (cells, axes, parent.support), slice(parent.projected, count)
+            if not parent.projected:
+                measure(*place, self.data.weights, self._spans(parent), parent.products)
+                project(*place, self.targets, self.pulls[:0], parent.products)
+            project(*place, self.basis[new], self.pulls[new], parent.products)
+            self.run.report(0.0)
+
+        tasks, total = [], 0
+        for parent in self.parents:
+            vectors = count - parent.projected + (0 if parent.projected else len(self.targets))
+            work = len(parent.support.rows) * len(parent.axes) * vectors
+            pieces = max(work // _CALL + 1, self.run.threads if work > _SHARED_WORK else 1)
+            tasks += [(parent, parent.axes[at::pieces].copy()) for at in range(pieces)]
+            total += work
+        list(self.run.map(update, tasks) if total > _SHARED_WORK else map(update, tasks))
+        for parent in self.parents:
+            parent.projected = count
+
+    def _spans(self, parent: _Parent) -> Floats:
+        """Friedman's equations 43 and 45."""
+        inputs, (minspan, endspan) = self.data.shape.inputs, self.spans
+        rows = max(float(self.data.weights[parent.support.rows].sum()), 1.0)
+        minspan = minspan or int(-math.log2(-math.log1p(-_FALSE_ALARM) / (inputs * rows)) / 2.5)
+        endspan = endspan or int(3 - math.log2(_FALSE_ALARM / inputs))
+        return np.array([minspan, endspan], np.float64)
+
+
+def _targets(data: Data, roots: Floats) -> tuple[Floats, float]:
+    """`[output, row]`: the values, or each class's indicator; centred, weighted and scaled."""
+    classes = np.flatnonzero(data.class_weights())
+    lines = data.labels == classes[int(len(classes) == 2) :, None] if data.shape.classes else data.y
+    targets = np.array(lines, np.float64, ndmin=2)
+    targets -= targets[:, [data.weights.argmax()]]  # exactly zero, if it is constant
+    targets -= (targets @ data.weights / data.weights.sum())[:, None]
+    targets *= roots
+    unit = float(norm(targets.ravel()))
+    return targets / (unit or 1), unit
