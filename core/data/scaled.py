@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import kernel, reduction
+from core.compiled import inlined, kernel, reduction
 from core.data.data import Data, Shape
 from core.run import Run
 from core.saved import Saved, require
@@ -17,6 +17,7 @@ FARTHEST = 1e4
 
 _BLOCK = 1 << 17  # cells turned from columns into rows at a time, so that they stay in cache
 _LARGEST = float(np.finfo(np.float64).max)
+_INFINITY = 0x7FF << 52  # its bits
 _SMALLEST = 1e-300  # a deviation with a finite inverse
 
 
@@ -112,13 +113,27 @@ class Scaling:
         return Scaled(numbers, np.empty((rows, len(self.counts)), np.int32))
 
 
+@inlined
+def _ordered(bits: Any) -> Any:
+    """A float's bits as an integer that sorts as it does, and back. Integer minima vectorise."""
+    return bits ^ ((bits >> 63) & (2**63 - 1))
+
+
 @reduction
 def moments_of(values: Floats, weights: Floats) -> tuple[float, float]:
     """The mean and the deviation. Sums run in units of the values' size, so none overflows."""
-    low, high = np.inf, -np.inf
+    least, most = _INFINITY, ~_INFINITY
     for row in range(values.size):
-        value = values[row] if weights[row] > 0 else np.nan
-        low, high = value if value < low else low, value if value > high else high
+        known = (weights[row] > 0) & (values[row] == values[row])
+        key = _ordered(np.float64(values[row]).view(np.int64))
+        least, most = (
+            min(least, key if known else _INFINITY),
+            max(most, key if known else ~_INFINITY),
+        )
+    low, high = (
+        np.int64(_ordered(least)).view(np.float64),
+        np.int64(_ordered(most)).view(np.float64),
+    )
     if not low < high:
         return low if low == high else 0.0, 0.0
     unit = 2.0 ** -np.floor(np.log2(max(-low, high, _SMALLEST)) - 1)
