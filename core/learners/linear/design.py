@@ -1,23 +1,26 @@
-"""The design matrix X: standardised numbers held densely, and categories held as codes.
+"""The design matrix X: standardised numbers, and an indicator for each value of a category.
 
-A category's indicator columns are never formed, so its count of values costs no memory by row.
+X is never held whole. Its blocks are made from the table's columns as they are needed, and in
+them a category stays a code, so its count of values costs no memory by row.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba import carray, types
+from numba.extending import intrinsic
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel, step, unsigned
+from core.compiled import inlined, kernel
 from core.data.data import Data, Shape
 from core.data.scaled import moments_of
+from core.learners.linear.block import Block
 from core.run import Run
 
 _CELLS_PER_BLOCK = 1 << 16
-_CELLS_PER_TASK = 1 << 18
+_CELLS_PER_TASK = 1 << 17
 _FARTHEST = 1e50
 """A number counts as at most this many deviations from the mean, so that no sum overflows."""
 _ROWS_PER_COLUMN = 5
@@ -32,54 +35,28 @@ def starts_of(shape: Shape) -> Ints:
     return np.cumsum([1, *(max(count, 1) + 1 for count in shape.categories)])
 
 
-@dataclass(frozen=True)
-class Block:
-    """Some rows of X."""
+class _Source(NamedTuple):
+    """By input."""
 
-    rows: slice
-    dense: Floats
-    """`[column, row]`: ones for the intercept, the numbers, and marks of their missing values."""
-    codes: Ints
-    """`[category, row]`: the column of X in which the row has a one."""
-    width: int
-
-    def times(self, coefficients: Floats) -> Floats:
-        """X times `[output, column]`, as `[output, row]`."""
-        scores = coefficients[:, : len(self.dense)] @ self.dense
-        _gather(self.codes, coefficients, scores)
-        return scores
-
-    def sums(self, values: Floats) -> Floats:
-        """X transposed times `[output, row]`, as `[output, column]`."""
-        sums = np.zeros((len(values), self.width))
-        sums[:, : len(self.dense)] = values @ self.dense.T
-        _scatter(self.codes, values, sums)
-        return sums
-
-    def gram(self, weights: Floats) -> Floats:
-        """The upper triangle of X'WX."""
-        gram, size = np.zeros((self.width, self.width)), len(self.dense)
-        scaled = self.dense * np.sqrt(weights)
-        gram[:size, :size] = scaled @ scaled.T
-        if len(self.codes):
-            _scatter(self.codes, np.multiply(self.dense, weights, out=scaled), gram)
-            _cross(self.codes, weights, gram)
-        return gram
-
-    def diagonal(self, weights: Floats) -> Floats:
-        """The diagonal of X'WX for each line of weights in `[output, row]`."""
-        return Block(self.rows, self.dense * self.dense, self.codes, self.width).sums(weights)
+    addresses: Ints
+    """Of its column, since a kernel cannot take a tuple of any length."""
+    counts: Ints
+    moments: Floats
+    """`[mean or deviation, input]`; zero for a category."""
+    holed: Ints
+    """1 for a number with missing values."""
 
 
 @dataclass(frozen=True)
 class Design:
     shape: Shape
-    moments: Floats
-    """`[mean or deviation, input]`; zero for a category."""
-    dense: Floats
-    codes: Ints
+    columns: list[Floats]
+    """Keeps alive what `source` points at."""
+    source: _Source
     places: Ints
     """For each column of X, where its coefficient lies in a model."""
+    rows: int
+    categories: int
 
     @classmethod
     def of(cls, data: Data, run: Run) -> "Design":
@@ -88,40 +65,25 @@ class Design:
     @classmethod
     def _build(cls, data: Data, run: Run) -> Self:
         counts, starts = np.array(data.shape.categories, np.int64), starts_of(data.shape)
-        numbers, categories = np.flatnonzero(counts == 0), np.flatnonzero(counts)
-        holed = np.array([j for j in numbers if np.isnan(data.columns[j].max())], np.int64)
-        places = [np.zeros(1, np.int64), starts[numbers], starts[holed] + 1]
-        dense = np.empty((sum(map(len, places)), data.rows))
-        dense[0] = 1.0
-        for line, j in zip(dense[1 + len(numbers) :], holed, strict=True):
-            np.isnan(data.columns[j], out=line)
+        columns = [np.ascontiguousarray(column, np.float64) for column in data.columns]
+        addresses = np.array([column.ctypes.data for column in columns], np.int64)
+        source = _Source(addresses, counts, np.zeros((2, len(counts))), np.zeros_like(counts))
+        numbers, stride = np.flatnonzero(counts == 0), max(4 * _CELLS_PER_TASK // data.rows, 1)
+        groups = [numbers[at : at + stride] for at in range(0, len(numbers), stride)]
+        run.map(lambda group: _measure(source, group, data.weights), groups)
 
-        codes, first = np.empty((len(categories), data.rows), np.uint32), len(dense)
-        for coded, j in zip(codes, categories, strict=True):
-            _code(data.columns[j], counts[j], first, coded)
-            places.append(np.arange(starts[j], starts[j + 1]))
-            first += counts[j] + 1
-
-        found = np.zeros((2, len(counts)))
-
-        def scale(lines: range) -> None:
-            for line in lines:
-                column = data.columns[numbers[line]]
-                found[:, numbers[line]] = mean, deviation = moments_of(column, data.weights)
-                _standardise(column, mean, deviation, dense[1 + line])
-
-        lines, stride = range(len(numbers)), max(_CELLS_PER_TASK // data.rows, 1)
-        run.map(scale, [lines[at : at + stride] for at in lines[::stride]])
-        return cls(data.shape, found, dense, codes, np.concatenate(places))
+        coded = [np.arange(starts[j], starts[j + 1]) for j in np.flatnonzero(counts)]
+        places = np.concatenate([[0], starts[numbers], starts[:-1][source.holed > 0] + 1, *coded])
+        return cls(data.shape, columns, source, places, data.rows, len(coded))
 
     @property
     def width(self) -> int:
         return len(self.places)
 
-    @cached_property
+    @property
     def free(self) -> int:
         """How many coefficients are free to vary, the intercept aside."""
-        return self.width - 1 - 2 * len(self.codes)
+        return self.width - 1 - 2 * self.categories
 
     def is_tall(self, weights: Floats) -> bool:
         """Whether there are rows enough to fit every coefficient without a penalty."""
@@ -129,27 +91,39 @@ class Design:
 
     def total(self, work: Callable[[Block], Floats], run: Run, outputs: int = 1) -> Floats:
         """`work` of every block, added up in an order that no thread count changes."""
-        rows, cells = self.dense.shape[1], len(self.dense) + len(self.codes) + 2 * outputs
-        size = max(_CELLS_PER_BLOCK // cells, 2048, self.width // 4)
-        tasks = min(-(-rows * cells // _CELLS_PER_TASK), 8, -(-rows // size))
-        bounds = [rows * task // tasks for task in range(tasks + 1)]
+        dense = self.width - self.categories - sum(self.shape.categories)
+        cells = dense + self.categories + 2 * outputs
+        size = max(_CELLS_PER_BLOCK // cells, 1024, self.width // 4 if dense < 1024 else 0)
+        wanted = min(self.rows * cells // _CELLS_PER_TASK, self.rows // size, 8)
+        tasks = max(wanted // 2 * 2, 1)
+
+        def of_block(start: int, end: int) -> Floats:
+            codes = np.empty((self.categories, end - start), np.uint32)
+            block = Block(slice(start, end), np.empty((dense, end - start)), codes, self.width)
+            _fill(self.source, start, block.dense, codes)
+            run.report(0.0)
+            return work(block)
 
         def add(task: int) -> Floats:
-            sums = []
-            for start in range(bounds[task], bounds[task + 1], size):
-                part = slice(start, min(start + size, bounds[task + 1]))
-                codes = np.ascontiguousarray(self.codes[:, part])
-                sums.append(work(Block(part, self.dense[:, part], codes, self.width)))
-                if len(sums) > 1:
-                    sums[0] += sums.pop()
-                run.report(0.0)
-            return sums[0]
+            first, end = self.rows * task // tasks, self.rows * (task + 1) // tasks
+            found = (of_block(start, min(start + size, end)) for start in range(first, end, size))
+            return sum(found, next(found))
 
         first, *rest = run.map(add, range(tasks)) if tasks > 1 else [add(0)]
         return sum(rest, first)
 
 
-@step
+def _as_pointer(_context: Any, address: Any) -> tuple[Any, Callable[..., Any]]:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.float64)(address), emit
+
+
+_pointer: Callable[[Any], Any] = intrinsic(_as_pointer)
+
+
+@inlined
 def standardised(value: float, mean: float, deviation: float) -> float:
     """Zero for an unknown value, and throughout a constant column."""
     z = (value / 2 - mean / 2) * (2 / deviation if deviation else 0.0)  # halves cannot overflow
@@ -157,39 +131,30 @@ def standardised(value: float, mean: float, deviation: float) -> float:
 
 
 @kernel
-def _standardise(column: Floats, mean: float, deviation: float, out: Floats) -> None:
-    for row in range(column.size):
-        out[row] = standardised(column[row], mean, deviation)
+def _measure(source: _Source, numbers: Ints, weights: Floats) -> None:
+    for j in numbers:
+        column, holes = carray(_pointer(source.addresses[j]), weights.size), 0
+        source.moments[0, j], source.moments[1, j] = moments_of(column, weights)
+        for row in range(weights.size):
+            holes += np.isnan(column[row])
+        source.holed[j] = holes > 0
 
 
 @kernel
-def _code(column: Floats, count: int, first: int, out: Ints) -> None:
-    for row in range(column.size):
-        out[row] = first + (column[row] if column[row] >= 0 else count)
-
-
-@kernel
-def _gather(codes: Ints, coefficients: Floats, scores: Floats) -> None:
-    for output in range(len(scores)):
-        table, line = coefficients[output], scores[output]
-        for coded in codes:
-            for row in range(line.size):
-                line[row] += table[coded[row]]
-
-
-@kernel
-def _scatter(codes: Ints, values: Floats, sums: Floats) -> None:
-    for output in range(len(values)):
-        table, line = sums[output], values[output]
-        for row in range(line.size):
-            for category in range(len(codes)):  # innermost, so that no sum waits for its last
-                table[codes[category, row]] += line[row]
-
-
-@kernel
-def _cross(codes: Ints, weights: Floats, gram: Floats) -> None:
-    for row in range(weights.size):
-        for last in range(len(codes)):
-            column = unsigned(codes[last, row])
-            for category in range(last + 1):
-                gram[codes[category, row], column] += weights[row]
+def _fill(source: _Source, start: int, dense: Floats, codes: Ints) -> None:
+    rows = dense.shape[1]
+    number, mark, category, first = 1, len(dense) - source.holed.sum(), 0, len(dense)
+    dense[0].fill(1.0)
+    for j, count in enumerate(source.counts):
+        values = carray(_pointer(source.addresses[j] + 8 * start), rows)
+        if count:
+            for row in range(rows):
+                codes[category, row] = first + np.int32(values[row] if values[row] >= 0 else count)
+            category, first = category + 1, first + count + 1
+            continue
+        mean, deviation, line = source.moments[0, j], source.moments[1, j], dense[number]
+        for row in range(rows):
+            line[row] = standardised(values[row], mean, deviation)
+        for row in range(rows * source.holed[j]):
+            dense[mark, row] = np.isnan(values[row])
+        number, mark = number + 1, mark + source.holed[j]

@@ -13,7 +13,8 @@ from pydantic import Field
 from core.arrays import Floats
 from core.data.data import Data, Shape, Task
 from core.learner import Learner, Model
-from core.learners.linear.design import Block, Design
+from core.learners.linear.block import Block
+from core.learners.linear.design import Design
 from core.learners.linear.model import LinearModel
 from core.learners.linear.solve import solve
 from core.run import Run
@@ -64,7 +65,7 @@ class Lda(Learner, frozen=True, title="lda"):
             varying = max(int(np.count_nonzero(scatter > 1e-12 * total)), 1)
             ridge = shrinkage / kept * within / varying
 
-        fitted = solve(design, weights, ridge, between, run)
+        fitted = solve(design, weights, ridge, lambda x: between * (x.rows.start == 0), run)
         explained, axes = np.linalg.eigh(between @ fitted.T)  # squared canonical correlations
         unexplained = np.maximum(1 - explained, _LEAST_WITHIN)
         found = (axes / unexplained) @ axes.T @ fitted / roots

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from core.arrays import Floats, Ints
-from core.learners.linear.design import Block, Design
+from core.learners.linear.block import Block
+from core.learners.linear.design import Design
 from core.learners.linear.solve import MAX_STEPS, factor, report_step, warn_unfinished
 from core.run import Run
 
@@ -20,7 +21,7 @@ _TOLERANCE = 1e-8
 """The fit ends when a step promises to lower the mean loss by less than this."""
 _MEMORY = 20
 _MOST_HESSIAN_CELLS = 250_000
-_REFRESHED_AT = (0, 1, 2, 4, 8, 16, 64, 256)
+_REFRESHED_AT = (0, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class LinearModel:
         coefficients = np.zeros((design.shape.outputs, starts_of(design.shape)[-1]))
         coefficients[:, 0] = _ABSENT
         coefficients[np.ix_(outputs, design.places)] = found
-        return cls(design.shape, design.moments, coefficients, facts)
+        return cls(design.shape, design.source.moments, coefficients, facts)
 
     @cached_property
     def _layout(self) -> tuple[Ints, Ints]:

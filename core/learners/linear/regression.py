@@ -8,6 +8,7 @@ from pydantic import Field
 from core.arrays import Floats
 from core.data.data import Data, Shape
 from core.learner import Learner, Model
+from core.learners.linear.block import Block
 from core.learners.linear.design import Design
 from core.learners.linear.logistic import Logistic
 from core.learners.linear.model import LinearModel
@@ -55,9 +56,10 @@ class Linear(Learner, frozen=True, title="linear"):
 
 def _least_squares(design: Design, data: Data, ridge: float, run: Run) -> Floats:
     mean = float(data.weights @ data.y / data.weights.sum())
-    pulls = ((data.y - mean) * data.weights)[np.newaxis]
-    sums = design.total(lambda block: block.sums(pulls[:, block.rows]), run)
-    unit = float(np.abs(sums).max()) or 1.0  # so that no square overflows or vanishes
-    found = solve(design, data.weights, ridge, sums / unit, run) * unit
+
+    def pulls(block: Block) -> Floats:
+        return block.sums((data.y[None, block.rows] - mean) * data.weights[block.rows])
+
+    found = solve(design, data.weights, ridge, pulls, run)
     found[0, 0] += mean
     return found

@@ -1,11 +1,13 @@
 """Penalised least squares: directly while X is narrow, by conjugate gradients when it is wide."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from core.arrays import Floats
+from core.learners.linear.block import Block
 from core.learners.linear.design import Design
 from core.run import Run
 
@@ -29,14 +31,22 @@ def factor(gram: Floats, added: Floats) -> Any:
     return cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
 
 
-def solve(design: Design, weights: Floats, ridge: float, sums: Floats, run: Run) -> Floats:
-    """The B `[output, column]` for which B (X'WX + ridge) = `sums`."""
-    added, outputs = penalties(design, weights, ridge), len(sums)
-    if design.width <= _WIDEST_DIRECT:
-        gram = design.total(lambda block: block.gram(weights[block.rows]), run)
-        return np.ascontiguousarray(cho_solve(factor(gram, added), sums.T, check_finite=False).T)
+def solve(
+    design: Design, weights: Floats, ridge: float, right: Callable[[Block], Floats], run: Run
+) -> Floats:
+    """The B `[output, column]` for which B (X'WX + ridge) is the total of `right`."""
+    added = penalties(design, weights, ridge)
+    if design.width > _WIDEST_DIRECT:
+        return _iterate(design, weights, added, design.total(right, run), run)
+    both = design.total(lambda x: np.concatenate([x.gram(weights[x.rows]), right(x)]), run)
+    gram, sums = both[: design.width], both[design.width :]
+    return np.ascontiguousarray(cho_solve(factor(gram, added), sums.T, check_finite=False).T)
 
+
+def _iterate(design: Design, weights: Floats, added: Floats, sums: Floats, run: Run) -> Floats:
     from scipy.sparse.linalg import LinearOperator, cg
+
+    outputs, unit = len(sums), float(np.abs(sums).max()) or 1.0  # so that no square vanishes
 
     def product(flat: Floats) -> Floats:
         b = flat.reshape(sums.shape)
@@ -48,7 +58,7 @@ def solve(design: Design, weights: Floats, ridge: float, sums: Floats, run: Run)
     steps = iter(range(1, MAX_STEPS + 1))
     found, unfinished = cg(
         LinearOperator(size, product, dtype=np.float64),
-        sums.ravel(),
+        sums.ravel() / unit,
         rtol=1e-8,
         maxiter=MAX_STEPS,
         M=LinearOperator(size, lambda flat: flat / spread, dtype=np.float64),
@@ -56,7 +66,7 @@ def solve(design: Design, weights: Floats, ridge: float, sums: Floats, run: Run)
     )
     if unfinished:
         warn_unfinished(run)
-    return np.asarray(found, np.float64).reshape(sums.shape)
+    return np.asarray(found, np.float64).reshape(sums.shape) * unit
 
 
 def report_step(step: int, run: Run) -> None:
