@@ -17,8 +17,8 @@ from core.learner import Learner, Model
 from core.learners.ensemble.committee import Committee, add_answers, likeliest
 from core.learners.ensemble.nesting import OverBase
 from core.learners.ensemble.out_of_bag import bootstrap_counts
-from core.learners.linear.regression import Linear
 from core.learners.tree.c45 import C45
+from core.learners.tree.cart import Cart
 from core.run import Run
 from core.saved import Saved, damaged
 
@@ -59,7 +59,7 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
     )
 
     def learners_for(self, task: Task) -> list[Learner]:
-        return [self.base or (C45() if task == "classification" else Linear())]
+        return [self.base or (C45() if task == "classification" else Cart())]
 
     def conflict(self, task: Task) -> str | None:
         if self.variant and (self.variant == "r2") != (task == "regression"):

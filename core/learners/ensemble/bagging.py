@@ -18,8 +18,7 @@ from core.learners.ensemble.out_of_bag import (
     out_of_bag_error,
     saved_error,
 )
-from core.learners.linear.regression import Linear
-from core.learners.tree.c45 import C45
+from core.learners.tree.cart import Cart
 from core.run import Run
 from core.saved import Saved
 
@@ -38,7 +37,7 @@ class Bagging(OverBase, frozen=True, title="bagging"):
     )
 
     def learners_for(self, task: Task) -> list[Learner]:
-        return [self.base or (C45() if task == "classification" else Linear())]
+        return [self.base or Cart()]
 
     def conflict(self, task: Task) -> str | None:
         if task == "regression" and self.combine == "vote":

@@ -39,13 +39,20 @@ class Ensemble(Learner, frozen=True):
 
     @model_validator(mode="after")
     def _limit_members(self) -> Self:
-        total = max(_total(self, task) for task in self.tasks)
-        if total > MAX_TOTAL:
+        if (total := self._most_members()) > MAX_TOTAL:
             raise ValueError(
                 f"With those of the learners inside it, this has {total:,} members in all, and "
                 f"the limit is {MAX_TOTAL:,}. Lower members"
             )
         return self
+
+    def _most_members(self) -> int:
+        return max(_total(self, task) for task in self.tasks)
+
+    def _completed(self, **chosen: object) -> Self:
+        """With what the fit chose, unless counts that were left open then pass the limit."""
+        found = self.model_copy(update=chosen)
+        return found if found._most_members() <= MAX_TOTAL else self
 
 
 def _inside(learner: Any) -> list[Any]:
@@ -57,7 +64,7 @@ def _inside(learner: Any) -> list[Any]:
 
 
 def _total(learner: Learner, task: Task) -> int:
-    """How many models a fit ends with at most. The trees of a forest count one each."""
+    """How many models a fit ends with. Trees and rounds count too, where their number is set."""
     inner = learner.learners_for(task) if isinstance(learner, Ensemble) else []
     members: int = getattr(learner, "members", None) or 1
     return members * (sum(_total(each, task) for each in inner) or 1)
@@ -69,7 +76,8 @@ class OverBase(Ensemble, frozen=True):
     base: "AnyLearner | None" = Field(
         default=None,
         description=f"The learner that fits each member. Ensembles nest at most {MAX_DEPTH} deep, "
-        f"with at most {MAX_TOTAL:,} members in all. By default, a tree.",
+        f"with at most {MAX_TOTAL:,} members in all. By default tree, but for adaboost on classes "
+        "c45.",
     )
     members: int = Field(default=50, ge=1, le=MAX_MEMBERS, description="How many are fitted.")
 
@@ -79,7 +87,7 @@ class OverBase(Ensemble, frozen=True):
         [base] = self.learners_for(model.shape.task)
         first, *rest = (base.resolved(member) for member in model.members)
         alike = all(each == first for each in rest)
-        return self.model_copy(update={"base": first if alike else base})
+        return self._completed(base=first if alike else base)
 
     def _load(self, saved: Saved, shape: Shape, rule: Rule, facts: dict[str, Any]) -> Committee:
         require(len(saved.parts) <= self.members, "it has too many members")

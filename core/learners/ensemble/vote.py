@@ -10,7 +10,8 @@ from core.learner import Learner, Model
 from core.learners.ensemble.committee import Committee
 from core.learners.ensemble.nesting import MAX_DEPTH, MAX_TOTAL, Ensemble
 from core.learners.linear.regression import Linear
-from core.learners.tree.c45 import C45
+from core.learners.tree.forest import Forest
+from core.learners.tree.gbdt import Gbdt
 from core.run import Run
 from core.saved import Saved
 
@@ -47,7 +48,7 @@ class Vote(Ensemble, frozen=True, title="vote"):
         return self
 
     def learners_for(self, task: Task) -> list[Learner]:
-        return list(self.learners or [Linear(), *([C45()] if task == "classification" else [])])
+        return list(self.learners or [Gbdt(), Forest(), Linear()])
 
     def fit(self, data: Data, run: Run) -> Committee:
         learners = self.learners_for(data.shape.task)
@@ -64,4 +65,4 @@ class Vote(Ensemble, frozen=True, title="vote"):
         pairs = zip(model.learners, model.members, strict=True)
         learners = tuple(learner.resolved(member) for learner, member in pairs)
         weights = tuple(model.weights.tolist())
-        return self.model_copy(update={"learners": learners, "weights": weights})
+        return self._completed(learners=learners, weights=weights)

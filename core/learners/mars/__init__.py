@@ -42,7 +42,10 @@ class Mars(Learner, frozen=True, title="mars"):
         "degree 1.",
     )
     threshold: float = Field(
-        default=0.001, ge=0, lt=1, description="Growing ends when no step would add this much to R²."
+        default=0.001,
+        ge=0,
+        lt=1,
+        description="Growing ends when no step would add this much to R².",
     )
     minspan: int | None = Field(
         default=None,

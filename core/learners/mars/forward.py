@@ -114,7 +114,9 @@ class Forward:
             support = Support(rows.astype(np.uint32), values[rows])
             free = np.ones(self.data.shape.inputs, np.bool_)
             free[[factor.input for factor in term]] = False
-            products = Products(*(np.zeros(size) for size in [knots] * 3 + [(len(self.targets), knots)]))
+            products = Products(
+                *(np.zeros(size) for size in [knots] * 3 + [(len(self.targets), knots)])
+            )
             self.parents.append(
                 _Parent(term, support, np.flatnonzero(free[self.grid.inputs]), products)
             )
