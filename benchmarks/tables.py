@@ -94,4 +94,6 @@ MADE_UP: dict[str, Callable[[str], Case]] = {
     "numbers-200k": lambda name: made_up(name, 200_000, 24, 0, "classification"),
     "numbers-1m": lambda name: made_up(name, 1_333_333, 24, 0, "classification"),
     "mixed-100k": lambda name: made_up(name, 100_000, 8, 12, "classification"),
+    "values-20k": lambda name: made_up(name, 20_000, 8, 2, "regression"),
+    "values-200k": lambda name: made_up(name, 200_000, 12, 0, "regression"),
 }

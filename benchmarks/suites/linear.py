@@ -1,0 +1,63 @@
+"""`linear` and `lda`, beside scikit-learn's solvers for the same problems.
+
+The peer gets its numbers standardised and its categories as indicators, outside its time.
+"""
+
+import warnings
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+from threadpoolctl import threadpool_limits
+
+from benchmarks.race import Peer, Result, best_of, race
+from benchmarks.tables import Case
+from core.data.data import Data
+from core.learners.linear.lda import Lda
+from core.learners.linear.regression import Linear
+
+CLASSES = "spam satellite magic letter adult shuttle mixed-100k numbers-200k"
+VALUES = "bike california diamonds values-20k values-200k"
+
+
+def matrix(data: Data, train: Data) -> np.ndarray:
+    parts = []
+    for column, known, count in zip(
+        data.columns, train.columns, data.shape.categories, strict=True
+    ):
+        if count:
+            parts.append(column[:, None] == np.arange(count))
+        else:
+            parts.append(np.nan_to_num((column - np.nanmean(known)) / (np.nanstd(known) or 1)))
+    return np.column_stack(parts)
+
+
+def timed(peer: Any) -> Peer:
+    """With one BLAS thread or with all, whichever is faster."""
+
+    def fit(case: Case, options: Namespace) -> Result:
+        x, times = matrix(case.train, case.train), []
+        for threads in {1, options.threads}:
+            with threadpool_limits(threads), warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                times.append(best_of(lambda: peer.fit(x, case.train.y), options.seconds / 2)[0])
+        return Result(min(times), case.score(peer.predict(matrix(case.test, case.train))))
+
+    return fit
+
+
+def run(options: Namespace) -> None:
+    logistic = {name: LogisticRegression(solver=name) for name in ("lbfgs", "newton-cholesky")}
+    races = [
+        ("linear, ridge", Linear(ridge=1), VALUES, {"cholesky": Ridge(solver="cholesky")}),
+        ("linear, logistic", Linear(ridge=1), CLASSES, logistic),
+        ("lda", Lda(), CLASSES, {"lsqr": LinearDiscriminantAnalysis(solver="lsqr")}),
+    ]
+    for title, learner, tables, solvers in races:
+        names = [name for name in tables.split() if name in (options.tables or tables.split())]
+        peers = {f"scikit-learn {name}": timed(peer) for name, peer in solvers.items()}
+        own = Namespace(**vars(options) | {"tables": None})
+        race(title, learner, peers, names, own, target=2, floor=1)
