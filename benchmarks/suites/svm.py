@@ -3,6 +3,7 @@
 import importlib.util
 import warnings
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,7 @@ from benchmarks.race import Result, best_of, race
 from benchmarks.tables import Case
 from core.learners.svm import Svm
 
-CLASSES = "spam churn satellite magic letter shuttle adult mixed-100k"
-VALUES = "concrete bike california diamonds"
+KERNEL = "spam churn satellite magic letter shuttle adult bike california diamonds mixed-100k"
 LINEAR = "spam churn magic adult bike california diamonds mixed-100k numbers-200k numbers-1m"
 TOO_SLOW_FOR_LIBSVM = {"adult", "mixed-100k"}  # a minute or more: many times intelex's time
 
@@ -52,7 +52,7 @@ def liblinear(case: Case, options: Namespace) -> Result:
             svm.LinearSVC(loss="hinge", **given) if classes else svm.LinearSVR(epsilon=0.1, **given)
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            seconds, _ = best_of(lambda: model.fit(x, y), options.seconds)  # noqa: B023
+            seconds, _ = best_of(partial(model.fit, x, y), options.seconds)
         weights = model.coef_.ravel()
         fitted = x @ weights + model.intercept_
         excess = 1 - (2 * y - 1) * fitted if classes else np.abs(y - fitted) - 0.1
@@ -69,7 +69,7 @@ def run(options: Namespace) -> None:
     """Nobody calibrates probabilities here: the quality suite's times include that."""
     peers = {"libsvm": libsvm, "intelex": intelex}
     if not options.peers or set(options.peers) & set(peers):
-        tables = f"{CLASSES} {VALUES}".split()
+        tables = KERNEL.split()
         race("svm, RBF", Svm(probability=False), peers, tables, options, target=4, floor=1.5)
     if not options.peers or "liblinear" in options.peers:
         learner, tables = Svm(kernel="linear", probability=False), LINEAR.split()

@@ -2,17 +2,18 @@
 
 import itertools
 import json
-import time
 
 import numpy as np
 import pytest
 from pydantic import ValidationError
+from sklearn.linear_model import QuantileRegressor
 
 from core.assess.validation import NoValidation
-from core.errors import InvalidInput, OutOfTime, TooLarge
+from core.errors import CorruptModel, InvalidInput, OutOfTime, TooLarge
 from core.learners.svm import Svm
 from core.predictor import Predictor
 from core.run import Run
+from core.saved import Saved
 from core.training import train
 from tests.core.support import data_of, mixed_table, roles_of, table_of
 
@@ -110,7 +111,7 @@ def test_lambda_and_sigma_are_other_names_for_c_and_gamma():
 def test_a_weight_is_a_count(kernel):
     x, y = disc(200)
     counts = np.arange(200) % 4
-    learner, y = Svm(kernel=kernel, tolerance=1e-6), y + x[:, 0]
+    learner, y = Svm(kernel=kernel, tolerance=1e-4), y + x[:, 0]
     weighted = learner.fit(data_of(x, y, classes=0, weights=counts), Run())
     repeated = learner.fit(data_of(x.repeat(counts, 0), y.repeat(counts), classes=0), Run())
     inputs = square(50, seed=1).T.copy()
@@ -159,7 +160,7 @@ def test_the_sigma_search_narrows_for_fine_detail(task):
 @every_task
 @every_variant
 def test_the_resolved_learner_gives_the_same_model_on_other_threads(given, task):
-    table = mixed_table(1200, task)
+    table = mixed_table(2100, task)
     first = fitted(table, task, **given)
     resolved = json.loads(first.learner.model_dump_json())
     assert "auto" not in resolved.values()
@@ -188,7 +189,7 @@ def test_coefficients_are_in_the_users_units(rows):
 
 
 def test_a_polynomial_basis_names_the_term_that_matters():
-    x = square(2000)
+    x = square(2100)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     found = fitted(
         as_table(x, 3 * x[:, 0] ** 2 * x[:, 1]), "regression", basis="polynomial", epsilon=0
@@ -231,7 +232,7 @@ def test_awkward_columns_and_contradictions_leave_a_right_model(given, task):
 
 @every_task
 @every_variant
-@pytest.mark.parametrize("y", [[0, 1], [0, 1, 2], [0, 1] * 700])
+@pytest.mark.parametrize("y", [[0, 1], [0, 1, 2], [0, 1] * 1100])
 def test_rows_that_are_all_alike_give_finite_answers(given, task, y):
     table = table_of(x=[1.0] * len(y), y=y)
     answers = values(fitted(table, task, **given), table)
@@ -240,10 +241,10 @@ def test_rows_that_are_all_alike_give_finite_answers(given, task, y):
 
 @every_variant
 def test_a_constant_target_and_a_lone_class_are_answered(given):
-    x, learner = square(1200), Svm(**given)
-    constant = learner.fit(data_of(x, [4.0] * 1200, classes=0), Run())
+    x, learner = square(2100), Svm(**given)
+    constant = learner.fit(data_of(x, [4.0] * 2100, classes=0), Run())
     assert constant.predict(x[:2].T.copy()).tolist() == [[4], [4]]
-    lone = learner.fit(data_of(x, [1] * 1200, classes=3), Run())
+    lone = learner.fit(data_of(x, [1] * 2100, classes=3), Run())
     saved = learner.load(lone.save(), lone.scaling.shape)
     assert saved.predict(x[:1].T.copy()).tolist() == [[0, 1, 0]]
 
@@ -265,12 +266,41 @@ def test_stopping_early_is_said():
         assert [warning.code for warning in run.warnings] == ["not_converged"]
 
 
+@pytest.mark.parametrize("rows", [400, 5000])
+def test_a_linear_machine_converges_under_huge_weights(rows):
+    """The penalty then counts for nothing, and the line is the one of least absolute error."""
+    x = square(rows)
+    y = x @ [1, 2] + np.random.default_rng(1).normal(size=rows)
+    learner = Svm(kernel="linear", epsilon=0, max_passes=100)
+    model = learner.fit(data_of(x, y, classes=0, weights=[1e9] * rows), Run())
+    best = QuantileRegressor(alpha=0).fit(x, y).predict(x)
+    assert model.summary.converged
+    assert np.abs(model.predict(x.T.copy())[:, 0] - y).sum() < 1.001 * np.abs(best - y).sum()
+
+
+@every_task
+@pytest.mark.parametrize("given", VARIANTS[1:], ids=str)
+def test_every_form_is_checked_on_loading(given, task):
+    """Each array in turn is cut short, made NaN, or made to point far outside."""
+    predictor = fitted(mixed_table(100, task), task, **given)
+    saved, shape = predictor.model.save(), predictor.schema.shape
+    for name, array in saved.arrays.items():
+        spoilt = np.full_like(array, np.nan if array.dtype.kind == "f" else 2**30)
+        for bad in [array[1:], spoilt][: 1 if name == "codes" else 2] if array.size else []:
+            with pytest.raises(CorruptModel):
+                Svm().load(Saved(saved.arrays | {name: bad}, saved.values), shape)
+
+
 @pytest.mark.parametrize("given", [{}, {"kernel": "linear"}, {"approximation": "nystrom"}])
-def test_the_deadline_stops_a_solver_that_is_under_way(given):
-    run = Run(deadline=time.monotonic() + 0.2)
-    x, y = square(20_000), np.random.default_rng(1).normal(size=20_000)
+def test_a_solver_reports_and_can_be_stopped_while_under_way(given):
+    def stop(advance, _stage):
+        if advance:
+            assert advance < 0.5
+            raise OutOfTime("time_limit", "Stopped at the first sign of progress.")
+
+    x = square(5000)
     with pytest.raises(OutOfTime):
-        Svm(C=1e6, max_passes=10**6, **given).fit(data_of(x, y, classes=0), run)
+        Svm(**given).fit(data_of(x, x[:, 0], classes=0), Run(on_progress=stop))
 
 
 def test_sizes_past_the_limits_are_refused():

@@ -33,7 +33,7 @@ class Svm(Settings, frozen=True, title="svm"):
             run.warn(
                 "not_converged",
                 f"The SVM stopped at max_passes ({self.max_passes:,}) before it reached its "
-                "optimum. Lower C, or raise max_passes.",
+                "optimum. Lower C (row weights multiply it), or raise max_passes.",
             )
         return replace(model, summary=model.summary.model_copy(update={"search": steps}))
 

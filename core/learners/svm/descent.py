@@ -1,8 +1,13 @@
 """Dual coordinate descent, for a linear machine on many rows.
 
-Hsieh et al. (2008), ICML; Ho and Lin (2012), JMLR 13. Our departures: the bias is not penalised,
-so that the problem is the one SMO solves (the method of multipliers drives sum(b) to zero); steps
-are over-relaxed; a round visits only the rows that violate; and it stops on the duality gap.
+Hsieh et al. (2008), ICML; Ho and Lin (2012), JMLR 13. Our departures:
+
+- The bias is not penalised, so the problem is the one that SMO solves. The method of multipliers
+  drives sum(b) to zero.
+- With many rows or a high C, the weights are a small difference of large sums, and plain descent
+  crawls. So each round solves an easier problem that holds them near their last value: the
+  proximal point method, which has the same optimum.
+- Steps are over-relaxed, a round visits only the rows that violate, and the duality gap ends it.
 """
 
 from typing import NamedTuple, Protocol
@@ -19,6 +24,8 @@ CHUNK = 1 << 24
 """The most feature values that a round holds at once."""
 
 _MOST_WORK = 2e8  # feature values visited between reports
+_MOST_ROWS = 1 << 15  # in a chunk: visits in random order should find them in cache
+_MASS_A_WEIGHT = 50  # sum|b| for each weight, past which plain descent slows down
 _SWEEPS = 5
 _RELAXATION = 1.6
 
@@ -42,38 +49,46 @@ class _State(NamedTuple):
     """The bias, and sum(b)."""
     penalty: float
     """On sum(b)² / 2. It acts as the square of a constant feature."""
+    damping: float
+    """A change of multiplier moves the weights and the bias by this many times less."""
     seed: Ints
 
 
 def descend(features: Features, problem: Problem, limits: Limits, run: Run) -> Solution:
-    rng, count, starts = run.rng(), len(problem.y), features.starts
-    b, weights, bias, steps = np.zeros(count), np.zeros(starts[-1]), np.zeros(2), 0
-    penalty = max(1.0, 0.1 / (problem.high - problem.low).mean())
-    state = _State(weights, bias, penalty, rng.integers(2**63, size=1, dtype=np.uint64))
+    """`combined` is the sum of the rows times their multipliers; at the optimum, the weights."""
+    count, starts = len(problem.y), features.starts
+    b, bias, residuals, steps = np.zeros(count), np.zeros(2), problem.y, 0
+    weights, combined = np.zeros(starts[-1]), np.zeros(starts[-1])
+    mass = float(np.maximum(problem.high, -problem.low).sum())
+    penalty, seed = max(1.0, 0.1 * count / mass), run.rng().integers(2**63, size=1, dtype=np.uint64)
     columns = int(starts[0]) + len(starts)
-    residuals = problem.y
     while True:
         violators, worst, loss, gap = _check(problem, b, residuals - bias[0])
         primal = weights @ weights / 2 + loss
-        converged = bool(gap + abs(bias[1]) <= limits.tolerance / 10 * primal)
-        if converged or steps >= limits.steps:
-            dual = max(primal - gap, 0.0)
-            support = problem.rows[b != 0]
-            return Solution(
-                support, b[b != 0], bias[0], dual, steps, converged, "coordinate_descent", weights
-            )
-        chunks = 1 + len(violators) * columns // CHUNK
-        hands = rng.integers(chunks, size=len(violators)) if chunks > 1 else None
+        gap += np.square(weights - combined).sum() / 2 + abs(bias[1])
+        # Predictions err by the root of the gap, so the aim is far below the tolerance. Where the
+        # gap is slow to close, it is the multipliers that lag, and the weights have settled.
+        aim = limits.tolerance / (100 if steps < 40 * count else 10)
+        if gap <= aim * primal or steps >= limits.steps:
+            converged = bool(gap <= limits.tolerance * primal)
+            support, solver = problem.rows[b != 0], "coordinate_descent"
+            return Solution(support, b[b != 0], bias[0], primal, steps, converged, solver, weights)
+
+        before, damping = weights.copy(), max(1.0, mass / (_MASS_A_WEIGHT * len(weights)))
+        state = _State(weights, bias, penalty, damping, seed)
+        chunks = 1 + len(violators) // min(CHUNK // columns, _MOST_ROWS)
+        budget = int(min(_SWEEPS * count / chunks, _MOST_WORK / columns))
         for chunk in range(chunks):
-            chosen = violators if hands is None else violators[hands == chunk]
+            chosen = violators[chunk::chunks]
             part, after = problem.part(chosen), b[chosen]
-            budget = int(min(_SWEEPS * count / chunks, _MOST_WORK / columns))
             rows = features.take(part.rows, run)
             steps += _sweep(rows, starts, part, after, state, 0.3 * worst, budget)
             b[chosen] = after
             run.report(steps / (steps + 20 * count))
+        combined += damping * (weights - before)
+        weights += (combined - weights) / damping  # the next round is pulled towards this one's end
         residuals = problem.y - features.products(problem.rows, weights, run)
-        steps += count
+        steps, mass = steps + count, float(np.abs(b).sum())
 
 
 @kernel
@@ -101,9 +116,9 @@ def _sweep(
         square = state.penalty + rows.codes.shape[1]
         for column in range(rows.numbers.shape[1]):
             square += np.float64(rows.numbers[i, column]) ** 2
-        reach[i] = _RELAXATION / square
+        reach[i] = _RELAXATION * state.damping / square
         _shuffle_in(order, i, i, state.seed)
-    bias, total = state.bias
+    (bias, total), lightness = state.bias, 1 / state.damping
     steps, worst, epsilon = 0, np.inf, problem.epsilon
     while worst > goal and steps < budget:
         rests, worst, kept = -0.005 * worst, 0.0, 0
@@ -118,13 +133,13 @@ def _sweep(
                 wanted = max(b[i] + above, min(b[i] + below, 0.0))
                 allowed = min(max(wanted, problem.low[i]), problem.high[i])
                 change, b[i] = allowed - b[i], allowed
-                _add(rows, starts, i, change, state.weights)
-                bias, total = bias + state.penalty * change, total + change
+                _add(rows, starts, i, change * lightness, state.weights)
+                bias, total = bias + state.penalty * lightness * change, total + change
             if violation >= rests:
                 _shuffle_in(order, kept, i, state.seed)
                 kept += 1
         steps, size = steps + size, kept
-        bias += 0.3 * state.penalty * total
+        bias += 0.3 * state.penalty * lightness * total
     state.bias[0], state.bias[1] = bias, total
     return steps
 

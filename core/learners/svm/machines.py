@@ -1,7 +1,6 @@
 """Fitting the machines of one model: one for regression, or one for each pair of classes."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -28,22 +27,19 @@ _ENOUGH_HELD_OUT = 500  # rows of a pair's rarer class, after which no further f
 
 def fit_machines(settings: Settings, data: Data, run: Run) -> Machines:
     """Fit with filled settings, on rows whose weights are all positive."""
-    rng, scaling = run.rng(), Scaling.of(data)
-    space = _space(settings, scaling, scaling.rows(data), data.weights, rng)
+    scaling = Scaling.of(data)
+    space = _space(settings, scaling, scaling.rows(data), data.weights, run)
     present = np.flatnonzero(data.class_weights()) if data.shape.classes else np.empty(0, np.int64)
     _require_room(space, len(present), data.rows)
 
     calibrated = settings.probability and len(present) > 1
     splits = [
         (np.isin(np.arange(data.rows), train), np.isin(np.arange(data.rows), test))
-        for train, test in (folds(data, FOLDS, rng) if calibrated else [])
+        for train, test in (folds(data, FOLDS, run.rng()) if calibrated else [])
     ]
     fitter = _Fitter(settings, data, space, splits)
     if data.shape.classes:
-        pairs = list(combinations([np.flatnonzero(data.labels == each) for each in present], 2))
-        parts = run.split([len(first) + len(second) for first, second in pairs] or [1])
-        fitted = run.map(lambda place: fitter.pair(*pairs[place], parts[place]), range(len(pairs)))
-        parts[0].report(1)
+        fitted = fitter.pairs([np.flatnonzero(data.labels == each) for each in present], run)
     else:
         fitted = [(fitter.regression(scaling.scale_target(data.y), run), np.array([1.0, 0.0]))]
 
@@ -62,11 +58,10 @@ def fit_machines(settings: Settings, data: Data, run: Run) -> Machines:
     return Machines(settings, summary, scaling, present, space.form(solutions), table)
 
 
-def _space(
-    settings: Settings, scaling: Scaling, rows: Scaled, weights: Floats, rng: np.random.Generator
-) -> Space:
+def _space(settings: Settings, scaling: Scaling, rows: Scaled, weights: Floats, run: Run) -> Space:
+    run.report(0)
     if settings.kernel == "linear":
-        return LinearSpace(rows, _basis(settings, scaling, rows, weights))
+        return LinearSpace(rows, _basis(settings, scaling, rows, weights, run))
     function = settings.function
     if function.degree and function.diagonal(rows).max() > LARGEST:
         raise InvalidInput(
@@ -77,11 +72,12 @@ def _space(
     if settings.approximation == "none":
         return KernelSpace(rows, function)
     chances = np.maximum(weights / weights.sum(), 1e-300)
-    landmarks = rng.choice(len(weights), min(settings.landmarks, len(weights)), False, chances)
+    count = min(settings.landmarks, len(weights))
+    landmarks = run.rng().choice(len(weights), count, replace=False, p=chances)
     return LowRankSpace.of(rows, function, landmarks)
 
 
-def _basis(settings: Settings, scaling: Scaling, rows: Scaled, weights: Floats) -> Basis:
+def _basis(settings: Settings, scaling: Scaling, rows: Scaled, weights: Floats, run: Run) -> Basis:
     levels = np.linspace(0, 1, settings.knots_in_use)
     knots = np.empty((rows.numbers.shape[1], len(levels)))
     basis = Basis(settings.basis, settings.power, knots, scaling)
@@ -95,6 +91,7 @@ def _basis(settings: Settings, scaling: Scaling, rows: Scaled, weights: Floats) 
     for own, column in zip(knots, rows.numbers.T, strict=True):
         if basis.kind == "spline":
             own[:] = np.quantile(column, levels, method="inverted_cdf", weights=weights)
+            run.report(0)
     return basis
 
 
@@ -121,7 +118,20 @@ class _Fitter:
         costs = (self.settings.C or 1.0) * self.data.weights
         return self._solve(Problem(np.arange(len(y)), y, -costs, costs, self.settings.epsilon), run)
 
-    def pair(self, first: Ints, second: Ints, run: Run) -> tuple[Solution, Floats]:
+    def pairs(self, classes: list[Ints], run: Run) -> list[tuple[Solution, Floats]]:
+        """Each class against every later one."""
+        parts = run.split([*range(len(classes) - 1, 0, -1)] or [1])
+
+        def against_later(first: int) -> list[tuple[Solution, Floats]]:
+            later = classes[first + 1 :]
+            tasks = zip(later, parts[first].split([1] * len(later)), strict=True)
+            return run.map(lambda task: self._pair(classes[first], *task), tasks)
+
+        fitted = run.map(against_later, range(len(classes) - 1))
+        parts[0].report(1)
+        return [machine for machines in fitted for machine in machines]
+
+    def _pair(self, first: Ints, second: Ints, run: Run) -> tuple[Solution, Floats]:
         """A machine that is positive for the second class's rows, and its sigmoid."""
         rows = np.concatenate([first, second])
         signs = np.repeat([-1.0, 1.0], [len(first), len(second)])

@@ -20,7 +20,7 @@ from core.run import Run
 from core.saved import Saved, damaged, require
 
 _DECISIONS = 1 << 20  # held at a time while answering
-_MOST_LISTED = 1000
+_MOST_LISTED = 100_000  # machines in a structure, times their coefficients or 100
 
 
 class Summary(BaseModel, frozen=True, allow_inf_nan=False):
@@ -42,7 +42,7 @@ class Machines:
     """The classes that had rows. There is a machine for each pair: (0, 1), (0, 2) ... (1, 2) ..."""
     form: Expansion | Planes
     figures: Floats
-    """`[bias, sigmoid's slope, its offset, dual objective or support vectors, machine]`."""
+    """`[bias, sigmoid's slope, its offset, objective or support vectors, machine]`."""
 
     @property
     def margin(self) -> float | None:
@@ -72,7 +72,9 @@ class Machines:
         settings, form = self.settings, self.form
         pairs = np.transpose(np.triu_indices(len(self.present), 1))
         machines: list[dict[str, Any]] = []
-        for place, (bias, _, _, objective, count) in enumerate(self.figures.T[:_MOST_LISTED]):
+        each = max(form.weights.shape[1] if isinstance(form, Planes) else 0, 100)
+        listed = self.figures.T[: _MOST_LISTED // each or 1]
+        for place, (bias, _, _, objective, count) in enumerate(listed):
             own = {"support_vectors": int(count), "margin": _margin(objective)}
             machines.append(own | {"intercept": float(bias)})
             if schema.classes:
@@ -83,7 +85,7 @@ class Machines:
         if settings.approximation == "nystrom" and isinstance(form, Expansion):
             approximation = {"method": "nystrom", "landmarks": len(form.vectors.numbers)}
         return {
-            **(machines[0] if len(machines) == 1 else {}),
+            **(machines[0] if self.figures.shape[1] == 1 else {}),
             **settings.model_dump(include={"kernel", "basis", "gamma"}),
             "degree": None if settings.kernel == "rbf" else settings.power or 1,
             "sigma": (2 * settings.function.gamma) ** -0.5 if settings.kernel == "rbf" else None,
@@ -91,6 +93,7 @@ class Machines:
             "objective": float(self.figures[3].sum()),
             "approximation": approximation,
             **self.summary.model_dump(),
+            "machine_count": self.figures.shape[1],
             "machines": machines,
         }
 

@@ -1,6 +1,7 @@
 """Choosing a polynomial's degree by the margin, and an RBF's width on held-out rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +38,7 @@ def choose_degree(settings: Settings, data: Data, run: Run) -> tuple[Settings, S
             gamma, coef0 = min(function.gamma / root, MAX_GAMMA), function.coef0 / root
             tried = settings.changed(degree=degree, gamma=gamma, coef0=coef0)
             plain = tried.changed(probability=False)
-            model = _if_separable(lambda: fit_machines(plain, data, part))  # noqa: B023
+            model = _if_separable(partial(fit_machines, plain, data, part))
             margin = model.margin if model else None
             steps.append({"degree": degree, "margin": margin})
             if model and (best is None or (margin or 0) >= _WIDER * widest > 0):
@@ -73,7 +74,7 @@ def choose_sigma(settings: Settings, data: Data, run: Run) -> tuple[Settings, St
 
     parts = run.split([1] * len(widths))
     losses = run.map(
-        lambda place: _if_separable(lambda: loss(widths[place], parts[place])), range(len(widths))
+        lambda place: _if_separable(partial(loss, widths[place], parts[place])), range(len(widths))
     )
     name = "error" if data.shape.classes else "relative_rmse"
     steps = [{"sigma": tried.sigma, name: own} for tried, own in zip(widths, losses, strict=True)]

@@ -72,8 +72,8 @@ class Settings(Learner, frozen=True, serialize_by_alias=True):
     )
     probability: bool = Field(
         default=True,
-        description="Calibrate probabilities on held-out rows. Without, fits are two to five times "
-        "faster, and the chosen class gets probability 1.",
+        description="Calibrate probabilities on held-out rows. Without, up to five "
+        "further fits are saved, and the chosen class gets probability 1.",
     )
     approximation: Literal["auto", "none", "nystrom"] = Field(
         default="auto",
@@ -81,14 +81,14 @@ class Settings(Learner, frozen=True, serialize_by_alias=True):
         "exact fit would take minutes: from about half a million rows.",
     )
     landmarks: int = Field(
-        default=512, ge=1, le=2048, description="How many rows span the low-rank kernel."
+        default=1024, ge=1, le=2048, description="How many rows span the low-rank kernel."
     )
     tolerance: float = Field(
         default=1e-3,
         ge=1e-6,
         le=0.1,
         description="SMO stops when no pair of rows violates optimality by more; coordinate "
-        "descent, when its objective is within a tenth of this share of the optimum.",
+        "descent must bring its objective within this share of the optimum.",
     )
     max_passes: int = Field(
         default=1000,

@@ -123,12 +123,13 @@ def _choose(
     """
     for i in range(b.size):
         rise[i], fall[i] = slopes(problem, i, b[i], residuals[i])
-    chosen, taken, size = np.empty(WORKING_SET, np.int64), np.zeros(b.size, np.bool_), 0
+    room = WORKING_SET if b.size > 4 * WORKING_SET else WORKING_SET // 2  # a block is not free
+    chosen, taken, size = np.empty(room, np.int64), np.zeros(b.size, np.bool_), 0
     for i in moved:
-        if rise[i] == fall[i] and size < WORKING_SET // 2:
+        if rise[i] == fall[i] and size < room // 2:
             chosen[size], taken[i] = i, True
             size += 1
-    hands = min((WORKING_SET - size) // 2, b.size)
+    hands = min((room - size) // 2, b.size)
     steepest, holders = np.full((2, hands), -np.inf), np.zeros((2, hands), np.int64)
     for start in range(0, b.size, hands):
         _keep_steepest(rise[start : start + hands], 1.0, start, steepest[0], holders[0])

@@ -15,7 +15,7 @@ from core.learners.svm.problem import Limits, Problem, Solution
 from core.learners.svm.smo import smo
 from core.run import Run
 
-MOST_FOR_SMO = 1000
+MOST_FOR_SMO = 2000
 """A linear machine with a soft margin on more rows than this is found by coordinate descent."""
 
 
@@ -42,6 +42,8 @@ class LinearSpace:
             return descend(self, problem, limits, run)
         rows, own = self.take(problem.rows, run), np.arange(len(problem.rows))
         found = smo(LINEAR, rows, problem._replace(rows=own), limits, run)
+        if not found.converged:  # a high C, which slows descent far less
+            return descend(self, problem, limits, run)
         weights = weighted_sum(rows, self.starts, found.support, found.multipliers)
         return found._replace(support=problem.rows[found.support], weights=weights)
 
