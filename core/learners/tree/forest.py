@@ -80,7 +80,7 @@ class Forest(Learner, frozen=True, title="forest"):
             rules = Rules(float(min_leaf), self.max_depth or NO_DEPTH_LIMIT, tried, seed, True)
             nodes = grow(view, data, counts, rules, part.report)
             sizes.append(len(nodes.column) // 2 + 1)
-            if sum(sizes) > MAX_LEAVES:
+            if sum(sizes) * self.members > MAX_LEAVES * len(sizes):
                 raise InvalidInput(
                     "model_too_large",
                     f"The forest would have more than {MAX_LEAVES:,} leaves. Lower members, or "
@@ -89,9 +89,10 @@ class Forest(Learner, frozen=True, title="forest"):
             return nodes, np.packbits(counts == 0)
 
         growing, scoring = run.split([9, 1])
-        grown, left_out = zip(*run.map(member, growing.split([1] * self.members)), strict=True)
+        grown, left_out = map(
+            list, zip(*run.map(member, growing.split([1] * self.members)), strict=True)
+        )
         trees = Trees(join(grown), Lookups(view.groups, view.first_group))
-        del grown
         error = _out_of_bag(trees, np.array(left_out), data, scoring)
         return ForestModel(trees, error, {"inputs_per_split": tried, "min_leaf": min_leaf})
 

@@ -1,6 +1,5 @@
 """The node format, for one tree or for many laid end to end."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -90,10 +89,13 @@ def fanouts(nodes: Nodes, lookups: Lookups) -> Ints:
     return np.where(nodes.column >= 0, counts, 0)
 
 
-def join(trees: Sequence[Nodes]) -> Nodes:
-    """Single binary trees, laid end to end."""
-    nodes = Nodes(*map(np.concatenate, zip(*trees, strict=True)))
-    _renumber(nodes, np.array([(len(t.column), len(t.values), len(t.sets)) for t in trees]))
+def join(trees: list[Nodes]) -> Nodes:
+    """Single binary trees, laid end to end. Empties the list, so that no field is held twice."""
+    sizes = np.array([(len(tree.column), len(tree.values), len(tree.sets)) for tree in trees])
+    fields = list(zip(*trees, strict=True))
+    trees.clear()
+    nodes = Nodes._make(np.concatenate(fields.pop(0)) for _ in Nodes._fields)
+    _renumber(nodes, sizes)
     return nodes
 
 

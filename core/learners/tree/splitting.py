@@ -19,7 +19,7 @@ _LOW = 0xFFFFFFFF
 
 
 class Sapling(NamedTuple):
-    """A growing tree: the fields of `Nodes` with room to spare, and each node's rows."""
+    """A growing tree: the fields of `Nodes` with room to spare."""
 
     column: Ints
     child: Ints
@@ -29,15 +29,11 @@ class Sapling(NamedTuple):
     sets: Array
     used: Ints
     """How many nodes, and how many sets, there are so far."""
-    rows: Ints
-    span: Ints
-    """`[node, start or end]`: the node's part of `rows`."""
-    spare: Ints
     sides: Array
     """uint8 `[bin]`: the child that each bin goes to, in the split being made."""
 
     @classmethod
-    def empty(cls, view: Binned, rows: Ints, leaves: int) -> Self:
+    def empty(cls, view: Binned, leaves: int) -> Self:
         size, subsets = 2 * leaves - 1, leaves if view.groups.size else 0
         return cls(
             column=np.empty(size, np.int32),
@@ -47,9 +43,6 @@ class Sapling(NamedTuple):
             weight=np.empty(size),
             sets=np.empty((subsets, int(view.groups.max(initial=0)) // 8 + 1), np.uint8),
             used=np.zeros(2, np.int64),
-            rows=rows.astype(np.uint32),
-            span=np.empty((size, 2), np.uint32),
-            spare=np.empty(len(rows), np.uint32),
             sides=np.zeros(MAX_BINS + 1, np.uint8),
         )
 
@@ -196,6 +189,7 @@ def plant(tree: Sapling, node: int) -> None:
 
 @inlined
 def part(span: Ints, node: int) -> slice:
+    """A node's places in a list of rows. `span` is `[node, start or end]`."""
     return slice(signed(span[node, 0]), signed(span[node, 1]))
 
 
@@ -213,7 +207,7 @@ def cut_between(view: Binned, tree: Sapling, node: int, column: int, low: int, h
 
 @inlined
 def branch(view: Binned, tree: Sapling, node: int, column: int) -> int:
-    """Give `node` two leaves, send its rows to them by `tree.sides`, and return the first."""
+    """Give `node` the test in `tree.sides` and two leaves, and return the first."""
     child, subset = tree.used[0], tree.used[1]
     tree.column[node], tree.child[node] = column, child
     tree.test[node] = MISSING_SECOND * tree.sides[0]
@@ -225,17 +219,18 @@ def branch(view: Binned, tree: Sapling, node: int, column: int) -> int:
             for bit in range(8):
                 bits |= tree.sides[8 * byte + bit] << bit
             tree.sets[subset, byte] = bits
-    partition(view, tree, node, tree.rows, tree.span)
     plant(tree, child)
     plant(tree, child + 1)
     return signed(child)
 
 
 @inlined
-def partition(view: Binned, tree: Sapling, node: int, all_rows: Ints, span: Ints) -> None:
+def partition(
+    view: Binned, tree: Sapling, node: int, all_rows: Ints, span: Ints, spare: Ints
+) -> None:
     """Share a node's part of `all_rows` between its children, keeping the rows' order."""
     rows, bins = all_rows[part(span, node)], view.by_input[tree.column[node]]
-    sides, spare, child = tree.sides, tree.spare, tree.child[node]
+    sides, child = tree.sides, tree.child[node]
     first = second = unsigned(0)
     for at in range(rows.size):
         row = rows[at]

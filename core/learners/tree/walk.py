@@ -1,89 +1,174 @@
-"""The walk that answers with any tree, or with many."""
+"""The walk that answers with any tree, or with many.
+
+Rows go down together: each node divides its list of rows between its children, in a loop that
+leaves the processor no branch to guess. Only a row that C4.5 must blend goes on alone.
+"""
 
 import numpy as np
 
-from core.arrays import Bools, Floats, Ints
+from core.arrays import Array, Bools, Floats, Ints
 from core.compiled import inlined, kernel, signed, step, unsigned
 from core.learners.tree.nodes import BLENDS, INTERVALS, MISSING_SECOND, SUBSET, Lookups, Nodes
 
 EVERY_ROW = np.empty((0, 0), np.bool_)
-_BLOCK = 2048  # rows that go through one tree before the next is fetched
 
 
 @kernel
 def walk(
     nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, asked: Bools, sums: Floats
 ) -> None:
-    """Add `share` of each answer to `sums[row]`, where `asked[tree, row]` or else everywhere.
+    """Add `share` of each answer to `sums[row]`, where `asked[tree, row]` or else everywhere."""
+    # Enough rows at a time to pay for a visit to each node, and few enough to stay in cache.
+    block = min(max(8 * nodes.column.size // nodes.roots.size, 2048), 16384, inputs.shape[1] + 1)
+    lists = np.empty((2, block), np.uint32)
+    stack = np.empty((block, 4), np.int64)  # node; the list, start and end of its rows
+    places, shares = np.empty((2, lookups.end.size), np.int64), np.empty(lookups.end.size)
+    taken = np.empty(block if lookups.end.size else 0, np.int64)
+    for start in range(0, inputs.shape[1], block):
+        for tree in range(nodes.roots.size):
+            count = _list_rows(start, min(start + block, inputs.shape[1]), asked, tree, lists[0])
+            depth = _push(stack, 0, signed(nodes.roots[tree]), 0, 0, count)
+            output = tree * nodes.values.shape[1] % sums.shape[1]
+            while depth:
+                depth -= 1
+                node, side = stack[depth, 0], stack[depth, 1]
+                first, end = stack[depth, 2], stack[depth, 3]
+                rows, divided = lists[side, first:end], lists[1 - side, first:end]
+                if nodes.column[node] < 0:
+                    _add(nodes, node, share, rows, sums, output)
+                    continue
+                child, values = signed(nodes.child[node]), inputs[nodes.column[node]]
+                middle = _halve(nodes, lookups, node, values, rows, divided)
+                if middle >= 0:
+                    depth = _push(stack, depth, child + 1, 1 - side, first + middle, end)
+                    depth = _push(stack, depth, child, 1 - side, first, first + middle)
+                    continue
+                ends = places[0, child : lookups.end[node]]
+                _divide(lookups, node, child, values, rows, taken, ends, divided)
+                for each in range(ends.size):
+                    begin, end = first + (ends[each - 1] if each else 0), first + ends[each]
+                    depth = _push(stack, depth, child + each, 1 - side, begin, end)
+                for at in range(ends[-1], rows.size):
+                    places[1, 0], shares[0] = node, share
+                    _blend(nodes, lookups, inputs, divided[at : at + 1], places[1], shares, sums)
 
-    Rows descend abreast, a level at a time, so that no step waits for the one before it.
+
+@inlined
+def _list_rows(start: int, end: int, asked: Bools, tree: int, rows: Ints) -> int:
+    if not asked.size:
+        for at in range(end - start):
+            rows[at] = start + at
+        return end - start
+    wanted, count = asked[tree, start:end], 0
+    for at in range(wanted.size):
+        rows[unsigned(count)] = start + at
+        count += wanted[at]
+    return count
+
+
+@inlined
+def _push(stack: Ints, depth: int, node: int, side: int, first: int, end: int) -> int:
+    if first == end:
+        return depth
+    stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3] = node, side, first, end
+    return depth + 1
+
+
+@inlined
+def _add(nodes: Nodes, node: int, share: float, rows: Ints, sums: Floats, output: int) -> None:
+    answer = nodes.answer[node]
+    if answer < 0:
+        _add_to(sums, rows, ~answer, share)
+        return
+    for each in range(nodes.values.shape[1]):
+        if nodes.values[answer, each]:
+            _add_to(sums, rows, output + each, share * nodes.values[answer, each])
+
+
+@inlined
+def _add_to(sums: Floats, rows: Ints, output: int, amount: float) -> None:
+    for at in range(rows.size):
+        sums[rows[at], unsigned(output)] += amount
+
+
+@inlined
+def _halve(
+    nodes: Nodes, lookups: Lookups, node: int, values: Floats, rows: Ints, divided: Ints
+) -> int:
+    """Put the first child's rows at the front of `divided`, and the second's at the back.
+
+    Returns how many go first; -1 if the node has intervals, or some row must be blended.
     """
-    size, width = min(inputs.shape[1], _BLOCK), nodes.values.shape[1]
-    rows, moving = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    reached = np.empty(inputs.shape[1], np.uint32)
-    waiting, shares = np.empty(lookups.end.size, np.int64), np.empty(lookups.end.size)
-    for start in range(0, inputs.shape[1], _BLOCK):
-        for tree, root in enumerate(nodes.roots):
-            count = unsigned(0)
-            for row in range(unsigned(start), unsigned(min(start + _BLOCK, inputs.shape[1]))):
-                rows[count], moving[count], reached[row] = row, row, root
-                count += unsigned(asked.size == 0 or asked[tree, row])
-            left = signed(count) if nodes.column[root] >= 0 else 0
-            while left:
-                left = _descend(nodes, lookups, inputs, moving[:left], reached)
-            output = tree * width % sums.shape[1]
-            for row in rows[:count]:
-                if nodes.column[reached[row]] < 0:
-                    _add(nodes, reached[row], share, sums, row, output)
-                else:
-                    waiting[0], shares[0] = reached[row], share
-                    _blend(nodes, lookups, inputs, row, waiting, shares, sums)
+    test, cut = nodes.test[node], nodes.cut[node]
+    if test & INTERVALS:
+        return -1
+    second, missing = 0, False
+    if test & SUBSET:
+        groups = lookups.groups[lookups.first_group[nodes.column[node]] :]
+        bits: Array = nodes.sets[signed(cut)]
+        for at in range(rows.size):
+            value = values[rows[at]]
+            group = groups[unsigned(signed(value if value > 0 else 0.0))] * (value == value)
+            side = bits[unsigned(group >> 3)] >> (group & 7) & 1
+            second = _place(divided, at, second, rows[at], side)
+    elif test & MISSING_SECOND:
+        for at in range(rows.size):
+            second = _place(divided, at, second, rows[at], not values[rows[at]] <= cut)
+    elif test & BLENDS:
+        for at in range(rows.size):
+            missing |= np.isnan(values[rows[at]])
+            second = _place(divided, at, second, rows[at], values[rows[at]] > cut)
+    else:
+        for at in range(rows.size):
+            second = _place(divided, at, second, rows[at], values[rows[at]] > cut)
+    return -1 if missing else rows.size - second
+
+
+@inlined
+def _place(divided: Ints, at: int, second: int, row: int, side: int) -> int:
+    """Write the row at both ends. The end that does not count it is written over later."""
+    divided[unsigned(at - second)] = divided[unsigned(divided.size - 1 - second)] = row
+    return second + side
 
 
 @step
-def _descend(nodes: Nodes, lookups: Lookups, inputs: Floats, moving: Ints, reached: Ints) -> int:
-    """Move each row down one level, keep those that can go further, and return their count."""
-    kept = unsigned(0)
-    for at in range(moving.size):
-        row = moving[at]
-        node = unsigned(reached[row])
-        below = _next(nodes, lookups, node, inputs[np.uint32(nodes.column[node]), row])
-        reached[row], moving[kept] = below, row
-        kept += unsigned((nodes.column[below] >= 0) & (below != node))
-    return signed(kept)
+def _divide(
+    lookups: Lookups,
+    node: int,
+    child: int,
+    values: Floats,
+    rows: Ints,
+    taken: Ints,
+    ends: Ints,
+    divided: Ints,
+) -> None:
+    """Sort rows by child, by counting, and set each child's end. Rows that none takes come last."""
+    ends[:] = 0
+    for at in range(rows.size):
+        taken[at] = found = _interval(lookups, node, child, values[rows[at]]) - child
+        if found >= 0:
+            ends[found] += 1
+    rest = 0
+    for each in range(ends.size):
+        ends[each], rest = rest, rest + ends[each]
+    for at in range(rows.size):
+        if taken[at] >= 0:
+            divided[ends[taken[at]]] = rows[at]
+            ends[taken[at]] += 1
+        else:
+            divided[rest] = rows[at]
+            rest += 1
 
 
 @inlined
-def _next(nodes: Nodes, lookups: Lookups, node: int, value: float) -> int:
-    """The child that takes `value`; the node itself if no one child does."""
-    test, child = nodes.test[node], unsigned(np.uint32(nodes.child[node]))
-    if test < SUBSET and not np.isnan(value):
-        return child + unsigned(value > nodes.cut[node])
-    if test & SUBSET:
-        first = lookups.first_group[np.uint32(nodes.column[node])]
-        group = 0 if np.isnan(value) else lookups.groups[unsigned(first + signed(value))]
-        byte = nodes.sets[unsigned(signed(nodes.cut[node])), unsigned(group >> 3)]
-        return child + unsigned(byte >> (group & 7) & 1)
-    if not test & INTERVALS:
-        return node if test & BLENDS else child + unsigned(test & MISSING_SECOND)
-    count = lookups.end[node] - signed(child)
+def _interval(lookups: Lookups, node: int, child: int, value: float) -> int:
+    """The child whose interval holds `value`; the node itself if there is none."""
+    count = lookups.end[node] - child
     while count > 1:
         half = count >> 1
-        child += unsigned(half * (value > lookups.high[child + unsigned(half - 1)]))
+        child += half * (value > lookups.high[unsigned(child + half - 1)])
         count -= half
     return child if (lookups.low[child] < value) & (value <= lookups.high[child]) else node
-
-
-@inlined
-def _add(nodes: Nodes, node: int, share: float, sums: Floats, row: int, output: int) -> None:
-    answer = nodes.answer[node]
-    if answer < 0:
-        sums[row, unsigned(~answer)] += share
-    elif nodes.values.shape[1] == 1:
-        sums[row, unsigned(output)] += share * nodes.values[unsigned(answer), 0]
-    else:
-        for each in range(nodes.values.shape[1]):
-            sums[row, each] += share * nodes.values[unsigned(answer), each]
 
 
 @step
@@ -91,26 +176,26 @@ def _blend(
     nodes: Nodes,
     lookups: Lookups,
     inputs: Floats,
-    row: int,
+    row: Ints,
     waiting: Ints,
     shares: Floats,
     sums: Floats,
 ) -> None:
-    """Finish a row that stopped above the leaves, at the first node of the stack `waiting`.
+    """Finish one row alone, from the first node of the stack `waiting`.
 
     A missing value takes every branch. One that no branch admits gets the node's own answer.
     """
     depth = 1
     while depth:
         depth -= 1
-        node, share, value = unsigned(waiting[depth]), shares[depth], 0.0
+        node, share, value = waiting[depth], shares[depth], 0.0
         while nodes.column[node] >= 0:
-            value = inputs[nodes.column[node], row]
-            above, node = node, _next(nodes, lookups, node, value)
+            value = inputs[nodes.column[node], row[0]]
+            above, node = node, _interval(lookups, node, signed(nodes.child[node]), value)
             if node == above:
                 break
-        if nodes.column[node] < 0 or not np.isnan(value):
-            _add(nodes, node, share, sums, row, 0)
+        if not np.isnan(value):
+            _add(nodes, node, share, row, sums, 0)
             continue
         for child in range(nodes.child[node], lookups.end[node]):
             waiting[depth], shares[depth] = child, share * nodes.weight[child] / nodes.weight[node]

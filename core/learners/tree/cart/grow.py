@@ -18,6 +18,7 @@ from core.learners.tree.splitting import (
     draw,
     mass,
     part,
+    partition,
     plant,
     target_unit,
     unit_for,
@@ -43,6 +44,9 @@ class _Target(NamedTuple):
 
 
 class _Growth(NamedTuple):
+    rows: Ints
+    span: Ints
+    spare: Ints
     waiting: Ints
     """`[entry, node or depth]`: a stack."""
     columns: Ints
@@ -61,8 +65,11 @@ def grow(
     target = _Target(data.y if classes else data.y / unit, weights, classes)
     leaves = min(len(rows), int(weights.sum() / rules.min_leaf * 1.01) + 1)
     leaves = min(leaves, 1 << min(rules.max_depth, 32))
-    tree, work = Sapling.empty(view, rows, leaves), Scratch.empty(data.rows, classes)
+    tree, work = Sapling.empty(view, leaves), Scratch.empty(data.rows, classes)
     growth = _Growth(
+        rows=rows.astype(np.uint32),
+        span=np.empty((len(tree.column), 2), np.uint32),
+        spare=np.empty(len(rows), np.uint32),
         waiting=np.empty((min(leaves, rules.max_depth) + 1, 2), np.int32),
         columns=np.arange(data.shape.inputs, dtype=np.uint32),
         lane_of=np.full(classes, -1),
@@ -75,7 +82,7 @@ def grow(
         report(settled / len(rows))
     size = tree.used[0]
     if classes:
-        return tree.nodes(*_class_shares(target, tree, growth.means[:size], not rules.bagged))
+        return tree.nodes(*_class_shares(target, tree, growth, not rules.bagged))
     return tree.nodes(np.arange(size, dtype=np.int32), growth.means[:size, None] * unit)
 
 
@@ -93,13 +100,13 @@ def _grow(
     """Split nodes for a while. Return how many still wait, and how many rows are in leaves."""
     if not left:
         plant(tree, 0)
-        tree.span[0, 0], tree.span[0, 1] = 0, tree.rows.size
+        growth.span[0, 0], growth.span[0, 1] = 0, growth.rows.size
         growth.waiting[0], left = 0, 1
     effort = 0
     while left and effort < _CELLS_PER_CALL:
         left -= 1
         number, depth = signed(growth.waiting[left, 0]), signed(growth.waiting[left, 1])
-        rows = signed(tree.span[number, 1]) - signed(tree.span[number, 0])
+        rows = signed(growth.span[number, 1]) - signed(growth.span[number, 0])
         effort += (rows + 50) * rules.tried
         child = _split(view, target, rules, tree, work, growth, number, depth)
         if child:
@@ -123,7 +130,7 @@ def _split(
     depth: int,
 ) -> int:
     """Weigh a node and, if it can be split, split it. Return its first child, or else 0."""
-    rows = tree.rows[part(tree.span, number)]
+    rows = growth.rows[part(growth.span, number)]
     focus = target.y[rows[0]]
     weight, mean, spread = _moments(target, rows, focus)
     tree.weight[number] = weight
@@ -157,7 +164,11 @@ def _split(
         if gain > best:
             best, column = gain, adopt(view, work, node, columns, at, end, tree, number)
         done += columns.size
-    return branch(view, tree, number, column) if column >= 0 else 0
+    if column < 0:
+        return 0
+    child = branch(view, tree, number, column)
+    partition(view, tree, number, growth.rows, growth.span, growth.spare)
+    return child
 
 
 @inlined
@@ -192,6 +203,8 @@ def _set_amounts(
     Each node has its own fixed point, so a small one is split as precisely as the root.
     """
     g_unit, h_unit, total = unit_for(math.sqrt(weight * spread)), unit_for(weight), 0
+    if weight < 2**28:  # a centre on the grid keeps whole targets exact, and so their ties
+        mean = np.rint(mean * g_unit) / g_unit
     for at in range(rows.size):
         row = rows[at]
         each = target.weights[row]
@@ -226,9 +239,10 @@ def _set_lanes(
 
 @kernel
 def _class_shares(
-    target: _Target, tree: Sapling, only: Floats, inner_too: bool
+    target: _Target, tree: Sapling, growth: _Growth, inner_too: bool
 ) -> tuple[Ints, Floats]:
     """`answer` and `values`. Only the nodes of more than one class need a row of shares."""
+    only = growth.means[: tree.used[0]]
     answer, count = np.empty(only.size, np.int32), 0
     for node in range(only.size):
         mixed = (only[node] < 0) & (inner_too | (tree.column[node] < 0))
@@ -237,15 +251,17 @@ def _class_shares(
     values = np.zeros((count, target.classes))
     for node in range(only.size - 1, -1, -1):
         if answer[node] >= 0:
-            _set_shares(target, tree, node, answer, values)
+            _set_shares(target, tree, growth, node, answer, values)
     return answer, values
 
 
 @step
-def _set_shares(target: _Target, tree: Sapling, node: int, answer: Ints, values: Floats) -> None:
+def _set_shares(
+    target: _Target, tree: Sapling, growth: _Growth, node: int, answer: Ints, values: Floats
+) -> None:
     shares = values[answer[node]]
     if tree.column[node] < 0:
-        for row in tree.rows[part(tree.span, node)]:
+        for row in growth.rows[part(growth.span, node)]:
             shares[unsigned(signed(target.y[row]))] += target.weights[row]
     else:
         for child in range(tree.child[node], tree.child[node] + 2):

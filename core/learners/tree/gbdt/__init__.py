@@ -16,6 +16,7 @@ from core.errors import InvalidInput
 from core.learner import Learner, Model
 from core.learners.tree.gbdt import losses
 from core.learners.tree.gbdt.boost import Booster, Setting, held_out, stop_early
+from core.learners.tree.gbdt.categories import regrouped
 from core.learners.tree.gbdt.grow import Rules
 from core.learners.tree.gbdt.losses import Loss
 from core.learners.tree.model import Trees
@@ -23,8 +24,6 @@ from core.learners.tree.nodes import Lookups, join
 from core.learners.tree.splitting import target_unit
 from core.run import Run
 from core.saved import Saved, require
-
-_PRIOR, _LUCK = 10.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -82,16 +81,16 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
         ge=1,
         le=1_000_000_000,
         description="The fewest rows in a leaf, estimated from the loss's curvature. Left out: "
-        "a twentieth of the rows, from 1 to 20.",
+        "a twentieth of the rows, from 1 to 10.",
     )
     l2: float = Field(
-        default=1.0, ge=0, le=1e6, description="The penalty on the square of a leaf's step."
+        default=3.0, ge=0, le=1e6, description="The penalty on the square of a leaf's step."
     )
     row_share: float = Field(
         default=0.8, ge=0.01, le=1, description="Each row's chance to be drawn for a tree."
     )
     input_share: float = Field(
-        default=0.5, ge=0.01, le=1, description="Each input's chance to be drawn for a test."
+        default=0.4, ge=0.01, le=1, description="Each input's chance to be drawn for a test."
     )
     early_stopping: bool = Field(
         default=True, description="Whether held-out rows choose the number of rounds."
@@ -121,10 +120,10 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
         y, unit = _target(data, loss)
         seed = int(rng.integers(2**60))
         held = held_out(data, rng) if self.early_stopping else []
-        min_leaf = self.min_leaf or min(max(int(weights.sum()) // 20, 1), 20)
+        min_leaf = self.min_leaf or min(max(int(weights.sum()) // 20, 1), 10)
         weighted = bool(np.any((weights != 0) & (weights != 1)))
         setting = Setting(
-            view=binned_view(data, run),
+            view=regrouped(binned_view(data, run), data, y, rng),
             rules=Rules(
                 self.learning_rate,
                 float(min_leaf),
@@ -132,8 +131,6 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
                 self.row_share,
                 self.input_share,
                 weighted,
-                _PRIOR,
-                _LUCK,
             ),
             loss=losses.SOFTMAX if data.shape.classes > 2 else _CODES[loss],
             level=self.quantile,
@@ -148,7 +145,8 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
         final, rounds, curve = boosters[0], setting.members, np.empty((0, 2))
         if held:
             rounds, curve = stop_early(boosters, self.patience, run)
-        final.advance(rounds)
+        else:
+            final.finish_alone()
         final.run.report(1.0)
         if held and rounds == setting.members:
             run.warn(
@@ -157,7 +155,8 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
                 "Raise members or learning_rate.",
             )
         lookups = Lookups(setting.view.groups, setting.view.first_group)
-        trees = Trees(join(final.trees[: rounds * setting.outputs]), lookups)
+        del final.trees[rounds * setting.outputs :]
+        trees = Trees(join(final.trees), lookups)
         chosen = {"members": self.members or rounds, "min_leaf": min_leaf}
         return GbdtModel(trees, loss, final.start, np.array([unit]), curve, chosen)
 
@@ -178,7 +177,7 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
 
     @classmethod
     def variants(cls) -> list[Self]:
-        return [cls(members=2)]
+        return [cls(members=2), cls(members=2, early_stopping=False)]
 
     def conflict(self, task: Task) -> str | None:
         if self.loss and (self.loss == "log") != (task == "classification"):

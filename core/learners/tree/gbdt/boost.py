@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.compiled.crew import dismiss
 from core.data.binned import Binned
 from core.data.data import Data
 from core.data.splits import folds
-from core.learners.tree.gbdt.grow import Rules, Scratch, add_tree
+from core.learners.tree.gbdt.grow import Rules, add_tree
 from core.learners.tree.gbdt.losses import SOFTMAX, Goal, begin_round, losses, start
+from core.learners.tree.gbdt.shards import Shards, help_out
 from core.learners.tree.nodes import Nodes
-from core.learners.tree.splitting import Sapling
 from core.run import Run
 
 _FOLDS = 5
@@ -34,7 +35,7 @@ class Setting:
     leaves: int
     members: int
     seed: int
-    spare: list[tuple[Sapling, Scratch]] = field(default_factory=list)
+    spare: list[Shards] = field(default_factory=list)
     """Working memory, of which there comes to be one lot for each thread."""
 
 
@@ -64,20 +65,35 @@ class Booster:
             self.rounds += 1
         return float((losses(self.goal, self.held) * self.held_weights).sum())
 
+    def finish_alone(self) -> None:
+        """Do every round. With one tree a round, spare threads share each tree's rows."""
+        setting, view = self.setting, self.setting.view
+        work = Shards.empty(view, setting.leaves)
+        setting.spare.append(work)
+
+        def lead_or_help(helping: int) -> None:
+            if not helping:
+                try:
+                    self.advance(setting.members)
+                finally:
+                    dismiss(work.board)
+            help_out(view, self.goal, work)  # the leader's returns at once, but is compiled
+
+        self.run.map(lead_or_help, range(len(work.board) if setting.outputs == 1 else 1))
+
     def _grow(self, output: int) -> Nodes | None:
         setting, view = self.setting, self.setting.view
         self.run.report(self.rounds / setting.members)
         try:
-            tree, work = setting.spare.pop()
+            work = setting.spare.pop()
         except IndexError:
-            tree = Sapling.empty(view, np.arange(len(setting.y)), setting.leaves)
-            work = Scratch.empty(view, setting.leaves, setting.loss)
+            work = Shards.empty(view, setting.leaves)
         seed = hash((setting.seed, self.rounds, output)) >> 2
-        add_tree(view, self.goal, setting.rules, tree, work, output, seed)
-        size, nodes = tree.used[0], None
+        add_tree(view, self.goal, setting.rules, work, output, seed)
+        size, nodes = work.tree.used[0], None
         if not self.held.size:
-            nodes = tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy())
-        setting.spare.append((tree, work))
+            nodes = work.tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy())
+        setting.spare.append(work)
         return nodes
 
 

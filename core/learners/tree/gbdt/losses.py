@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import inlined, kernel, reduction, step, unsigned
+from core.compiled import kernel, reduction, step, unsigned
 from core.compiled.maths import exp
 from core.learners.tree.splitting import scramble
 
@@ -80,14 +80,17 @@ def _normalise(scores: Floats, common: Floats) -> None:
 
 
 @reduction
-def derivatives(goal: Goal, output: int, g: Array, h: Array) -> tuple[float, float, float]:
+def derivatives(
+    goal: Goal, output: int, rows: slice, all_g: Array, all_h: Array
+) -> tuple[float, float, float]:
     """Fill in each row's descent `g` and curvature `h`, as float32.
 
     Returns the weighted sums of |g|, h and g².
     """
-    y, scores, loss = goal.y, goal.scores[output], goal.loss
+    y, weights, scores = goal.y[rows], goal.weights[rows], goal.scores[output, rows]
+    g, h, loss = all_g[rows], all_h[rows], goal.loss
     if loss == SOFTMAX:
-        peak, scale = goal.common[0], goal.common[1]
+        peak, scale = goal.common[0, rows], goal.common[1, rows]
         damping = len(goal.scores) / (len(goal.scores) - 1)  # Friedman (2001), algorithm 6
         for row in range(y.size):
             p = min(exp(scores[row] - peak[row]) * scale[row], 1.0) + 1e-15
@@ -110,18 +113,19 @@ def derivatives(goal: Goal, output: int, g: Array, h: Array) -> tuple[float, flo
             g[row], h[row] = min(max(y[row] - scores[row], -bound), bound), 1.0
     pull = mass = squares = 0.0
     for row in range(y.size):
-        weight = goal.weights[row]
+        weight = weights[row]
         each = weight * g[row]
         pull, mass, squares = pull + abs(each), mass + weight * h[row], squares + each * g[row]
     return pull, mass, squares
 
 
-@inlined
-def robust_step(goal: Goal, rows: Ints, gaps: Floats, weights: Floats) -> float:
+@kernel
+def robust_step(goal: Goal, rows: Ints) -> float:
     """A leaf's step where the loss has no useful curvature: Friedman (2001), sections 4.2, 4.4."""
+    gaps, weights = np.empty(rows.size), np.empty(rows.size)
     for at in range(rows.size):
         gaps[at], weights[at] = goal.y[rows[at]] - goal.scores[0, rows[at]], goal.weights[rows[at]]
-    middle = quantile(gaps[: rows.size], weights[: rows.size], goal.level)
+    middle = quantile(gaps, weights, goal.level)
     if goal.loss == QUANTILE:
         return middle
     bound, pull, total = goal.common[0, 0], 0.0, 0.0
