@@ -21,7 +21,7 @@ def ours(case: Case) -> Forest:
     shape = case.train.shape
     if shape.classes:
         return Forest(inputs_per_split=math.isqrt(shape.inputs), min_leaf=1)
-    return Forest(inputs_per_split=(shape.inputs + 1) // 2, min_leaf=2)
+    return Forest(inputs_per_split=(2 * shape.inputs + 1) // 3, min_leaf=2)
 
 
 def peer_forest(package: str, case: Case, threads: int) -> Any:

@@ -6,7 +6,6 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from core.errors import InvalidInput
 from core.learners import Forest
-from core.learners.tree import forest
 from core.run import Run
 from tests.core.support import data_of
 from tests.core.test_tree import noisy
@@ -59,7 +58,7 @@ def test_says_what_it_chose():
 
 
 def test_a_forest_past_the_limit_is_refused_early(monkeypatch):
-    monkeypatch.setattr(forest, "MAX_LEAVES", 10_000)
+    monkeypatch.setattr("core.learners.tree.model.MAX_LEAVES", 10_000)
     x, y, _ = noisy(0, classes=0)
     done = []
     with pytest.raises(InvalidInput, match="min_leaf"):

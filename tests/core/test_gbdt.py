@@ -144,10 +144,20 @@ def test_many_categories_help_when_they_matter_and_do_no_harm_otherwise(count):
     rng = np.random.default_rng(0)
     codes, number = rng.integers(count, size=(2, 30_000)), rng.normal(size=30_000)
     x, y = np.column_stack([*codes, number]), number + rng.normal(size=30_000) / 2
-    for effects, bound in ((rng.normal(size=count), 0.6), (np.zeros(count), 0.51)):
+    known = np.sqrt(0.25 + 1.25 * count / 20_000)  # the noise, and the error of a category's mean
+    for effects, bound in ((rng.normal(size=count), 1.06 * known), (np.zeros(count), 0.51)):
         data = data_of(x, y + effects[codes[0]], [count, count, 0], classes=0)
         model, test = Gbdt().fit(data.subset(np.arange(20_000)), Run()), np.arange(20_000, 30_000)
         assert np.std(model.predict(data.dense(test))[:, 0] - data.y[test]) < bound
+
+
+def test_sizes_past_the_limits_are_refused(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(300, 600))
+    with pytest.raises(InvalidInput, match="room for 873"):
+        fitted(Gbdt(max_leaves=1024), x, x[:, 0])
+    monkeypatch.setattr("core.learners.tree.model.MAX_LEAVES", 50)
+    with pytest.raises(InvalidInput, match="more than 50 leaves"):
+        fitted(plain(), x, x[:, 0])
 
 
 def test_what_cannot_work_is_refused():

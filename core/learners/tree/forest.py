@@ -11,18 +11,16 @@ from core.arrays import Array, Floats
 from core.data.binned import binned_view
 from core.data.data import Data, Shape
 from core.data.schema import Schema
-from core.errors import InvalidInput
 from core.learner import Learner, Model
 from core.learners.ensemble.out_of_bag import bootstrap_counts, out_of_bag_error, saved_error
 from core.learners.tree.cart import NO_DEPTH_LIMIT, MaxDepth
 from core.learners.tree.cart.grow import Rules, grow
-from core.learners.tree.model import Trees
+from core.learners.tree.model import Trees, require_room
 from core.learners.tree.nodes import Lookups, Nodes, join
 from core.run import Run
 from core.saved import Saved, require
 
-MAX_LEAVES = 25_000_000
-_ROWS_PER_LEAF = 25_000  # the default `min_leaf` is one more for each so many rows
+_ROWS_PER_LEAF = 50_000  # the default `min_leaf` is one more for each so many rows
 _WALKS_PER_TASK = 2_000_000
 
 
@@ -55,21 +53,22 @@ class Forest(Learner, frozen=True, title="forest"):
         ge=1,
         le=1_000_000,
         description="How many inputs are drawn for each test. Left out: the square root of their "
-        "number for classes, and half of them for regression.",
+        "number for classes, and two thirds of them for regression.",
     )
     min_leaf: int | None = Field(
         default=None,
         ge=1,
         le=1_000_000_000,
-        description="The fewest rows in a leaf. Left out: 1, and 1 more for every 25,000 rows.",
+        description="The fewest rows in a leaf. Left out: 1 for classes and 2 for regression, "
+        "plus 1 for every 50,000 rows.",
     )
     max_depth: MaxDepth = None
 
     def fit(self, data: Data, run: Run) -> ForestModel:
         inputs, rows = data.shape.inputs, int(np.count_nonzero(data.weights))
-        usual = math.isqrt(inputs) if data.shape.classes else (inputs + 1) // 2
+        usual = math.isqrt(inputs) if data.shape.classes else (2 * inputs + 1) // 3
         tried = min(self.inputs_per_split or usual, inputs)
-        min_leaf = self.min_leaf or 1 + rows // _ROWS_PER_LEAF
+        min_leaf = self.min_leaf or (1 if data.shape.classes else 2) + rows // _ROWS_PER_LEAF
         view = binned_view(data, run)
         sizes: list[int] = []
 
@@ -80,12 +79,7 @@ class Forest(Learner, frozen=True, title="forest"):
             rules = Rules(float(min_leaf), self.max_depth or NO_DEPTH_LIMIT, tried, seed, True)
             nodes = grow(view, data, counts, rules, part.report)
             sizes.append(len(nodes.column) // 2 + 1)
-            if sum(sizes) * self.members > MAX_LEAVES * len(sizes):
-                raise InvalidInput(
-                    "model_too_large",
-                    f"The forest would have more than {MAX_LEAVES:,} leaves. Lower members, or "
-                    "set a higher min_leaf or a max_depth.",
-                )
+            require_room(sum(sizes) / len(sizes) * self.members)
             return nodes, np.packbits(counts == 0)
 
         growing, scoring = run.split([9, 1])

@@ -8,6 +8,7 @@ import numpy as np
 from core.arrays import Array, Bools, Floats
 from core.data.data import Shape
 from core.data.schema import Schema
+from core.errors import InvalidInput
 from core.learners.tree.describe import describe
 from core.learners.tree.nodes import (
     BLENDS,
@@ -20,6 +21,17 @@ from core.learners.tree.nodes import (
 )
 from core.learners.tree.walk import EVERY_ROW, walk
 from core.saved import Saved, require
+
+MAX_LEAVES = 25_000_000
+
+
+def require_room(leaves: float) -> None:
+    if leaves > MAX_LEAVES:
+        raise InvalidInput(
+            "model_too_large",
+            f"The trees would have more than {MAX_LEAVES:,} leaves in all. Lower members, or "
+            "raise min_leaf.",
+        )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ Rows go down together: each node divides its list of rows between its children, 
 leaves the processor no branch to guess. Only a row that C4.5 must blend goes on alone.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from core.arrays import Array, Bools, Floats, Ints
@@ -13,6 +15,19 @@ from core.learners.tree.nodes import BLENDS, INTERVALS, MISSING_SECOND, SUBSET, 
 EVERY_ROW = np.empty((0, 0), np.bool_)
 
 
+class _Work(NamedTuple):
+    lists: Ints
+    """`[2, place]`: rows, which each level moves from one list to the other."""
+    stack: Ints
+    """`[entry, 4]`: a node; and the list, start and end of its rows."""
+    taken: Ints
+    ends: Ints
+    """For a test of intervals: `[place]` the child that takes the row, `[node]` its rows' end."""
+    waiting: Ints
+    shares: Floats
+    """The stack of the row that is being blended."""
+
+
 @kernel
 def walk(
     nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, asked: Bools, sums: Floats
@@ -20,10 +35,28 @@ def walk(
     """Add `share` of each answer to `sums[row]`, where `asked[tree, row]` or else everywhere."""
     # Enough rows at a time to pay for a visit to each node, and few enough to stay in cache.
     block = min(max(8 * nodes.column.size // nodes.roots.size, 2048), 16384, inputs.shape[1] + 1)
-    lists = np.empty((2, block), np.uint32)
-    stack = np.empty((block, 4), np.int64)  # node; the list, start and end of its rows
-    places, shares = np.empty((2, lookups.end.size), np.int64), np.empty(lookups.end.size)
-    taken = np.empty(block if lookups.end.size else 0, np.int64)
+    work = _Work(
+        np.empty((2, block), np.uint32),
+        np.empty((block, 4), np.int64),
+        np.empty(block, np.int64),
+        np.empty(lookups.end.size, np.int64),
+        np.empty(lookups.end.size, np.int64),
+        np.empty(lookups.end.size),
+    )
+    _walk(nodes, lookups, inputs, share, asked, sums, work)
+
+
+@step
+def _walk(
+    nodes: Nodes,
+    lookups: Lookups,
+    inputs: Floats,
+    share: float,
+    asked: Bools,
+    sums: Floats,
+    work: _Work,
+) -> None:
+    lists, stack, block = work.lists, work.stack, len(work.stack)
     for start in range(0, inputs.shape[1], block):
         for tree in range(nodes.roots.size):
             count = _list_rows(start, min(start + block, inputs.shape[1]), asked, tree, lists[0])
@@ -31,8 +64,7 @@ def walk(
             output = tree * nodes.values.shape[1] % sums.shape[1]
             while depth:
                 depth -= 1
-                node, side = stack[depth, 0], stack[depth, 1]
-                first, end = stack[depth, 2], stack[depth, 3]
+                node, side, first, end = stack[depth]
                 rows, divided = lists[side, first:end], lists[1 - side, first:end]
                 if nodes.column[node] < 0:
                     _add(nodes, node, share, rows, sums, output)
@@ -43,14 +75,14 @@ def walk(
                     depth = _push(stack, depth, child + 1, 1 - side, first + middle, end)
                     depth = _push(stack, depth, child, 1 - side, first, first + middle)
                     continue
-                ends = places[0, child : lookups.end[node]]
-                _divide(lookups, node, child, values, rows, taken, ends, divided)
+                ends = work.ends[child : lookups.end[node]]
+                _divide(lookups, node, child, values, rows, work.taken, ends, divided)
                 for each in range(ends.size):
                     begin, end = first + (ends[each - 1] if each else 0), first + ends[each]
                     depth = _push(stack, depth, child + each, 1 - side, begin, end)
                 for at in range(ends[-1], rows.size):
-                    places[1, 0], shares[0] = node, share
-                    _blend(nodes, lookups, inputs, divided[at : at + 1], places[1], shares, sums)
+                    work.waiting[0], work.shares[0] = node, share
+                    _blend(nodes, lookups, inputs, divided[at : at + 1], work, sums)
 
 
 @inlined
@@ -173,19 +205,13 @@ def _interval(lookups: Lookups, node: int, child: int, value: float) -> int:
 
 @step
 def _blend(
-    nodes: Nodes,
-    lookups: Lookups,
-    inputs: Floats,
-    row: Ints,
-    waiting: Ints,
-    shares: Floats,
-    sums: Floats,
+    nodes: Nodes, lookups: Lookups, inputs: Floats, row: Ints, work: _Work, sums: Floats
 ) -> None:
-    """Finish one row alone, from the first node of the stack `waiting`.
+    """Finish one row alone, from the first node of the stack `work.waiting`.
 
     A missing value takes every branch. One that no branch admits gets the node's own answer.
     """
-    depth = 1
+    waiting, shares, depth = work.waiting, work.shares, 1
     while depth:
         depth -= 1
         node, share, value = waiting[depth], shares[depth], 0.0

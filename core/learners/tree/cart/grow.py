@@ -153,18 +153,18 @@ def _split(
     least = max(signed(rules.min_leaf * unit_for(weight) * (1 - 1e-6)), 1)
     node = Node(total, least, variance * (1 + rules.bagged), shift)  # resampling doubles noise
 
-    order, best, column, done = growth.columns, -np.inf, -1, 0
+    order, best, column, drawn, done = growth.columns, -np.inf, -1, 0, 0
     while done < order.size and (done < rules.tried or column < 0):
         stop = max(rules.tried, done + 1)
-        if rules.bagged:
-            for at in range(done, min(stop, done + work.bases.size)):
-                draw(order, at, rules.seed + number * order.size + at)
+        while rules.bagged and drawn < stop:
+            draw(order, drawn, rules.seed + number * order.size + drawn)
+            drawn += 1
         columns = order[done : done + lay_out(view, work, order[done:stop], shift)]
         gain, at, end = search(view, work, node, rows, columns)
         if gain > best:
             best, column = gain, adopt(view, work, node, columns, at, end, tree, number)
         done += columns.size
-    if column < 0:
+    if column < 0 or tree.used[0] == tree.column.size:
         return 0
     child = branch(view, tree, number, column)
     partition(view, tree, number, growth.rows, growth.span, growth.spare)

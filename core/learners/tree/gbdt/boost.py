@@ -13,6 +13,7 @@ from core.data.splits import folds
 from core.learners.tree.gbdt.grow import Rules, add_tree
 from core.learners.tree.gbdt.losses import SOFTMAX, Goal, begin_round, losses, start
 from core.learners.tree.gbdt.shards import Shards, help_out
+from core.learners.tree.model import require_room
 from core.learners.tree.nodes import Nodes
 from core.run import Run
 
@@ -51,7 +52,7 @@ class Booster:
         scores = np.repeat(self.start[:, None], len(y), axis=1)
         common = np.zeros((2, len(y) if loss == SOFTMAX else 1))
         self.goal = Goal(loss, setting.level, y, weights, scores, common)
-        self.rounds = 0
+        self.rounds = self.leaves = 0
         self.trees: list[Nodes] = []
 
     def advance(self, rounds: int) -> float:
@@ -61,7 +62,10 @@ class Booster:
         while self.rounds < rounds:
             begin_round(self.goal)
             grown = self.run.map(self._grow, outputs) if side_by_side else map(self._grow, outputs)
-            self.trees += filter(None, grown)
+            for nodes in filter(None, grown):
+                self.trees.append(nodes)
+                self.leaves += len(nodes.column) // 2 + 1
+            require_room(self.leaves)
             self.rounds += 1
         return float((losses(self.goal, self.held) * self.held_weights).sum())
 
@@ -108,16 +112,19 @@ def held_out(data: Data, rng: np.random.Generator) -> list[Ints]:
 
 
 def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, Floats]:
-    """Advance all in step. Return the best number of rounds, and the held-out loss by round."""
+    """Advance all in step. Return the best number of rounds, and `[point, rounds or loss]`.
+
+    The held-out loss is given as a share of what it was before any tree.
+    """
     setting = boosters[0].setting
     stride = min(max(round(0.25 / setting.rules.learning_rate), 1), 10, patience)
-    weight = sum(each.held_weights.sum() for each in boosters)
+    at_first = sum(each.advance(0) for each in boosters) or 1.0
     curve: list[list[float]] = []
     rounds, progressed, bar = 0, 0, np.inf
     while rounds < setting.members and rounds - progressed < patience:
         rounds = min(rounds + stride, setting.members)
-        loss = sum(run.map(partial(Booster.advance, rounds=rounds), boosters)) / weight
-        curve.append([rounds, float(loss)])
+        loss = sum(run.map(partial(Booster.advance, rounds=rounds), boosters)) / at_first
+        curve.append([rounds, loss])
         if loss < bar:
             progressed, bar = rounds, loss * (1 - _PROGRESS)
     return int(min(curve, key=lambda point: point[1])[0]), np.array(curve)

@@ -7,6 +7,7 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.compiled import inlined, signed, step, unsigned
 from core.data.binned import MAX_BINS, Binned
+from core.errors import InvalidInput
 from core.learners.tree.splitting import (
     Sapling,
     best_cut,
@@ -19,6 +20,7 @@ from core.learners.tree.splitting import (
     unkeyed,
 )
 
+MAX_CELLS = 2**27  # a gigabyte of histograms for each thread
 _PRIOR = 20.0  # a category's mean is ordered as if it had so many average rows more
 _CAUTION = 1.5  # times the gain that luck alone gives a subset, which it must pass
 
@@ -54,6 +56,12 @@ class Leaves(NamedTuple):
     @classmethod
     def empty(cls, view: Binned, leaves: int) -> Self:
         bases = np.append(0, np.cumsum(view.sizes + 1))
+        if leaves * bases[-1] > MAX_CELLS:
+            raise InvalidInput(
+                "model_too_large",
+                f"max_leaves is {leaves:,}, but with {len(view.sizes):,} inputs there is room "
+                f"for {MAX_CELLS // bases[-1]:,}. Lower it, or use fewer features.",
+            )
         return cls(
             bases=bases,
             node=np.empty(leaves, np.int64),
