@@ -31,10 +31,15 @@ def pattern(decimal: DecimalMark, grouped: bool) -> str:
 
 
 def bare(cells: pa.Array, unit: str) -> pa.Array:
-    """The cells without `unit`, and with an accountant's brackets or a true minus as `-`."""
+    """The cells without `unit`, and with an accountant's brackets or a true minus as `-`.
+
+    A spreadsheet's accounting format writes zero as a dash beside the currency sign.
+    """
     cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
     if unit:
         mark = f" *{re.escape(unit)} *"
+        if unit != "%":
+            cells = pc.replace_substring_regex(cells, f"^(?:{mark}-|-{mark})$", "0")
         cells = pc.replace_substring_regex(cells, rf"^([-+(]?){mark}|{mark}(\)?)$", r"\1\2")
     return pc.replace_substring_regex(cells, r"^\((.+)\)$", r"-\1")
 

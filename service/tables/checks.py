@@ -18,7 +18,11 @@ _MOST_CLASSES = 30
 _MOST_LABELS = 20_000
 _IGNORABLE = re.compile(r"(?<=[^\W\d])[\s_-]+(?=\w)|(?<=[^\W\d])\.$")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
-_DATE = re.compile(r"(19|20)\d\d-(0\d|1[0-2])\b|\d\d?\W{1,2}\w{1,9}\W{1,2}(19|20)\d\d\b")
+_DATE = re.compile(
+    r"(19|20)\d\d[-/](0\d|1[0-2])\b|\d\d?\W{1,2}(\w{1,9}\W{1,2})?(19|20)\d\d\b"
+    r"|(?i:\d{0,2}(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?(19|20)?\d\d\b)"
+)
+_DOTTED_DATE = re.compile(r"([1-9]|[0-2]\d|3[01])\.(0?[1-9]|1[0-2])\.\d\d")
 _MEASURE = re.compile(r"(?!\d+$)[<>~]?\s?[-+]?[\d.,]+\s?[^\d\s]{0,10}")
 
 
@@ -52,7 +56,9 @@ def _findings(column: ColumnProfile, values: pa.Array) -> Iterator[tuple[str, st
     if column.type == "category" and column.distinct > 1:
         labels = values.dictionary[:_MOST_CLASSES].to_pylist()
         read_as = f"is read as {column.distinct:,} labels such as {shown(labels[0])}."
-        if all(map(_DATE.match, labels)):
+        if all(map(_DOTTED_DATE.fullmatch, labels)):  # or they are versions, such as 1.2.24
+            yield "may_be_dates", f"{read_as} If they are dates, pass date={column.name}."
+        elif all(map(_DATE.match, labels)):
             yield "may_be_dates", f"{read_as} If they are dates, write them like 2024-01-31."
         elif column.distinct > _MOST_CLASSES and all(map(_MEASURE.fullmatch, labels)):
             yield "may_be_numbers", f"{read_as} If they are measurements, write plain numbers."

@@ -21,6 +21,7 @@ SAMPLE_ROWS = 100
 
 _NOTE = re.compile(r"(?i)#\s|(sources?|notes?|quelle)\s?:|(generated|exported) |\(?\d+ rows")
 _MOST_NOTES = 20
+_AROUND_NAME = ' \t\N{BYTE ORDER MARK}"'  # after a joined file's mark, quotes are read as text
 
 
 def find_start(sample: Sequence[Numbered], options: ReadOptions) -> int:
@@ -131,8 +132,8 @@ def _drop_repeated_headers(grid: Grid, header: list[str]) -> None:
     """Files joined end to end, and printed reports, repeat their header."""
 
     def is_name(place: int, cells: pa.ChunkedArray) -> NDArray[np.bool_]:
-        text = pc.utf8_trim(cells, " \t\N{BYTE ORDER MARK}").fill_null("")
-        return np.asarray(pc.equal(text, header[place]), np.bool_)
+        text = pc.utf8_trim(cells, _AROUND_NAME).fill_null("")
+        return np.asarray(pc.equal(text, header[place].strip(_AROUND_NAME)), np.bool_)
 
     if len(header) > 1 and not any(map(like_value, header)):
         repeats = _rows_where(grid, is_name)

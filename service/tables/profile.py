@@ -20,6 +20,7 @@ _COMMONEST = 10
 
 _ID_NAME = re.compile(r"^id\b|\b(id|uuid|guid)$|^(index|idx|key|row ?(id|names?|number)?|no|nr)$")
 _SERIAL_NAME = re.compile(r"\b(number|no|nr|key|code|phone)$")
+_ROW_LABELS = ("column 1", "unnamed 0", "index level 0")  # a data frame's index, once it is saved
 _MEASURE_NAME = re.compile(r"\b(year|yr|month|week|day|doy|hour|minute|second|time|age)s?\b")
 
 
@@ -181,7 +182,7 @@ def _named_as_id(name: str, rows: int, distinct: int) -> bool:
     if _ID_NAME.search(words):
         return True
     serial = _SERIAL_NAME.search(words) and not _MEASURE_NAME.search(words)
-    return bool(serial) and distinct == rows >= 20
+    return (bool(serial) or words in _ROW_LABELS) and distinct == rows >= 20
 
 
 def _words(name: str) -> str:

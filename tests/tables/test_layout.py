@@ -31,6 +31,7 @@ TABLE = {"a": ["p", "q", "r"], "b": [1, 2, 4], "c": [2.5, 3.5, 4.5]}
         ("# made by a, b, c, d\n" + CLEAN, [1]),
         ('5" screens\n' + CLEAN, [1]),
         (CLEAN.replace("q", "a,b,c\nq"), [3]),
+        (CLEAN.replace("q", '\ufeff"a","b","c"\nq'), [3]),
         (CLEAN + "\nAll figures in euros\n", [6]),
         (CLEAN + "Source: a survey,,\n", [5]),
         (CLEAN + "Total,7,10.5\n", [5]),
@@ -78,6 +79,12 @@ def test_a_first_row_like_the_rest_is_not_taken_for_names(read, refusal, content
     reading = read(content, header=False)
     assert reading.table.num_rows == content.count("\n")
     assert reading.table.column_names[0] == "column_1"
+
+
+def test_rows_between_two_stray_quotes_are_named(read):
+    ditto = CLEAN + '",5,5.5\n' + BODY + '",6,6.5\n'
+    assert "row 5," in warning(read(ditto), "rows_in_cell")
+    assert "rows_in_cell" not in codes(read(CLEAN + '"two, or\nthree lines",5,5.5\n'))
 
 
 def test_names_stay_as_typed(read, refusal):

@@ -49,6 +49,9 @@ def test_extremes_are_json(read, text):
     ("name", "values", "identifier"),
     [
         ("", range(12), True),
+        ("", range(5, 300, 3), True),
+        ("Unnamed: 0", range(5, 300, 3), True),
+        ("__index_level_0__", range(5, 300, 3), True),
         ("n", range(1001, 1101), True),
         ("n", RNG.permutation(100), True),
         ("PassengerId", [5, 900, 31, 77], True),

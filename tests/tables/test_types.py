@@ -25,11 +25,14 @@ MEASURES = [f"{n}.5" for n in range(200)]
         (["15.282,58", "1.964,56"], [15282.58, 1964.56]),
         (["$5", "($1,200.50)", "3"], [5, -1200.5, 3]),
         (["5,5 €", ""], [5.5, None]),
+        ([" $1,200.00 ", " $-   ", " $(3.50)"], [1200, 0, -3.5]),
+        (["1.200,00 €", " -   € ", "-3,50 €"], [1200, 0, -3.5]),
         (["12%", "0", "7.5 %"], [0.12, 0, 0.075]),
         (["1e3", "?", "NULL", "N/A", "nan", "NA"], [1000, None, None, None, None, None]),
         (["02134", "2134"], ["02134", "2134"]),
         (["2134"] * 100 + ["02134"], ["2134"] * 100 + ["02134"]),
         (["250.01", "042"], ["250.01", "042"]),
+        (["250.01"] * 100 + ["042"], ["250.01"] * 100 + ["042"]),
         (["0000-00-00", "2024-02-13", "2024-02-13"], [None, DAY, DAY]),
         (["01.5", "10.5"], [1.5, 10.5]),
         (["9007199254740993", "1"], ["9007199254740993", "1"]),
@@ -157,7 +160,22 @@ def test_forced_types(read, refusal):
 
 def test_doubtful_readings_warn(read):
     assert "na_may_be_a_code" in codes(read(column("NA", "EU", "APAC", "LATAM")))
+    assert "na_may_be_a_code" in codes(read(column("NA", "EMEA", "APAC", "LATAM")))
+    assert "na_may_be_a_code" not in codes(read(column("NA", "FEMALE", "MALE")))
     assert "may_be_dates" in codes(read(column("13. März 2024", "14. Mai 2024")))
     assert "two_digit_year" in codes(read(column("13/02/24")))
     assert "may_be_numbers" in codes(read(column(*(f"{x} kg" for x in MEASURES))))
     assert "may_be_dates" in codes(read("signup_date,y\n45322,a\n45400,b\n"))
+
+
+@pytest.mark.parametrize(
+    "text", [("Jan-24", "Feb-24"), ("01JAN2024", "15FEB2024"), ("01/2024", "11/2024")]
+)
+def test_dates_that_stay_labels_are_named(read, text):
+    assert "like 2024-01-31" in warning(read(column(*text)), "may_be_dates")
+
+
+def test_short_dotted_dates_are_named_with_their_override(read):
+    content = column("13.2.24", "1.2.24")
+    assert "date=x" in warning(read(content), "may_be_dates")
+    assert cells(read(content, date=["x"])) == [DAY, DAY.replace(day=1)]

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from core.errors import InvalidInput
-from service.tables.grid import Grid, Row, gather
+from core.errors import InvalidInput, Notice
+from service.tables.grid import Grid, Row, gather, rows_named, shown
 from service.tables.layout import SAMPLE_ROWS, find_start, frame
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.shapes import like_number
@@ -72,7 +72,23 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     grid = frame(columns, numbers, sample, start, read_as, options)
     if lone and lone[0].number in grid.numbers:
         raise _uneven(lone[0], width)
+    if width > 1 and b'"' in data and data.count(b"\n", offset) > len(numbers):
+        grid.notices += _swallowed_rows(grid, delimiter, width)
     return grid
+
+
+def _swallowed_rows(grid: Grid, delimiter: str, width: int) -> Iterator[Notice]:
+    """Two stray quotes in a column, such as ditto marks, make one cell of the rows between them."""
+    for name, cells in zip(grid.names, grid.columns, strict=True):
+        rows = np.flatnonzero(pc.match_substring(cells, "\n").fill_null(False))
+        breaks, edges = (pc.count_substring(cells.take(rows), x) for x in ("\n", delimiter))
+        like_rows = edges.to_numpy() == breaks.to_numpy() * (width - 1)
+        if 2 * like_rows.sum() > len(rows):  # among addresses, some fit by chance
+            message = (
+                f"In {rows_named(grid.numbers[rows[like_rows]].tolist())}, a quoted cell of "
+                f"{shown(name)} holds lines that look like rows. If they are, delete its quotes."
+            )
+            yield Notice(code="rows_in_cell", message=message, column=name)
 
 
 def _given_delimiter(options: ReadOptions) -> str | None:

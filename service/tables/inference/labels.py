@@ -1,5 +1,7 @@
 """Categories, in which a missing mark may be a label after all."""
 
+import re
+
 import pyarrow.compute as pc
 
 from core.data.spelling import Spelling, without_marks
@@ -8,6 +10,7 @@ from service.tables.inference.distinct import Distinct
 
 # Namibia among countries, sodium among metals, Nauruan among languages.
 _CODE_SHAPES = {"NA": "^[A-Z]{2}$", "Na": "^[A-Z][a-z]$", "na": "^[a-z]{2}$"}
+_CODE_OR_REGION = re.compile("[A-Z]{2}|EMEA|APAC|LATAM")
 
 
 def as_labels(cells: Distinct) -> Typed:
@@ -19,7 +22,7 @@ def as_labels(cells: Distinct) -> Typed:
             alike = pc.match_substring_regex(cells.words, _CODE_SHAPES[na]).true_count
             if 2 * alike > len(cells.words):
                 labels.add("na")
-            elif alike and na == "NA" and not labels and "YES" not in cells.sample:
+            elif na == "NA" and not labels and _may_hold_na(cells.sample):
                 message = "has NA, read as missing. If it is a code, pass missing= (left empty)."
                 notices.append(column.notice("na_may_be_a_code", message))
         marks = tuple(mark for mark in marks if mark not in labels)
@@ -27,3 +30,8 @@ def as_labels(cells: Distinct) -> Typed:
     typed = cells.read(Spelling(type="category", missing=marks), values)
     typed.notices += notices
     return typed
+
+
+def _may_hold_na(sample: list[str]) -> bool:
+    """Whether NA would be at home among these labels, as North America is beside EU or EMEA."""
+    return "YES" not in sample and any(map(_CODE_OR_REGION.fullmatch, sample))

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +14,6 @@ from service.tables.inference.column import EXACT, SAMPLE, Column, Typed, any_tr
 from service.tables.shapes import like_date, like_number
 
 _SHOWS_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?\d*\.\d")
-_PADDED = re.compile(r"0\d+")
 _STORED: dict[pa.DataType, ColumnType] = {pa.float64(): "number", pa.bool_(): "boolean"}
 
 
@@ -56,7 +56,7 @@ def as_programs_write(column: Column) -> Typed | None:
         return None
     if values.type != pa.float64():
         return Typed(values, Spelling(type="date"), marks)
-    if any(map(_SHOWS_POINT.match, first)) and not any(map(_PADDED.fullmatch, first)):
+    if any(map(_SHOWS_POINT.match, first)) and not _has_padded_codes(cells, values):
         return Typed(values, Spelling(type="number"), marks, shows=".")
     return Typed(values, Spelling(type="number"), marks) if _are_integers(cells, values) else None
 
@@ -70,6 +70,13 @@ def _cast(cells: pa.ChunkedArray, first: str) -> pa.Array | None:
         with suppress(pa.ArrowInvalid):
             values = finite(cells.cast(pa.float64()).combine_chunks())
     return values if values is not None and values.null_count == cells.null_count else None
+
+
+def _has_padded_codes(cells: pa.ChunkedArray, values: pa.Array) -> bool:
+    """Whether a whole number among decimals has a leading zero, as 042 has among 250.01."""
+    numbers = values.to_numpy(zero_copy_only=False)
+    whole = (numbers > 0) & (numbers == np.floor(numbers))
+    return any_true(pc.starts_with(cells.filter(whole), "0"))
 
 
 def _are_integers(cells: pa.ChunkedArray, values: pa.Array) -> bool:
