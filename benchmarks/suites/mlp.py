@@ -5,17 +5,12 @@ import warnings
 from argparse import Namespace
 from functools import partial
 
-import numpy as np
-from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from benchmarks.coded import coded, score
 from benchmarks.race import Result, best_of, race
 from benchmarks.tables import Case
-from core.arrays import Array
 from core.learners.mlp import Mlp
 
 TABLES = "spam magic letter california adult diamonds numbers-200k"
@@ -43,30 +38,8 @@ def _epochs(hidden: tuple[int, ...], case: Case) -> int:
     return max(1, min(20, round(NETWORKS[hidden][0] / case.train.rows)))
 
 
-def _prepared(case: Case) -> tuple[Array, Array, Array]:
-    """Training rows, their target and test rows: standardised or one-hot, outside the timing."""
-    is_category = np.array(case.train.shape.categories) > 0
-    coder = make_column_transformer(
-        (make_pipeline(SimpleImputer(), StandardScaler()), ~is_category),
-        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), is_category),
-    ).fit(case.train.dense().T)
-    x, test = (
-        coder.transform(data.dense().T).astype(np.float32, order="C")
-        for data in (case.train, case.test)
-    )
-    y = case.train.y
-    if case.train.shape.classes:
-        return x, y.astype(np.int64), test
-    return x, ((y - y.mean()) / y.std()).astype(np.float32), test
-
-
-def _score(case: Case, predicted: Array) -> float:
-    y = case.train.y
-    return case.score(predicted if case.train.shape.classes else predicted * y.std() + y.mean())
-
-
 def scikit_learn(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result:
-    x, y, test = _prepared(case)
+    x, y, test = coded(case)
     epochs = _epochs(hidden, case)
     model = (MLPClassifier if case.train.shape.classes else MLPRegressor)(
         hidden_layer_sizes=hidden,
@@ -79,7 +52,7 @@ def scikit_learn(hidden: tuple[int, ...], case: Case, options: Namespace) -> Res
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         seconds, _ = best_of(lambda: model.fit(x, y), options.seconds)
-    return Result(seconds, _score(case, model.predict(test)))
+    return Result(seconds, score(case, model.predict(test)))
 
 
 def pytorch(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result | None:
@@ -89,7 +62,7 @@ def pytorch(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result |
     import torch
     from torch import nn
 
-    x, y, test = map(torch.from_numpy, _prepared(case))
+    x, y, test = map(torch.from_numpy, coded(case))
     shape = case.train.shape
     target, loss = (y, nn.CrossEntropyLoss()) if shape.classes else (y[:, None], nn.MSELoss())
 
@@ -113,7 +86,7 @@ def pytorch(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result |
     seconds, net = best_of(lambda: fit(_epochs(hidden, case)), options.seconds)
     torch.set_flush_denormal(False)
     outputs = net(test).detach().numpy()
-    return Result(seconds, _score(case, outputs.argmax(1) if shape.classes else outputs[:, 0]))
+    return Result(seconds, score(case, outputs.argmax(1) if shape.classes else outputs[:, 0]))
 
 
 def compare(hidden: tuple[int, ...], options: Namespace) -> None:
