@@ -18,7 +18,7 @@ from core.learners.svm import Svm
 
 KERNEL = "spam churn satellite magic letter shuttle adult bike california diamonds mixed-100k"
 LINEAR = "spam churn magic adult bike california diamonds mixed-100k numbers-200k numbers-1m"
-TOO_SLOW_FOR_LIBSVM = {"adult", "mixed-100k"}  # a minute or more: many times intelex's time
+TOO_SLOW_FOR_LIBSVM = {"adult", "mixed-100k"}  # where it is many times slower than intelex
 
 
 def _kernel_fit(library: Any, dtype: type, case: Case, options: Namespace) -> Result:

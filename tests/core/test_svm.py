@@ -205,6 +205,13 @@ def test_curved_features_learn_a_disc(given):
     assert np.mean(values(fitted(as_table(*disc(3000)), **given), as_table(x, y)) == y) > 0.98
 
 
+def test_an_approximation_that_nobody_asked_for_is_warned_of(monkeypatch):
+    monkeypatch.setattr("core.learners.svm.settings._MOST_EXACT_WORK", 1000)
+    run = Run()
+    assert Svm().fit(data_of(*disc(100)), run).settings.approximation == "nystrom"
+    assert [warning.code for warning in run.warnings] == ["approximate_kernel"]
+
+
 def test_the_approximation_is_named_and_only_for_large_tables():
     found = fitted(as_table(*disc(300)), approximation="nystrom", landmarks=40).structure()
     assert found["approximation"] == {"method": "nystrom", "landmarks": 40}
@@ -328,6 +335,7 @@ def test_sizes_past_the_limits_are_refused():
         ({"basis": "spline", "degree": "auto"}, "degree 'auto' needs"),
         ({"kernel": "rbf", "basis": "spline"}, "basis needs"),
         ({"hard_margin": True, "approximation": "nystrom"}, "a soft margin"),
+        ({"degree": 11}, r"or equal to 10 \(or 'auto'\), but is 11"),
         ({"lamda": 1}, "Did you mean 'lambda'"),
     ],
 )

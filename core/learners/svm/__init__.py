@@ -29,6 +29,12 @@ class Svm(Settings, frozen=True, title="svm"):
         elif self.sigma == "auto":
             settings, steps = choose_sigma(settings, data, searching)
         model = fit_machines(settings, data, fitting)
+        if self.approximation == "auto" and settings.approximation == "nystrom":
+            run.warn(
+                "approximate_kernel",
+                "On a table this large the SVM uses a low-rank kernel, which is faster but may be "
+                'less accurate. Raise landmarks, or set "approximation": "none" for the exact one.',
+            )
         if not model.summary.converged:
             run.warn(
                 "not_converged",

@@ -77,12 +77,11 @@ def descend(features: Features, problem: Problem, limits: Limits, run: Run) -> S
         before, damping = weights.copy(), max(1.0, mass / (_MASS_A_WEIGHT * len(weights)))
         state = _State(weights, bias, penalty, damping, seed)
         chunks = 1 + len(violators) // min(CHUNK // columns, _MOST_ROWS)
-        budget = int(min(_SWEEPS * count / chunks, _MOST_WORK / columns))
+        goal, budget = 0.3 * worst, int(min(_SWEEPS * count / chunks, _MOST_WORK / columns))
         for chunk in range(chunks):
             chosen = violators[chunk::chunks]
             part, after = problem.part(chosen), b[chosen]
-            rows = features.take(part.rows, run)
-            steps += _sweep(rows, starts, part, after, state, 0.3 * worst, budget)
+            steps += _sweep(features.take(part.rows, run), starts, part, after, state, goal, budget)
             b[chosen] = after
             run.report(steps / (steps + 20 * count))
         combined += damping * (weights - before)

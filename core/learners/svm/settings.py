@@ -1,10 +1,10 @@
 """The parameters of `svm`, and the rules that tie them together."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from core.learner import Learner
 from core.learners.svm.kernels import Kernel
@@ -98,6 +98,16 @@ class Settings(Learner, frozen=True, serialize_by_alias=True):
         "table counts as 10,000 rows.",
     )
 
+    @field_validator("sigma", "degree", mode="wrap")
+    @classmethod
+    def _number_or_auto(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        """One message, rather than one for each side of the union."""
+        try:
+            return validate(given)
+        except ValidationError as error:
+            wanted = error.errors()[0]["msg"]
+            raise ValueError(f"{wanted} (or 'auto'), but is {given!r:.50}") from None
+
     @model_validator(mode="before")
     @classmethod
     def _imply_kernel(cls, given: Any) -> Any:
@@ -129,7 +139,7 @@ class Settings(Learner, frozen=True, serialize_by_alias=True):
         }
         for text, found in conflicts.items():
             if found:
-                raise PydanticCustomError("conflicting_fields", "{text}.", {"text": text})
+                raise ValueError(text)
         return self
 
     @property
