@@ -126,21 +126,17 @@ def moments_of(values: Floats, weights: Floats) -> tuple[float, float]:
     for row in range(values.size):
         known = (weights[row] > 0) & (values[row] == values[row])
         key = _ordered(np.float64(values[row]).view(np.int64))
-        least, most = (
-            min(least, key if known else _INFINITY),
-            max(most, key if known else ~_INFINITY),
-        )
-    low, high = (
-        np.int64(_ordered(least)).view(np.float64),
-        np.int64(_ordered(most)).view(np.float64),
-    )
+        least = min(least, key if known else _INFINITY)
+        most = max(most, key if known else ~_INFINITY)
+    low = np.int64(_ordered(least)).view(np.float64)
+    high = np.int64(_ordered(most)).view(np.float64)
     if not low < high:
         return low if low == high else 0.0, 0.0
     unit = 2.0 ** -np.floor(np.log2(max(-low, high, _SMALLEST)) - 1)
     total = first = second = 0.0
     for row in range(values.size):
         known = (weights[row] > 0) & (values[row] == values[row])
-        total += weights[row] if known else 0.0
+        total += weights[row] * known
         first += weights[row] * (values[row] * unit if known else 0.0)
     mean = first / total
     for row in range(values.size):
