@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from core.data.table import Roles, encode_table
-from core.learners.mars import Mars
+from core.learners.mars import Mars, forward
 from core.run import Run
 from tests.core.support import data_of, public_table, roles_of, table_of
 
@@ -25,9 +25,7 @@ def fitted(learner, task="regression", **columns):
 
 @pytest.mark.parametrize("degree", [1, 2])
 @pytest.mark.parametrize("name", EARTH_TABLES)
-def test_fits_as_well_as_earth(shared, name, degree, request):
-    if (name, degree) == ("airquality", 1):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="its GCV is 9% above earth's"))
+def test_fits_as_well_as_earth(shared, name, degree):
     results = json.loads((shared / "data/reference/summary.json").read_text())["earth"]["results"]
     assert set(results) == set(EARTH_TABLES)
     table, roles = public_table(shared, name)
@@ -168,3 +166,10 @@ def test_a_common_value_is_found_among_thousands_of_categories():
     structure, _ = fitted(Mars(degree=2), town=town.astype(str), x=rng.random(20_000), y=y)
     assert math.isclose(structure["scores"][0]["coefficients"]["[town = 77]"], 2, abs_tol=0.1)
     assert structure["terms"] <= 4
+
+
+def test_a_wide_table_keeps_few_parents_and_still_finds_the_interaction(monkeypatch):
+    monkeypatch.setattr(forward, "_PARENTS_BYTES", 0)
+    structure, _ = fitted(Mars(degree=2), **friedman(1000, 0))
+    assert any("x0" in name and "x1" in name for name in structure["scores"][0]["coefficients"])
+    assert structure["r2"] > 0.94

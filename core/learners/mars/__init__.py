@@ -8,8 +8,8 @@ from pydantic import Field
 from core.data.data import Data, Shape
 from core.learner import Learner, Model
 from core.learners.linear.regression import Linear
-from core.learners.mars.backward import prune
-from core.learners.mars.forward import Forward
+from core.learners.mars.backward import Pruned, prune
+from core.learners.mars.forward import Forward, Spans
 from core.learners.mars.grid import Grid
 from core.learners.mars.model import MAX_DEGREE, MAX_TERMS, Spline
 from core.learners.mars.terms import Terms
@@ -18,6 +18,8 @@ from core.saved import Saved
 
 _LOGISTIC_RIDGE = 0.1
 """Keeps coefficients finite when the basis separates the classes."""
+_FEW_ROWS = 500
+"""So few knots are then tried that it matters which: a second search tries those in between."""
 
 
 class Mars(Learner, frozen=True, title="mars"):
@@ -63,17 +65,22 @@ class Mars(Learner, frozen=True, title="mars"):
     prune: bool = Field(default=True, description="Whether to drop terms that do not lower GCV.")
 
     def fit(self, data: Data, run: Run) -> Spline:
-        growing, fitting = run.split([4, 1])
+        rows, grid = float(data.weights.sum()), Grid.of(data, run)
+        shifts = [0.0, 0.5] if rows <= _FEW_ROWS else [0.0]
+        *searches, fitting = run.split([4] * len(shifts) + [1])
         settled = self._settled(data.shape)
-        assert settled.max_terms is not None
-        assert settled.penalty is not None
-        grid = Grid.of(data, run)
-        forward = Forward(data, grid, settled.max_terms, self.minspan, self.endspan, growing)
-        grown = forward.grow(self.degree, self.threshold)
-        del forward  # its basis is the fit's largest array
-        pruned = prune(grown, float(data.weights.sum()), settled.penalty, self.prune)
 
-        terms = Terms.of([grown.terms[index] for index in pruned.kept[1:]], grid)
+        def search(shift: float, part: Run) -> Pruned:
+            assert settled.max_terms is not None
+            assert settled.penalty is not None
+            spans = Spans(self.minspan, self.endspan, shift)
+            forward = Forward(data, grid, settled.max_terms, spans, part)
+            return prune(
+                forward.grow(self.degree, self.threshold), rows, settled.penalty, self.prune
+            )
+
+        pruned = min(map(search, shifts, searches), key=lambda each: each.score)
+        terms = Terms.of(pruned.kept[1:], grid)
         basis = Data(terms.shape(data.shape), tuple(terms.of_rows(data)), data.y, data.weights)
         linear = Linear(ridge=_LOGISTIC_RIDGE if data.shape.classes else 0).fit(basis, fitting)
         return Spline(data.shape, terms, linear, np.array([pruned.gcv, pruned.r2]))

@@ -23,6 +23,15 @@ _CALL = 50_000_000
 """Rows times axes times vectors: worth a second thread, and the most for one call of a kernel."""
 
 
+class Spans(NamedTuple):
+    """Which rows are tried as knots. None stands for Friedman's rule."""
+
+    minspan: int | None
+    endspan: int | None
+    shift: float
+    """How far they lie from their centred places, in minspans."""
+
+
 class Grown(NamedTuple):
     """The weighted basis is Q times `triangle` for some orthonormal Q."""
 
@@ -46,10 +55,8 @@ class _Parent:
 
 
 class Forward:
-    def __init__(
-        self, data: Data, grid: Grid, most: int, minspan: int | None, endspan: int | None, run: Run
-    ) -> None:
-        self.data, self.grid, self.run, self.spans = data, grid, run, (minspan, endspan)
+    def __init__(self, data: Data, grid: Grid, most: int, spans: Spans, run: Run) -> None:
+        self.data, self.grid, self.spans, self.run = data, grid, spans, run
         self.roots = np.sqrt(data.weights)
         self.targets, self.unit = _targets(data, self.roots)
         self.most = min(most, int(np.count_nonzero(data.weights)))
@@ -154,11 +161,11 @@ class Forward:
 
     def _spans(self, parent: _Parent) -> Floats:
         """Friedman's equations 43 and 45."""
-        inputs, (minspan, endspan) = self.data.shape.inputs, self.spans
+        inputs, (minspan, endspan, shift) = self.data.shape.inputs, self.spans
         rows = max(float(self.data.weights[parent.support.rows].sum()), 1.0)
         minspan = minspan or int(-math.log2(-math.log1p(-_FALSE_ALARM) / (inputs * rows)) / 2.5)
         endspan = endspan or int(3 - math.log2(_FALSE_ALARM / inputs))
-        return np.array([minspan, endspan], np.float64)
+        return np.array([minspan, endspan, shift], np.float64)
 
 
 def _targets(data: Data, roots: Floats) -> tuple[Floats, float]:

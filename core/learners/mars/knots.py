@@ -66,13 +66,13 @@ def measure(
             cl[k] = second + knots[k] * first
             floor[k] = _INDEPENDENT * cc[k]
         if cells.ordered[axis]:
-            _space_out(sums, spans[0], spans[1], floor)
+            _space_out(sums, spans, floor)
         else:
             floor[0] = np.inf
 
 
 @step
-def _space_out(sums: Floats, minspan: float, endspan: float, floor: Floats) -> None:
+def _space_out(sums: Floats, spans: Floats, floor: Floats) -> None:
     """Allow a knot only at every `minspan`-th row from the top, with `endspan` on either side.
 
     Rows that share the greatest value count as one.
@@ -80,8 +80,9 @@ def _space_out(sums: Floats, minspan: float, endspan: float, floor: Floats) -> N
     total = top = 0.0
     for k in range(floor.size):
         total, top = total + sums[k, 3], sums[k, 3] or top
-    endspan = min(endspan, total / 2 - 1)
-    above, due = 0.0, max(top - 1, 0) + endspan + ((total - 2 * endspan) % minspan or minspan) // 2
+    minspan, endspan, shift = spans[0], min(spans[1], total / 2 - 1), spans[2]
+    spare = ((total - 2 * endspan) % minspan or minspan) // 2
+    above, due = 0.0, max(top - 1, 0) + endspan + (spare + shift * minspan // 1) % minspan
     for k in range(floor.size - 1, 0, -1):
         above += sums[k, 3]
         if due < above <= total - endspan:
