@@ -19,8 +19,8 @@ from core.data.scaled import moments_of
 from core.learners.linear.block import Block
 from core.run import Run
 
-_CELLS_PER_BLOCK = 1 << 16
-_CELLS_PER_TASK = 1 << 17
+_CELLS_PER_BLOCK = 1 << 18
+"""On smaller blocks, threads spend their time handing over the interpreter's lock."""
 _FARTHEST = 1e50
 """A number counts as at most this many deviations from the mean, so that no sum overflows."""
 _ROWS_PER_COLUMN = 5
@@ -68,7 +68,7 @@ class Design:
         columns = [np.ascontiguousarray(column, np.float64) for column in data.columns]
         addresses = np.array([column.ctypes.data for column in columns], np.int64)
         source = _Source(addresses, counts, np.zeros((2, len(counts))), np.zeros_like(counts))
-        numbers, stride = np.flatnonzero(counts == 0), max(4 * _CELLS_PER_TASK // data.rows, 1)
+        numbers, stride = np.flatnonzero(counts == 0), max(2 * _CELLS_PER_BLOCK // data.rows, 1)
         groups = [numbers[at : at + stride] for at in range(0, len(numbers), stride)]
         run.map(lambda group: _measure(source, group, data.weights), groups)
 
@@ -93,8 +93,8 @@ class Design:
         """`work` of every block, added up in an order that no thread count changes."""
         dense = self.width - self.categories - sum(self.shape.categories)
         cells = dense + self.categories + 2 * outputs
-        size = max(_CELLS_PER_BLOCK // cells, 1024, self.width // 4 if dense < 1024 else 0)
-        wanted = min(self.rows * cells // _CELLS_PER_TASK, self.rows // size, 8)
+        size = max(_CELLS_PER_BLOCK // cells, 1024)
+        wanted = min(2 * self.rows // size, 8)
         tasks = max(wanted // 2 * 2, 1)
 
         def of_block(start: int, end: int) -> Floats:

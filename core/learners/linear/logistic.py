@@ -19,7 +19,7 @@ from core.run import Run
 
 _TOLERANCE = 1e-8
 """The fit ends when a step promises to lower the mean loss by less than this."""
-_MEMORY = 20
+_MOST_REMEMBERED, _REMEMBERED_CELLS = 20, 4_000_000
 _MOST_HESSIAN_CELLS = 250_000
 _REFRESHED_AT = (0, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 
@@ -42,7 +42,8 @@ class Logistic:
         at[:, 0] = totals[1] - totals[0] if self.classes == 2 else totals - totals.mean()
         loss, slope = self._evaluate(at)
         enough = _TOLERANCE * float(self.weights.sum())
-        history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+        memory = min(max(_REMEMBERED_CELLS // at.size, 3), _MOST_REMEMBERED)
+        history: deque[tuple[Floats, Floats, float]] = deque(maxlen=memory)
         for step in range(MAX_STEPS):
             report_step(step, self.run)
             if step in _REFRESHED_AT:

@@ -33,10 +33,10 @@ class Linear(Learner, frozen=True, title="linear"):
         design, ridge = Design.of(data, run), self.ridge
         if ridge is None:
             ridge = float(bool(data.shape.classes) or not design.is_tall(data.weights))
-        outputs = np.flatnonzero(data.class_weights())
         if not data.shape.classes:
-            found = _least_squares(design, data, ridge, run)
+            outputs, found = np.zeros(1, np.int64), _least_squares(design, data, ridge, run)
         else:
+            outputs = np.flatnonzero(data.class_weights())
             found = np.zeros((len(outputs), design.width))
             if len(outputs) > 1:
                 labels = np.searchsorted(outputs[:-1], np.arange(data.shape.classes))[data.labels]
