@@ -2,7 +2,10 @@
 
 from argparse import Namespace
 
+import numpy as np
 from sklearn.ensemble import AdaBoostClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 from benchmarks.outside import in_r, in_weka, up_to
 from benchmarks.race import Result, race
@@ -15,6 +18,8 @@ from core.learners.tree.c45 import C45
 
 def scikit_learn(case: Case, options: Namespace) -> Result:
     peer = AdaBoostClassifier(peer_c45(), n_estimators=MEMBERS, random_state=0)
+    if np.isnan(case.train.dense()).any():  # which it refuses
+        peer = make_pipeline(SimpleImputer(strategy="constant", fill_value=-1), peer)
     return time_fit(peer, case, options)
 
 
