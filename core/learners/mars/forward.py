@@ -110,7 +110,7 @@ class Forward:
             shares += found
             if (left := new @ new) > 1e-3 * whole:
                 break
-        if left <= 1e-11 * whole:
+        if left <= max(1e-11 * whole, 1e-200):  # the second keeps the triangle's inverse finite
             return False
         new /= math.sqrt(left)
         self.triangle[: count + 1, count] = *shares, math.sqrt(left)
