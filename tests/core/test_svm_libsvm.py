@@ -93,6 +93,12 @@ def test_agrees_on_public_tables(shared, given, name):
     check(public_data(shared, name)[1], given)
 
 
+def test_agrees_where_coordinate_descent_is_slow(shared):
+    data = public_data(shared, "california")[1]
+    rows = np.sort(np.random.default_rng(0).permutation(data.rows)[:5000])
+    check(data.subset(rows), {"kernel": "linear"})
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_probabilities_are_as_good_as_the_peers(classes):
     data = mixed(3000, classes).reweighted(np.ones(3000))

@@ -62,13 +62,14 @@ def descend(features: Features, problem: Problem, limits: Limits, run: Run) -> S
     mass = float(np.maximum(problem.high, -problem.low).sum())
     penalty, seed = max(1.0, 0.1 * count / mass), run.rng().integers(2**63, size=1, dtype=np.uint64)
     columns = int(starts[0]) + len(starts)
+    patience = 200 if problem.low[0] == -problem.high[0] else 40  # a label hides a small error
     while True:
         violators, worst, loss, gap = _check(problem, b, residuals - bias[0])
         primal = weights @ weights / 2 + loss
         gap += np.square(weights - combined).sum() / 2 + abs(bias[1])
         # Predictions err by the root of the gap, so the aim is far below the tolerance. Where the
         # gap is slow to close, it is the multipliers that lag, and the weights have settled.
-        aim = limits.tolerance / (100 if steps < 40 * count else 10)
+        aim = limits.tolerance / (100 if steps < patience * count else 10)
         if gap <= aim * primal or steps >= limits.steps:
             converged = bool(gap <= limits.tolerance * primal)
             support, solver = problem.rows[b != 0], "coordinate_descent"
