@@ -30,7 +30,10 @@ ENSEMBLES = {
 
 
 def small(kind):
-    return kind.model_validate({"members": 10} if "members" in kind.model_fields else {})
+    """With few members; one that boosts then needs long steps to learn anything."""
+    fields = kind.model_fields if "members" in kind.model_fields else {}
+    quick = {"members": 10, "learning_rate": 0.3}
+    return kind.model_validate({name: quick[name] for name in quick if name in fields})
 
 
 def trained(learner, task):
