@@ -19,10 +19,12 @@ _VALUES_PER_TASK = 30_000
 class Sorted(NamedTuple):
     cells: Ints
     """`[input, row]`: the row's cell. A column's cells ascend by value, missing ones last."""
+    starts: Ints
+    """`[input]`: where its cells begin in `values` and `classes`."""
     values: Floats
-    """`[input, cell]`: the cell's value; infinity if missing."""
+    """Each cell's value; infinity if missing."""
     classes: Ints
-    """`[input, cell]`: the cell's class."""
+    """Each cell's class."""
     known: Ints
     """`[input]`: how many cells have a value."""
     sizes: Ints
@@ -39,8 +41,9 @@ def _sort(data: Data, run: Run) -> Sorted:
     inputs, rows = data.shape.inputs, data.rows
     view = Sorted(
         cells=np.empty((inputs, rows), np.uint32),
-        values=np.empty((inputs, rows)),
-        classes=np.empty((inputs, rows), np.uint16),
+        starts=np.arange(inputs) * rows,
+        values=np.empty(inputs * rows),
+        classes=np.empty(inputs * rows, np.uint16),
         known=np.empty(inputs, np.int64),
         sizes=np.empty(inputs, np.int64),
         labels=data.labels,
@@ -48,13 +51,32 @@ def _sort(data: Data, run: Run) -> Sorted:
 
     def sort_columns(columns: range) -> None:
         for j in columns:
-            cells, values, classes = view.cells[j], view.values[j], view.classes[j]
+            cells, values, classes = (
+                view.cells[j],
+                view.values[j * rows :],
+                view.classes[j * rows :],
+            )
             view.sizes[j] = size = _find_cells(data.columns[j], view.labels, cells, values, classes)
             view.known[j] = _reorder(values[:size].argsort(), cells, values, classes)
 
     stride = max(1, _VALUES_PER_TASK // rows)
     run.map(sort_columns, [range(j, min(j + stride, inputs)) for j in range(0, inputs, stride)])
+    used = _close_up(view)
+    for array in (view.values, view.classes):  # most columns have far fewer cells than rows
+        array.resize(used, refcheck=False)
     return view
+
+
+@kernel
+def _close_up(view: Sorted) -> int:
+    used = 0
+    for column in range(view.starts.size):
+        start, view.starts[column] = view.starts[column], used
+        for cell in range(view.sizes[column] if start > used else 0):
+            view.values[used + cell] = view.values[start + cell]
+            view.classes[used + cell] = view.classes[start + cell]
+        used += view.sizes[column]
+    return used
 
 
 @kernel

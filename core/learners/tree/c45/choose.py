@@ -60,9 +60,9 @@ def rules_for(data: Data, view: Sorted, min_leaf: int, by_ratio: bool) -> Rules:
     categories = np.array(data.shape.categories)
     many_valued = (categories > 0) & (categories > 0.3 * np.count_nonzero(data.weights) - SMALL)
     # J48's gap is 1e-5 whatever the unit, which would hide a column of very small numbers.
-    greatest = view.values[np.arange(len(categories)), np.maximum(view.known - 1, 0)]
+    greatest = view.values[view.starts + np.maximum(view.known - 1, 0)]
     spans = np.subtract(
-        greatest / 1000, view.values[:, 0] / 1000, where=view.known > 0, out=greatest
+        greatest / 1000, view.values[view.starts] / 1000, where=view.known > 0, out=greatest
     )
     averaged = ~many_valued | many_valued.all()
     gaps = np.minimum(1e-5, spans)
@@ -114,7 +114,8 @@ def choose(
     column = _best_input(rules, scratch.gains, scratch.ratios)
     if column < 0 or rules.is_category[column]:
         return column, 0
-    return column, _cut(view.values[column], scratch.bounds[column, 0], scratch.bounds[column, 1])
+    values = view.values[view.starts[column] :]
+    return column, _cut(values, scratch.bounds[column, 0], scratch.bounds[column, 1])
 
 
 @step
@@ -138,7 +139,7 @@ def _rate_inputs(
         scratch.gains[column] = -1.0
         if not live[column]:
             continue
-        values, classes = view.values[column], view.classes[column]
+        values, classes = view.values[view.starts[column] :], view.classes[view.starts[column] :]
         filled = add_rows(tally, view.cells[column], view.sizes[column], rows, weights)
 
         count, known = filled, total

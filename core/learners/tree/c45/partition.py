@@ -58,10 +58,10 @@ def new_spare(data: Data) -> Spare:
 @kernel
 def partition(view: Sorted, column: int, cut: int, rows: Rows, classes: int, spare: Spare) -> Parts:
     """Reorder `rows` in place, branch after branch. `cut` is 0 for a test of a category."""
-    cells, known = view.cells[column], rows.numbers.size
+    cells, values, known = view.cells[column], view.values[view.starts[column] :], rows.numbers.size
     if view.known[column] < view.sizes[column]:
         known = _sift(cells, view.known[column], rows, known, spare)
-    count = 2 if cut else _count_categories(cells, view.values[column], rows, known, spare)
+    count = 2 if cut else _count_categories(cells, values, rows, known, spare)
     parts = Parts(
         np.empty(count, np.int64),
         np.zeros(count + 1, np.int64),
@@ -72,7 +72,7 @@ def partition(view: Sorted, column: int, cut: int, rows: Rows, classes: int, spa
         parts.branches[0], parts.branches[1] = 0, 1
         parts.bounds[1], parts.bounds[2] = _sift(cells, cut, rows, known, spare), known
     else:
-        _group(cells, view.values[column], rows, known, spare, parts)
+        _group(cells, values, rows, known, spare, parts)
     for part in range(count):
         start, end = parts.bounds[part], parts.bounds[part + 1]
         _add_up(view.labels, rows, start, end, spare.lanes, parts.counts[part])

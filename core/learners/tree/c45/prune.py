@@ -274,7 +274,7 @@ def _lay_out(tree: _Tree, view: Sorted, parts: list[Parts], totals: Floats) -> M
             nodes.children[above + 1] += 1
             counts, branch = parts[parent].counts[part], parts[parent].branches[part]
             if tree.cut[parent]:
-                threshold = view.values[tree.column[parent], tree.cut[parent] - 1]
+                threshold = view.values[view.starts[tree.column[parent]] + tree.cut[parent] - 1]
                 low, high = (threshold, np.inf) if branch else (-np.inf, threshold)
             else:
                 low, high = branch - 1.0, float(branch)
