@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from threading import Thread
 
 from service.engine.children import Child
 from service.engine.queue import Queue
@@ -20,7 +21,9 @@ def backend(settings: Settings) -> Iterator[tuple[Database, Queue]]:
         stack.callback(db.engine.dispose)
         migrate(db)
         if not is_compiled():
-            stack.enter_context(closing(Child("service.jobs.child:start_compiler", settings)))
+            compiler = Child("service.jobs.child:start_compiler", settings)
+            stack.enter_context(closing(compiler))
+            Thread(target=compiler.wait, daemon=True).start()
         queue = Queue(db)
         if settings.workers:
             stack.enter_context(Worker(settings, db, queue, "service.jobs.child:start"))

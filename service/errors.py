@@ -23,6 +23,16 @@ class Crashed(FityardError):
     """A child process died or met a fault of ours. Trying again may work."""
 
 
+class Unavailable(Crashed):
+    """The database does not answer, or cannot write."""
+
+
+def unavailable() -> Unavailable:
+    return Unavailable(
+        "database_unavailable", "The database does not answer, or is full. Try again shortly."
+    )
+
+
 class CannotStart(FityardError):
     """The operator must change something before the service can run."""
 
@@ -37,4 +47,5 @@ STATUS: dict[type[FityardError], int] = {
     CorruptModel: 422,
     OutOfTime: 422,
     Crashed: 500,
+    Unavailable: 503,
 }

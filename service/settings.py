@@ -34,7 +34,7 @@ class Settings(BaseSettings, ReadLimits):
     max_upload_seconds: float = Field(default=900, gt=0)
     max_request_bytes: int = Field(default=2**25, ge=1)
     max_predict_rows: int = Field(default=100_000, ge=1)
-    max_predict_cells: int = Field(default=10_000_000, ge=1)
+    max_predict_cells: int = Field(default=5_000_000, ge=1)
     max_memory_bytes: int = Field(
         default_factory=lambda: psutil.virtual_memory().total * 3 // 4, ge=1
     )

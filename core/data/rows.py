@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats
-from core.data.schema import Feature, Schema, label_text, plain_number
+from core.data.schema import Feature, Schema, label_text, plain_label, plain_number
 from core.data.spelling import parse, tidy
 from core.data.table import as_numbers
 from core.errors import InvalidInput, Notice, nearest
@@ -52,7 +52,9 @@ def encode_rows(schema: Schema, rows: Sequence[Row], allow_absent: bool = False)
         if feature.spelling.type == "date":
             inputs[span] = feature.expand(_values(feature, cells))
         elif feature.spelling.type == "number":
-            inputs[span.start] = _values(feature, cells)
+            inputs[span.start] = values = _values(feature, cells)
+            if feature.missing_numbers:
+                inputs[span.start, np.isin(values, feature.missing_numbers)] = np.nan
         else:
             inputs[span.start] = _codes(feature, cells, warnings)
     _flag_far_numbers(schema, inputs, warnings)
@@ -129,9 +131,13 @@ def _codes(feature: Feature, cells: list[Any], warnings: RowWarnings) -> list[fl
     ):
         if unreadable:
             raise _unreadable(feature, indices[0], cells[indices[0]])
-        for index in indices if value is not None else ():
-            codes[index] = known.get(value, math.nan)
-            if value not in known:
+        if value is None:
+            continue
+        code = known.get(value, feature.plain_codes.get(plain_label(label_text(value))))
+        for index in indices:
+            if code is not None:
+                codes[index] = code
+            else:
                 message = f"{reprlib.repr(value)} was not seen in training, and counts as unknown."
                 warnings[index].append(
                     Notice(code="unseen_category", column=feature.name, message=message)

@@ -1,5 +1,7 @@
 """A model's own account of its columns: how they become inputs, and outputs become labels."""
 
+import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +11,7 @@ from pydantic import BaseModel
 
 from core.arrays import Array, Floats
 from core.data.data import Shape
-from core.data.spelling import Spelling
+from core.data.spelling import Spelling, marked_numbers
 
 Label = bool | int | float | str
 Bounds = tuple[float | None, float | None]
@@ -32,6 +34,12 @@ _DATE_PARTS: dict[str, Callable[[Floats], Array]] = {
 def label_text(label: Label) -> str:
     """A label as JSON would spell it, less any quotes: its name as a key or in a rule."""
     return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def plain_label(text: str) -> str:
+    """`2.0` as `2` and `True` as `true`: the spellings that JSON does not keep apart."""
+    whole = re.fullmatch(r"(-?\d+)\.0", text)
+    return whole[1] if whole else text.lower() if text.lower() in ("true", "false") else text
 
 
 def plain_number(value: float) -> int | float:
@@ -77,6 +85,18 @@ class Feature(BaseModel, frozen=True, allow_inf_nan=False):
     def codes(self) -> dict[Label, float]:
         labels: tuple[Label, ...] = self.categories
         return {label: float(code) for code, label in enumerate(labels)}
+
+    @cached_property
+    def plain_codes(self) -> dict[str, float]:
+        """Codes by `plain_label`, for the categories that it does not confuse with another."""
+        plain = [plain_label(label_text(category)) for category in self.categories]
+        counts = Counter(plain)
+        return {text: float(code) for code, text in enumerate(plain) if counts[text] == 1}
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        """The missing marks that are numbers, such as -999."""
+        return list(marked_numbers(self.spelling.missing, self.spelling.decimal).to_pylist())
 
     @property
     def date_parts(self) -> list[str]:

@@ -100,7 +100,7 @@ def without_marks(cells: pa.Array, marks: tuple[str, ...]) -> pa.Array:
 
 def without_marked_numbers(values: pa.Array, spelling: Spelling) -> pa.Array:
     """Null in place of marks that are numbers, so that the mark -999 also takes -999.0."""
-    marks = _marked_numbers(spelling.missing, spelling.decimal)
+    marks = marked_numbers(spelling.missing, spelling.decimal)
     return pc.if_else(pc.is_in(values, marks), NO_NUMBER, values) if len(marks) else values
 
 
@@ -110,5 +110,5 @@ def _folded(marks: tuple[str, ...]) -> pa.Array:
 
 
 @lru_cache(maxsize=256)
-def _marked_numbers(marks: tuple[str, ...], decimal: DecimalMark) -> pa.Array:
+def marked_numbers(marks: tuple[str, ...], decimal: DecimalMark) -> pa.Array:
     return read_numbers(_folded(marks), decimal, grouped=False, unit="").drop_null()

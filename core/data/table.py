@@ -40,10 +40,11 @@ def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Noti
     classes: list[Any] = []
     if roles.task == "regression":
         y = target.to_numpy().copy()
+    elif pa.types.is_floating(target.type):
+        y, classes = _coded(pa.array(target.to_numpy() + 0.0))  # -0.0 becomes 0.0
+        classes = [plain_number(label) for label in classes]
     else:
         y, classes = _coded(target)
-        if pa.types.is_floating(target.type):
-            classes = [plain_number(label) for label in classes]
     schema = Schema(
         features=tuple(features),
         target=roles.target,

@@ -1,9 +1,11 @@
 """Starting and stopping the long-running commands."""
 
 import logging
+import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
@@ -15,6 +17,8 @@ from service.errors import CannotStart
 from service.settings import Settings
 
 log = logging.getLogger("fityard")
+
+_STOP_SECONDS = 15
 
 
 @contextmanager
@@ -46,7 +50,7 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
         from service.app import create_app
         from service.backend import backend
 
-        _stop_on_signal()  # uvicorn raises its signal again on leaving, before our clean-up
+        stop = _stop_on_signal()  # uvicorn passes its signal on when it has drained requests
         with backend(settings) as (db, queue):
             app = create_app(settings, db, queue, lambda: server.should_exit)
             config = uvicorn.Config(
@@ -60,7 +64,8 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
                 from service.cli.demo import show_demo
 
                 Thread(target=show_demo, args=(url, settings.api_key), daemon=True).start()
-            server.run([listener])
+            if not stop.is_set():
+                server.run([listener])
 
 
 def run_worker(settings: Settings) -> None:
@@ -73,7 +78,15 @@ def run_worker(settings: Settings) -> None:
 
 
 def _stop_on_signal() -> Event:
+    """DBOS waits for ever for a database that is away, so stopping is given only so long."""
     stop = Event()
+
+    def end_late() -> None:
+        stop.wait()
+        time.sleep(_STOP_SECONDS)
+        os._exit(1)
+
+    Thread(target=end_late, daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     return stop

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from anyio import to_thread
@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from sqlalchemy import select
 
-from service.datasets.schemas import Dataset, DatasetListing, RowListing, UploadOptions
+from service.datasets.schemas import Dataset, DatasetListing, Download, RowListing, UploadOptions
 from service.datasets.uploads import Uploads
 from service.errors import Conflict
 from service.store import blobs
@@ -74,15 +74,15 @@ def get_rows(id: str, listing: Annotated[RowListing, Query()], db: Db) -> Respon
     response_class=StreamingResponse,
     responses={200: {"content": {kind: {"schema": _FILE} for kind in _MEDIA_TYPES.values()}}},
 )
-def download_dataset(id: str, db: Db, format: Literal["csv", "parquet"] = "csv") -> Response:
+def download_dataset(id: str, asked: Annotated[Download, Query()], db: Db) -> Response:
     """The typed table as a file. Uploading the Parquet gives exactly the same table."""
     row = db.get(DatasetRow, id)
     stored = blobs.open_blob(db, row.blob)
     pieces: Iterator[bytes] = iter(partial(stored.read, blobs.CHUNK), b"")
-    name = quote(f"{PurePosixPath(row.name).stem}.{format}", safe="")
+    name = quote(f"{PurePosixPath(row.name).stem}.{asked.format}", safe="")
     return StreamingResponse(
-        csv_chunks(stored) if format == "csv" else pieces,
-        media_type=_MEDIA_TYPES[format],
+        csv_chunks(stored) if asked.format == "csv" else pieces,
+        media_type=_MEDIA_TYPES[asked.format],
         headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
     )
 

@@ -1,7 +1,7 @@
 """What the API takes and says about datasets."""
 
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -37,6 +37,10 @@ class DatasetListing(Listing, frozen=True):
     name: Name | None = None
 
 
+class Download(Options, frozen=True):
+    format: Literal["csv", "parquet"] = "csv"
+
+
 class RowListing(Options, frozen=True):
-    limit: int = Field(default=100, ge=1, le=10_000, description="Fewer for a very wide table.")
+    limit: int = Field(default=100, ge=1, le=10_000, description="Fewer if the rows are large.")
     cursor: int = Field(default=0, ge=0, description="How many rows to pass over.")

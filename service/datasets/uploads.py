@@ -1,6 +1,5 @@
 """In the API process: stream an upload to disk, and hand it to a child that reads it."""
 
-import shutil
 import time
 from contextlib import suppress
 from tempfile import NamedTemporaryFile
@@ -8,10 +7,9 @@ from typing import IO
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Request
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
 
-from core.errors import InvalidInput, OutOfTime
+from core.errors import OutOfTime
+from service.datasets.form import receive_form
 from service.datasets.schemas import MAX_NAME, UploadOptions
 from service.engine.child import Message
 from service.engine.children import Pool
@@ -70,24 +68,9 @@ class Uploads:
 async def _receive(request: Request, file: IO[bytes]) -> str:
     """Write the body, or its multipart field `file`, to `file`; return any file name given."""
     pieces = bounded_stream(request, "max_upload_bytes")
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        async for piece in pieces:
-            file.write(piece)
-        return ""
-    try:
-        form = await MultiPartParser(request.headers, pieces, max_files=4, max_fields=20).parse()
-    except MultiPartException as error:
-        raise InvalidInput("invalid_form", f"The form cannot be read: {error}") from None
-    try:
-        upload = form.get("file")
-        if len(form.multi_items()) != 1 or not isinstance(upload, UploadFile):
-            found = ", ".join(repr(name[:50]) for name, _ in form.multi_items()) or "nothing whole"
-            raise InvalidInput(
-                "invalid_form",
-                "The form must hold just one file, in the field 'file' (curl -F file=@table.csv), "
-                f"but it holds {found}. Options go in the query string.",
-            )
-        await to_thread.run_sync(shutil.copyfileobj, upload.file, file, 1 << 20)
-        return upload.filename or ""
-    finally:
-        await form.close()
+    content_type = request.headers.get("content-type", "")
+    if content_type.lower().startswith("multipart/form-data"):
+        return await receive_form(content_type, pieces, file)
+    async for piece in pieces:
+        file.write(piece)
+    return ""

@@ -11,9 +11,10 @@ from threading import Thread
 from typing import Any
 
 import orjson
+from sqlalchemy.exc import OperationalError
 
 from core.errors import FityardError, TooLarge
-from service.errors import Crashed
+from service.errors import Crashed, unavailable
 from service.startup import prepare_process
 
 Message = dict[str, Any]
@@ -57,6 +58,9 @@ def _as_known(error: Exception) -> FityardError:
         return error
     if isinstance(error, MemoryError):
         return TooLarge("out_of_memory", "The work needs more memory than the machine has free.")
+    if isinstance(error, OperationalError):
+        print(f"The database does not answer: {error.orig}", file=sys.stderr)
+        return unavailable()
     traceback.print_exception(error)
     return Crashed("internal_error", f"{type(error).__name__} was raised; the log has the details.")
 

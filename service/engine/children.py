@@ -70,7 +70,7 @@ class Child:
                 )
 
     def _cause_of_death(self) -> str:
-        code = self._process.wait()
+        code = self.wait()
         if code == -signal.SIGKILL:
             return "was killed, perhaps for want of memory"
         return f"died ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
@@ -85,7 +85,10 @@ class Child:
 
     def kill(self) -> None:
         self._process.kill()
-        self._process.wait()
+        self.wait()
+
+    def wait(self) -> int:
+        return self._process.wait()
 
     def close(self) -> None:
         self.kill()

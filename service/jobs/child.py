@@ -11,7 +11,7 @@ from service.jobs.plan import TrainPlan
 from service.jobs.train import run_training
 from service.kernels import compile_all, is_compiled, make_ready
 from service.settings import Settings
-from service.store.database import Database
+from service.store.database import Database, patiently
 from service.store.tables import JobRow
 
 _REPORT_EVERY = 0.2
@@ -23,7 +23,7 @@ def start(settings: Settings) -> Handler:
         make_ready(LEARNERS[0])
 
     def perform(request: Message, tell: Tell) -> Message:
-        job = db.get(JobRow, request["job"])
+        job = patiently(lambda: db.get(JobRow, request["job"]))
         plan = TrainPlan.model_validate(job.plan)
         kinds = [type(each) for each in plan.learner.nested(plan.task)]
         if not is_compiled(*kinds):

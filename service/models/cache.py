@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from threading import Lock
 
 import numpy as np
+from anyio import CapacityLimiter, to_thread
+from sqlalchemy.exc import OperationalError
 
 from core.predictor import Predictor
 from service.errors import NotFound
@@ -29,24 +31,31 @@ class ModelCache:
         self._db, self._capacity = db, capacity
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._size, self._lock = 0, Lock()
+        # Threads of their own, so that predictions never wait behind other routes.
+        self._loading, self.answering = CapacityLimiter(8), CapacityLimiter(2)
 
-    def peek(self, key: str) -> Predictor | None:
-        """The model, if it can be had without the database."""
+    async def serve(self, key: str) -> Predictor:
+        """`get` for the event loop, which needs a thread only to ask the database."""
         with self._lock:
             entry = self._entries.get(key)
-            if entry is None or time.monotonic() > entry.checked + _TRUSTED_SECONDS:
-                return None
-            self._entries.move_to_end(key)
-            return entry.predictor
+            if entry and time.monotonic() < entry.checked + _TRUSTED_SECONDS:
+                self._entries.move_to_end(key)
+                return entry.predictor
+        return await to_thread.run_sync(self.get, key, limiter=self._loading)
 
     def get(self, key: str) -> Predictor:
-        checked = time.monotonic()
+        """A model that is loaded goes on answering while the database is away."""
+        checked, entry = time.monotonic(), self._entries.get(key)
         try:
             row = self._db.get(ModelRow, key)
+            entry = entry or self._load(row)
         except NotFound:
             self.drop(key)
             raise
-        entry = self._entries.get(key) or self._load(row)
+        except OperationalError:
+            if entry is None:
+                raise
+            checked = time.monotonic()
         entry.checked = checked
         with self._lock:
             self._size += 0 if key in self._entries else entry.size

@@ -52,11 +52,15 @@ _BODY = {"application/json": {"schema": PredictRequest.model_json_schema()}}
 async def predict(ref: str, request: Request) -> Response:
     """Answer some rows, in their order. The model's `example_request` is a body to start from."""
     models: ModelCache = request.state.models
-    predictor = models.peek(ref) or await to_thread.run_sync(models.get, ref)
+    predictor = await models.serve(ref)
+    if request.scope["query_string"]:
+        raise InvalidInput("unknown_field", "This route takes its options in the JSON body.")
     body, settings = await read_body(request), request.state.settings
     if len(body) <= _SMALL_BODY:
         return _answer(ref, predictor, body, settings)
-    return await to_thread.run_sync(_answer, ref, predictor, body, settings)
+    return await to_thread.run_sync(
+        _answer, ref, predictor, body, settings, limiter=models.answering
+    )
 
 
 def _answer(ref: str, predictor: Predictor, body: bytes, settings: Settings) -> Response:

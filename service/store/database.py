@@ -1,19 +1,23 @@
 """Connections and transactions."""
 
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 import orjson
 from sqlalchemy import create_engine, event, make_url, text
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
 from service.errors import CannotStart, NotFound
 from service.store.tables import ID_PATTERN, Resource
 
 R = TypeVar("R", bound=Resource)
+T = TypeVar("T")
+
+_PATIENCE = 60
 
 _DRIVERS = {
     "sqlite": "sqlite",
@@ -26,6 +30,8 @@ class Database:
     def __init__(self, address: str) -> None:
         try:
             url = make_url(address)
+            if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+                raise ValueError  # our processes could not share it
             self.url = url.set(drivername=_DRIVERS[url.get_backend_name()])
         except (ArgumentError, KeyError, ValueError):
             raise CannotStart(
@@ -41,7 +47,7 @@ class Database:
                 if self.is_sqlite
                 else {"connect_timeout": 5}
             ),
-            max_overflow=20,
+            max_overflow=-1,  # or a read would queue behind writers; our threads bound the number
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,  # users' data stays out of error messages and logs
             json_serializer=lambda value: orjson.dumps(value).decode(),
@@ -68,6 +74,16 @@ class Database:
         """Run SQLite statements that must be outside any transaction."""
         with closing(self.engine.raw_connection()) as connection:
             connection.executescript(statements)
+
+
+def patiently(work: Callable[[], T]) -> T:
+    """Try again while the database is away, rather than throw finished work away."""
+    end = time.monotonic() + _PATIENCE
+    while time.monotonic() < end:
+        with suppress(OperationalError):
+            return work()
+        time.sleep(0.5)
+    return work()
 
 
 def find(session: Session, table: type[R], key: str, lock: bool = False) -> R:

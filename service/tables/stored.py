@@ -2,9 +2,11 @@
 
 import io
 import json
+import math
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
@@ -14,7 +16,7 @@ from core.data.date_text import MICROS_A_DAY
 from service.tables.profile import iso_text
 
 _GROUP_ROWS = 65_536
-_GROUP_CELLS = 4_000_000
+_GROUP_BYTES = 32_000_000
 _WHOLE_DAYS = b"fityard.whole_days"  # the date columns that hold no time of day
 _FORMULA_START = r"^[-+=@\t\r\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]"
 
@@ -27,7 +29,7 @@ def write_parquet(table: pa.Table, sink: IO[bytes]) -> None:
     # Floats that seldom repeat hardly shrink, and trying takes two thirds of the time.
     plain = {field.name for field in table.schema if field.type == pa.float64()} - set(repetitive)
     codecs = {name: "none" if name in plain else "snappy" for name in columns}
-    rows = max(1024, min(_GROUP_ROWS, _GROUP_CELLS // table.num_columns))
+    rows = min(_GROUP_ROWS, math.ceil(_GROUP_BYTES / sum(map(_cell_bytes, columns.values()))))
     with pq.ParquetWriter(
         sink, table.schema, use_dictionary=repetitive, compression=codecs, write_statistics=False
     ) as writer:
@@ -49,8 +51,9 @@ def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.
 
 
 def read_rows(source: IO[bytes], start: int, count: int) -> list[dict[str, Any]]:
-    """Up to `count` rows from `start`, ready for JSON, from only the row groups that hold them."""
+    """Up to `count` rows from `start`, ready for JSON; never more than a row group has."""
     file = _open(source)
+    count = min(count, file.metadata.row_group(0).num_rows)
     whole_days = _whole_days(file)
     rows: list[dict[str, Any]] = []
     for index in range(file.num_row_groups):
@@ -75,6 +78,14 @@ def csv_chunks(source: IO[bytes]) -> Iterator[bytes]:
         group = file.read_row_group(index, use_threads=False)
         cells = [_csv_ready(group[name], name in whole_days) for name in names]
         yield _csv(pa.table(cells, names=names), include_header=False)
+
+
+def _cell_bytes(column: pa.ChunkedArray) -> float:
+    """About what a cell takes once its label is written out."""
+    if not pa.types.is_dictionary(column.type):
+        return 8
+    sample = column.take(np.arange(0, len(column), len(column) // 256 + 1)).cast(pa.string())
+    return 8 + float(sample.nbytes / len(sample))
 
 
 def _open(source: IO[bytes]) -> pq.ParquetFile:

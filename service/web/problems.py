@@ -14,9 +14,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from core.errors import FityardError, InvalidInput, nearest
-from service.errors import STATUS
+from service.errors import STATUS, unavailable
 
 MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Problem(BaseModel):
@@ -36,8 +37,7 @@ def problem(
 
 def problem_of(error: FityardError) -> Response:
     status = STATUS.get(type(error), 500)
-    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return problem(status, error.code, error.detail, headers)
+    return problem(status, error.code, error.detail, _HEADERS.get(status))
 
 
 def invalid_request(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
@@ -91,8 +91,7 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(OperationalError)
     async def no_database(_: Request, error: OperationalError) -> Response:
         logging.getLogger("fityard").warning("The database does not answer: %s", error.orig)
-        detail = "The database does not answer. Try again shortly."
-        return problem(503, "database_unavailable", detail, {"Retry-After": "1"})
+        return problem_of(unavailable())
 
     @app.exception_handler(Exception)
     async def unexpected(_: Request, error: Exception) -> Response:

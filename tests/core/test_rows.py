@@ -10,7 +10,8 @@ import pytest
 
 from core.assess.validation import NoValidation
 from core.data.rows import encode_rows
-from core.data.table import encode_table
+from core.data.spelling import Spelling
+from core.data.table import Roles, encode_table
 from core.errors import CorruptModel, InvalidInput
 from core.learners.tree.c45 import C45
 from core.predictor import Predictor
@@ -88,6 +89,34 @@ def test_keys_may_be_padded_as_the_files_header_was(allow_absent):
     padded = {f" {name}\xa0": cell for name, cell in ROW.items()}
     inputs = encode_rows(SCHEMA, [ROW, padded], allow_absent).inputs
     np.testing.assert_array_equal(inputs[:, 0], inputs[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells", "codes"),
+    [
+        (["1.0", "2.0", "x"], [2, 2.0, "2", "2.0"], [1] * 4),
+        (["1", "2", "3+"], [2, "2.0", "02"], [1, 1, np.nan]),
+        (["False", "True", "Unknown"], [True, "true", "unknown"], [1, 1, np.nan]),
+        (["1", "1.0", "x"], ["1", "1.0"], [0, 1]),
+    ],
+)
+def test_plain_json_finds_labels_spelt_as_numbers_or_booleans(labels, cells, codes):
+    table = table_of(x=labels, y=["a", "b", "a"])
+    schema = encode_table(table, roles_of(table, "y"))[0]
+    np.testing.assert_array_equal(encode_rows(schema, [{"x": x} for x in cells]).inputs[0], codes)
+
+
+def test_a_missing_mark_that_is_a_number_is_missing_however_it_is_sent():
+    roles = Roles("y", "classification", {"count": Spelling(type="number", missing=("-999",))})
+    rows = [{"count": cell} for cell in (-999, -999.0, "-999", 4)]
+    inputs = encode_rows(encode_table(TABLE, roles)[0], rows).inputs
+    np.testing.assert_array_equal(inputs[0], [np.nan] * 3 + [4])
+
+
+def test_minus_zero_is_the_class_zero():
+    table = table_of(x=[1, 2, 3], y=[-0.0, 0.0, 1.0])
+    schema, data, _ = encode_table(table, roles_of(table, "y"))
+    assert (schema.classes, data.labels.tolist()) == ((0, 1), [0, 0, 1])
 
 
 def test_only_doubtful_rows_are_flagged():

@@ -46,6 +46,13 @@ def test_rows_come_back_a_page_at_a_time(server, penguins):
     assert as_text == list(csv.DictReader(io.StringIO(PENGUINS.decode())))
 
 
+def test_a_page_of_large_rows_is_cut_short(server):
+    notes = "".join(f"{i},{'abc'[i % 3] * 90_000}\n" for i in range(500))
+    dataset = server.upload(gzip.compress(f"n,note\n{notes}".encode(), 1))
+    page = server.http.get(f"/v1/datasets/{dataset}/rows?limit=500").json()
+    assert 0 < len(page["items"]) == int(page["next_cursor"]) < 400
+
+
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_a_download_of_many_chunks_uploads_as_the_same_table(server, kind):
     first = server.upload(noisy_csv(100_000), name='a "b"\\ü.csv')

@@ -52,6 +52,7 @@ def test_without_a_key_foreign_pages_are_refused(server, nothing_stored):
         (["--host", "::"], {"api_key": ""}, "FITYARD_API_KEY"),
         (["--host", ""], {}, "FITYARD_API_KEY"),
         ([], {"max_upload_bytes": "lots"}, "FITYARD_MAX_UPLOAD_BYTES"),
+        ([], {"database_url": "sqlite://"}, "sqlite:///file"),
         ([], {"database_url": "mysql://me:secret@127.0.0.1/x"}, "postgresql://"),
     ],
 )

@@ -1,11 +1,15 @@
 """An accepted job ends exactly once, whatever happens to the processes around it."""
 
+import os
 import signal
+from contextlib import contextmanager
 
 import psutil
+import psycopg
 import pytest
+from sqlalchemy import make_url
 
-from tests.service.support import SLOW, noisy_csv, refused, until
+from tests.service.support import PENGUIN, PENGUINS, SLOW, noisy_csv, refused, until
 
 TRAINERS = "service.jobs.child:start"
 
@@ -15,6 +19,19 @@ def gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+@contextmanager
+def outage(url):
+    """Postgres drops every connection to this database, and takes no new one."""
+    name = make_url(url).database
+    with psycopg.connect(os.environ["FITYARD_TEST_POSTGRES"], autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name]
+        )
+        yield
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
 
 
 def slow_job(server, **body):
@@ -146,3 +163,23 @@ def test_the_time_limit_fails_a_job_even_if_its_child_hangs(server):
 def test_wait_gives_up_with_the_job_as_it_stands(start):
     api = start("--workers", "0")
     assert api.post_job(api.upload(), wait=0.1).json()["status"] == "queued"
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_an_outage_costs_no_work_and_does_not_block_stopping(database_url, start):
+    server = start(database_url=database_url)
+    model = server.train(server.upload())
+    answer = server.predict(model, PENGUIN).json()
+    job = slow_job(server)
+    with outage(database_url):
+        refused(server.http.get("/health/ready"), 503, "database_unavailable")
+        refused(server.http.post("/v1/datasets", content=PENGUINS), 503, "database_unavailable")
+        children = server.children(TRAINERS)
+        until(lambda: sum(child.cpu_percent(0.5) for child in children) < 5)  # the fit is done
+        assert server.predict(model, PENGUIN).json() == answer
+    finished_once(server, job, attempt=1)
+
+    job = slow_job(server)
+    with outage(database_url):
+        server.stop()
+    finished_once(start(database_url=database_url), job, attempt=2)

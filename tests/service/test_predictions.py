@@ -54,6 +54,13 @@ def test_a_wrong_body_is_refused(server, model, content, code, word):
     refused(server.http.post(f"/v1/models/{model['id']}/predict", content=content), 422, code, word)
 
 
+def test_an_option_in_the_query_is_not_passed_over(server, model, penguins):
+    path = f"/v1/models/{model['id']}/predict?strict=true"
+    refused(server.http.post(path, json={"rows": [PENGUIN]}), 422, "unknown_field", "body")
+    misspelt = server.http.get(f"/v1/datasets/{penguins}/download?fromat=parquet")
+    refused(misspelt, 422, "unknown_field", "'format'")
+
+
 def test_cells_may_be_spelt_as_in_the_training_file(server):
     lines = [
         f"1.{i * 37 % 900 + 100},5;{13 + i % 15}.03.2024;0{i % 2}134;{i % 2}" for i in range(60)
