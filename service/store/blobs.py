@@ -18,7 +18,7 @@ CHUNK = 1 << 20
 """Bytes. Part of the stored format: a position in a blob gives its chunk's number."""
 _CHUNKS_PER_TRANSACTION = 8
 ABANDONED_AFTER = timedelta(minutes=10)
-_PAGES_PER_RECLAIM = 2048
+_PAGES_PER_RECLAIM = 1024
 
 _UNUSED = ~exists().where(DatasetRow.blob == BlobRow.id) & ~exists().where(
     ModelRow.blob == BlobRow.id

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
-import pyarrow.parquet as pq
 
 from core.data.date_text import MICROS_A_DAY
 from service.tables.profile import iso_text
@@ -23,6 +22,8 @@ _FORMULA_START = r"^[-+=@\t\r\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]"
 
 def write_parquet(table: pa.Table, sink: IO[bytes]) -> None:
     """Write row groups small enough that a page of rows is cheap to read back."""
+    import pyarrow.parquet as pq
+
     columns = dict(zip(table.column_names, table.columns, strict=True))
     whole_days = [name for name, column in columns.items() if _holds_whole_days(column)]
     repetitive = [name for name, column in columns.items() if _repeats(column)]
@@ -88,12 +89,14 @@ def _cell_bytes(column: pa.ChunkedArray) -> float:
     return 8 + float(sample.nbytes / len(sample))
 
 
-def _open(source: IO[bytes]) -> pq.ParquetFile:
+def _open(source: IO[bytes]) -> Any:
+    import pyarrow.parquet as pq  # it loads every cloud's file system, which an idle API can spare
+
     # Reading ahead would call a Python file object from Arrow's own threads.
     return pq.ParquetFile(source, pre_buffer=False)
 
 
-def _whole_days(file: pq.ParquetFile) -> set[str]:
+def _whole_days(file: Any) -> set[str]:
     return set(json.loads(file.metadata.metadata[_WHOLE_DAYS]))
 
 
