@@ -15,6 +15,18 @@ _ROUNDER_BITS = 0x4B400000
 _LN2_HIGH = 355 / 512  # so short that its product with any exponent is exact
 
 
+def emit_repeat(builder: Any, value: Any, count: int) -> Any:
+    """Code for a vector of `count` copies of a value."""
+    empty = ir.VectorType(value.type, count)(ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), count)(0))
+
+
+def emit_address(builder: Any, start: Any, offset: Any, vector: Any) -> Any:
+    """Code for a pointer to a `vector` that lies `offset` values after `start`."""
+    return builder.bitcast(builder.gep(start, [offset]), vector.as_pointer())
+
+
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """Code for `a * b + c` on float32 values or vectors, fused where the processor can."""
     suffix = f"v{a.type.count}f32" if isinstance(a.type, ir.VectorType) else "f32"

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 from core.arrays import Array
 from core.compiled import step
-from core.compiled.maths import emit_fma
+from core.compiled.maths import emit_address, emit_fma, emit_repeat
 
 LANES = 16
 """Matrices are flat float32 arrays whose rows are padded to a multiple of this."""
@@ -27,7 +27,7 @@ _INT = ir.IntType(64)
 
 
 def _vector_at(builder: Any, start: Any, offset: Any) -> Any:
-    return builder.bitcast(builder.gep(start, [offset]), _VECTOR.as_pointer())
+    return emit_address(builder, start, offset, _VECTOR)
 
 
 def _start(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
@@ -53,9 +53,7 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
                 line = builder.gep(b, [builder.mul(loop.index, stride)])
                 for (i, j), total in sums.items():
                     left = builder.load(builder.gep(column, [builder.mul(_INT(i), a_row)]))
-                    left = builder.insert_element(_VECTOR(None), left, _INT(0))
-                    everywhere = ir.VectorType(ir.IntType(32), LANES)(None)
-                    left = builder.shuffle_vector(left, left, everywhere)
+                    left = emit_repeat(builder, left, LANES)
                     right = builder.load(_vector_at(builder, line, _INT(j * LANES)), align=4)
                     builder.store(emit_fma(builder, left, right, builder.load(total)), total)
             for (i, j), total in sums.items():

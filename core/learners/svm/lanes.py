@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from core.compiled.maths import emit_exp, emit_fma
+from core.compiled.maths import emit_address, emit_exp, emit_fma, emit_repeat
 
 WIDTH = 64
 
@@ -50,14 +50,8 @@ def _instruction(result: Any, *wanted: Any) -> Callable[[Callable[..., Any]], Ca
     return define
 
 
-def _address(builder: Any, data: Any, at: Any, vector: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
-
-
 def _repeat(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, WIDTH)(ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(0))
+    return emit_repeat(builder, value, WIDTH)
 
 
 repeat = _instruction(_LANES, _REAL)(_repeat)
@@ -82,18 +76,18 @@ def add_if_equal(builder: Any, total: Any, amount: Any, a: Any, b: Any) -> Any:
 
 @_instruction(_LANES, None, _AT)
 def load(builder: Any, singles: Any, at: Any) -> Any:
-    return builder.load(_address(builder, singles, at, _SINGLES), align=4)
+    return builder.load(emit_address(builder, singles, at, _SINGLES), align=4)
 
 
 @_instruction(types.none, None, _AT, _LANES)
 def store(builder: Any, singles: Any, at: Any, x: Any) -> None:
-    builder.store(x, _address(builder, singles, at, _SINGLES), align=4)
+    builder.store(x, emit_address(builder, singles, at, _SINGLES), align=4)
 
 
 @_instruction(types.none, None, _AT, types.float64, _LANES)
 def add_to(builder: Any, doubles: Any, at: Any, factor: Any, x: Any) -> None:
     """Add `factor * x` in double precision: sums over support vectors cancel heavily."""
-    address = _address(builder, doubles, at, _DOUBLES)
+    address = emit_address(builder, doubles, at, _DOUBLES)
     product = builder.fmul(_repeat(builder, factor), builder.fpext(x, _DOUBLES), flags=["contract"])
     total = builder.fadd(builder.load(address, align=8), product, flags=["contract"])
     builder.store(total, address, align=8)
