@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -128,6 +130,18 @@ def test_a_diverging_rate_is_an_error_that_names_it(solver, classes, activation,
 def test_a_rate_that_kills_every_unit_is_an_error_though_the_loss_stays_finite():
     with pytest.raises(InvalidInput, match="diverged"):
         fitted(waves(classes=0), learning_rate=3)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_units_that_die_without_a_blow_up_are_warned_of(classes):
+    data, outcomes = waves(classes=classes), set()
+    for seed, rate in product(range(4), [0.01, 0.3]):
+        model, warnings = fitted(data, seed, hidden=[2, 2], learning_rate=rate)
+        outcomes.add(
+            (np.ptp(model.predict(data.dense())[:, 0]) < 1e-3, "constant_model" in warnings)
+        )
+    assert outcomes == {(True, True), (False, False)}
+    assert "constant_model" not in fitted(data_of(data.dense().T, [1] * 400, classes=classes))[1]
 
 
 @every_solver

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Array, Floats, Ints
 from core.compiled import kernel, step, unsigned
 from core.data.scaled import Scaled
 from core.learners.mlp.multiply import LANES, ROWS, add_vector, multiply
 from core.learners.mlp.network import Network, zeros
-from core.learners.mlp.passes import BLOCK, backward, compare, forward, losses_of
+from core.learners.mlp.passes import BLOCK, answers_of, backward, compare, forward, losses_of
 from core.learners.mlp.turns import claim, finish, new_turns, wait
 from core.run import Run
 
@@ -123,6 +123,11 @@ class Descent:
             total += float((losses * weights[part]).sum())
             self._run.report(0)
         return total / float(weights[rows].sum())
+
+    def answers(self, net: Network, rows: Ints) -> Floats:
+        """`[row, output]` for a few rows, from a network of the same form."""
+        table = Scaled(self._table.numbers[rows], self._table.codes[rows])
+        return answers_of(net, table, self._work.values)
 
 
 @kernel

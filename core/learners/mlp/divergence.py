@@ -12,6 +12,7 @@ from core.learners.mlp.network import LINEAR, SOFTMAX, Network
 
 _ROWS = 512
 _HUGE_WEIGHT = 100  # on standardised inputs
+_ALIKE = 1e-4  # in probability, or in deviations of the target
 
 
 class Watch:
@@ -33,6 +34,11 @@ class Watch:
         rose = max(loss, worst_loss) > 1.5 * self._untrained
         if (rose or abs(net.weights).max() > _HUGE_WEIGHT) and loss > 0.9 * self._do_nothing():
             raise self.error()
+
+    def is_constant(self, net: Network) -> bool:
+        """Whether rows with different targets all get one answer. Units can die with no blow-up."""
+        spread = np.ptp(self._descent.answers(net, self._rows), axis=0).max()
+        return bool(spread < _ALIKE and np.ptp(self._descent.y[self._rows]))
 
     def error(self) -> InvalidInput:
         return InvalidInput(
