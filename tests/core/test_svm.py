@@ -310,6 +310,13 @@ def test_a_solver_reports_and_can_be_stopped_while_under_way(given):
         Svm(**given).fit(data_of(x, x[:, 0], classes=0), Run(on_progress=stop))
 
 
+@pytest.mark.parametrize("given", [{}, {"degree": "auto"}, {"sigma": "auto"}])
+def test_a_deadline_stops_the_scaling(given, monkeypatch):
+    monkeypatch.setattr("core.data.scaled._fill", lambda *_: pytest.fail("rows were scaled"))
+    with pytest.raises(OutOfTime):
+        Svm(**given).fit(data_of(*disc(100)), Run(deadline=0))
+
+
 def test_sizes_past_the_limits_are_refused():
     x = np.random.default_rng(0).normal(size=(2000, 200))
     with pytest.raises(TooLarge, match="20,300 terms"):

@@ -27,8 +27,8 @@ _ENOUGH_HELD_OUT = 500  # rows of a pair's rarer class, after which no further f
 
 def fit_machines(settings: Settings, data: Data, run: Run) -> Machines:
     """Fit with filled settings, on rows whose weights are all positive."""
-    scaling = Scaling.of(data)
-    space = _space(settings, scaling, scaling.rows(data), data.weights, run)
+    scaling = Scaling.of(data, run)
+    space = _space(settings, scaling, scaling.rows(data, run=run), data.weights, run)
     present = np.flatnonzero(data.class_weights()) if data.shape.classes else np.empty(0, np.int64)
     _require_room(space, len(present), data.rows)
 

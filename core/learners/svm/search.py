@@ -28,7 +28,7 @@ def choose_degree(settings: Settings, data: Data, run: Run) -> tuple[Settings, S
     So that margins compare, each kernel is divided by its mean diagonal. The division is folded
     into gamma and coef0, so the chosen settings give the same machine without a search.
     """
-    rows, steps = Scaling.of(data).rows(data), []
+    rows, steps = Scaling.of(data, run).rows(data, run=run), []
     best, widest, failures = None, 0.0, 0
     for degree, part in enumerate(run.split([0.6**step for step in range(MAX_DEGREE)]), 1):
         if failures < 2:
@@ -56,7 +56,7 @@ def choose_sigma(settings: Settings, data: Data, run: Run) -> tuple[Settings, St
         data = data.subset(holdout(data, _MOST_ROWS / data.rows, rng).test)
     splits = folds(data, FOLDS, rng)[: -(-_ENOUGH_HELD_OUT * FOLDS // data.rows)]
     splits = [split for split in splits if len(split.train) and len(split.test)]
-    scaling, default = Scaling.of(data), (2 * settings.function.gamma) ** -0.5
+    scaling, default = Scaling.of(data, run), (2 * settings.function.gamma) ** -0.5
     widths = [settings.changed(sigma=default * by, gamma=None).filled(0, 1) for by in _FACTORS]
 
     def loss(tried: Settings, run: Run) -> float:
