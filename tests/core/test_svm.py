@@ -83,6 +83,15 @@ def test_a_hard_margin_makes_no_training_error(given):
     assert np.array_equal(values(fitted(table, hard_margin=True, **given), table), y[wide])
 
 
+@pytest.mark.parametrize("classes", [3, 8])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hard_margin_makes_no_training_error_among_many_classes(classes, seed):
+    """Labels at random make the sigmoids flat, and unlike each other."""
+    data = data_of(np.random.default_rng(seed).normal(size=(40, 3)), np.arange(40) % classes)
+    answers = Svm(hard_margin=True).fit(data, Run()).predict(data.dense())
+    assert np.array_equal(answers.argmax(axis=1), data.y)
+
+
 @pytest.mark.parametrize(
     ("given", "x", "y"),
     [

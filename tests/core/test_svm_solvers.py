@@ -107,9 +107,10 @@ def test_splines_are_scipys(degree, knots):
     np.testing.assert_allclose(found, expected.toarray(), atol=1e-6)
 
 
-def test_coupling_recovers_the_probabilities_that_the_pairs_came_from():
+@pytest.mark.parametrize("hard", [False, True])
+def test_coupling_recovers_the_probabilities_that_the_pairs_came_from(hard):
     shares = np.random.default_rng(0).dirichlet(np.ones(5), 20)
     first, second = np.triu_indices(5, 1)
     answers = np.zeros((20, 5))
-    couple(np.log(shares[:, second] / shares[:, first]).copy(), np.arange(5), False, answers)
+    couple(np.log(shares[:, second] / shares[:, first]).copy(), np.arange(5), False, hard, answers)
     np.testing.assert_allclose(answers, shares)

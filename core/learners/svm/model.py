@@ -63,7 +63,8 @@ class Machines:
             decisions = self.decide(np.ascontiguousarray(inputs[:, part]), run or Run())
             if self.scaling.shape.classes:
                 odds = np.ascontiguousarray(decisions * self.figures[1] + self.figures[2])
-                couple(odds, self.present, not self.settings.probability, answers[part])
+                by_votes, hard = not self.settings.probability, self.settings.hard_margin
+                couple(odds, self.present, by_votes, hard, answers[part])
             else:
                 answers[part] = self.scaling.unscale_target(decisions)
         return answers

@@ -51,11 +51,14 @@ def _logistic(inputs: Floats, targets: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def couple(odds: Floats, present: Ints, by_votes: bool, answers: Floats) -> None:
+def couple(odds: Floats, present: Ints, by_votes: bool, hard: bool, answers: Floats) -> None:
     """Fill `[row, class]` from the log odds `[row, pair]` of each pair's second class.
 
     A class's share is 1 / (1 + the sum of the odds against it), normalised (Price et al. 1995):
     exact where the pairs agree. By votes, the first class with the fewest losses takes all.
+
+    A sum can put a class that narrowly wins every pair behind one that it beats. A `hard` margin
+    promises otherwise, so it takes the greatest odds instead: as exact, but noisier.
     """
     against = np.empty(present.size)
     for row in range(len(odds)):
@@ -67,8 +70,8 @@ def couple(odds: Floats, present: Ints, by_votes: bool, answers: Floats) -> None
                     against[first if value > 0 else second] += 1
                 else:
                     ratio = np.exp(min(max(value, -30.0), 30.0))
-                    against[first] += ratio
-                    against[second] += 1 / ratio
+                    for loser, own in ((first, ratio), (second, 1 / ratio)):
+                        against[loser] = max(against[loser], own) if hard else against[loser] + own
                 pair += 1
         total, winner = 0.0, 0
         for place in range(present.size):
