@@ -151,6 +151,30 @@ def test_many_categories_help_when_they_matter_and_do_no_harm_otherwise(count):
         assert np.std(model.predict(data.dense(test))[:, 0] - data.y[test]) < bound
 
 
+@pytest.mark.parametrize("count", [1000, 2500])
+def test_the_groups_of_rare_categories_do_not_give_a_class_away(count):
+    """Means of a few classes tie, so even their rounding must not depend on the row's own."""
+    rng = np.random.default_rng(0)
+    codes, number = rng.integers(count, size=(8000, 3)), rng.normal(size=8000)
+    y, test = (number + rng.normal(size=8000) > 1.5).astype(int), np.arange(3000, 8000)
+
+    def log_loss(data):
+        model = Gbdt().fit(data.subset(np.arange(3000)), Run())
+        return -np.log(model.predict(data.dense(test))[np.arange(len(test)), y[test]]).mean()
+
+    with_codes = data_of(np.column_stack([codes, number]), y, [count] * 3 + [0])
+    assert log_loss(with_codes) < 1.03 * log_loss(data_of(number[:, None], y))
+
+
+def test_the_resolved_learner_gives_the_same_model_and_no_warning():
+    x, y, _ = noisy(0, 0)
+    data, run = data_of(x, y, classes=0), Run()
+    model = Gbdt().fit(data, run)
+    again = Gbdt.model_validate_json(Gbdt().resolved(model).model_dump_json()).fit(data, run)
+    assert not run.warnings
+    assert pack(again.save()) == pack(model.save())
+
+
 def test_sizes_past_the_limits_are_refused(monkeypatch):
     x = np.random.default_rng(0).normal(size=(300, 600))
     with pytest.raises(InvalidInput, match="room for 873"):

@@ -157,7 +157,7 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
         lookups = Lookups(setting.view.groups, setting.view.first_group)
         del final.trees[rounds * setting.outputs :]
         trees = Trees(join(final.trees), lookups)
-        chosen = {"members": self.members or rounds, "min_leaf": min_leaf}
+        chosen = {"members": setting.members, "min_leaf": min_leaf}
         return GbdtModel(trees, loss, final.start, np.array([unit]), curve, chosen)
 
     def load(self, saved: Saved, shape: Shape) -> GbdtModel:

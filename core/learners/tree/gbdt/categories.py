@@ -45,7 +45,13 @@ def regrouped(view: Binned, data: Data, y: Floats, rng: np.random.Generator) -> 
 
 
 def _sums(codes: Ints, count: int, fold: Ints, amounts: Floats) -> tuple[Floats, Floats]:
-    """Each category's sum; and for each row, its category's sum over the other folds."""
+    """Each category's sum; and for each row, its category's sum over the other folds.
+
+    Taking the row's own fold off the whole would leave its target in the rounding, and that
+    decides the group wherever means tie. So the other folds are added up without it.
+    """
     by_fold = np.bincount(fold * count + codes, amounts, _FOLDS * count).reshape(_FOLDS, count)
-    sums = by_fold.sum(axis=0, dtype=np.float64)
-    return sums, sums[codes] - by_fold[fold, codes]
+    others = np.zeros(by_fold.shape)
+    others[1:] = by_fold[:-1].cumsum(axis=0)
+    others[:-1] += by_fold[:0:-1].cumsum(axis=0)[::-1]
+    return by_fold.sum(axis=0, dtype=np.float64), others[fold, codes]
