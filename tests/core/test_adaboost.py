@@ -102,6 +102,13 @@ def test_a_perfect_or_useless_member_ends_the_fit_with_a_usable_model(data, lear
     np.testing.assert_array_equal(ours, expected)
 
 
+def test_a_mistake_on_a_row_of_almost_no_weight_gives_a_finite_say():
+    data = line([0, 0, 1, 1, 0], weights=[1, 1, 1, 1, 1e-310])
+    model = AdaBoost(base=STUMP, members=5, learning_rate=2).fit(data, Run())
+    assert np.isfinite(model.weights).all()
+    assert model.predict(data.dense())[:4].argmax(axis=1).tolist() == [0, 0, 1, 1]
+
+
 def test_samme_goes_on_where_m1_cannot():
     model = AdaBoost(base=STUMP).fit(line(np.arange(50) // 10), Run())
     assert len(model.members) == 50

@@ -26,6 +26,12 @@ def test_it_is_the_weighted_average_of_its_learners(task):
     assert vote.resolved(model).learners[0] == Linear().resolved(line) != Linear()
 
 
+def test_the_default_learners_take_weights():
+    assert Vote(weights=[2, 1, 1]).weights == (2, 1, 1)
+    with pytest.raises(ValidationError, match="each of the 3"):
+        Vote(weights=[2, 1])
+
+
 @pytest.mark.parametrize("weights", [[1], [1, 2, 3], [0, 0], [1, -1]])
 def test_weights_must_fit_the_learners(weights):
     with pytest.raises(ValidationError, match="weights"):

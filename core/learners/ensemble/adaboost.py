@@ -25,6 +25,7 @@ from core.saved import Saved, damaged
 _CELLS_PER_BLOCK = 1 << 16
 _LIGHTEST = 1e-12
 """No row falls below this share of its first weight, so that none vanishes or turns subnormal."""
+_LEAST_ERROR = 1e-100  # keeps a say, and the weights after it, finite
 _CHANCE_MARGIN = 1e-9
 
 _Share = Annotated[float, Field(ge=0, le=1.000001)]
@@ -98,7 +99,7 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
             else:
                 rounds.stopped = None if error else "perfect_member"
                 # Without a mistake its say would be infinite: it is charged half a row's worth.
-                odds = (1 - error) / error if error else 2 * total + 1
+                odds = (1 - error) / max(error, _LEAST_ERROR) if error else 2 * total + 1
                 say = self.learning_rate * math.log(odds * rivals)
                 weights = weights * np.exp(say * (losses - 1))
                 weights *= total / weights.sum()

@@ -40,7 +40,7 @@ class Vote(Ensemble, frozen=True, title="vote"):
 
     @model_validator(mode="after")
     def _match_weights(self) -> Self:
-        count = len(self.learners or ())
+        count = len(self.learners_for(self.tasks[0]))
         if self.weights is not None and (len(self.weights) != count or not any(self.weights)):
             raise ValueError(
                 f"weights needs one number for each of the {count} in learners, not all zero"
