@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from core.assess.cautions import leaks, rare_classes
+from core.assess.cautions import large_weights, leaks, rare_classes
 from core.assess.importance import Importance, permutation_importance
 from core.assess.metrics import confusion
 from core.assess.scores import Score, sample_of, scores
@@ -74,6 +74,7 @@ def train(
     assessment = (
         _assess(schema, data, learner, splits, positive, assessing) if splits else Assessment()
     )
+    warnings += large_weights(data, roles.weight)
     warnings += rare_classes(schema, data) + leaks(schema, data, run.rng())
     warnings += run.warnings + _no_skill(assessment)
     predictor = Predictor(schema, learner.resolved(model), model)

@@ -8,6 +8,7 @@ from core.data.schema import Schema
 from core.errors import Notice
 
 _RARE = 5
+_LARGE_WEIGHT = 10
 _SAMPLE = 4000
 _GIVEN_AWAY = 0.01
 """A feature gives the target away if it leaves less than this share of its variation."""
@@ -24,6 +25,19 @@ def rare_classes(schema: Schema, data: Data) -> list[Notice]:
         "them, and their figures say little."
     )
     return [Notice(code="rare_class", column=schema.target, message=message)]
+
+
+def large_weights(data: Data, column: str | None) -> list[Notice]:
+    """Whole weights may be counts of repeated rows, or only say which rows matter more."""
+    mean = float(data.weights.mean())
+    if mean < _LARGE_WEIGHT:
+        return []
+    message = (
+        f"The weights are whole numbers, so they are taken as counts: a row stands for {mean:,.0f} "
+        "identical rows on average, and the learner trusts it as much. If they only say how much "
+        "each row matters, as a survey's do, divide them by their mean, or the model will overfit."
+    )
+    return [Notice(code="large_weights", column=column, message=message)]
 
 
 def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:

@@ -139,6 +139,13 @@ def test_a_memorised_table_shows_no_skill():
     assert [warning.code for warning in found.warnings] == ["no_skill"]
 
 
+@pytest.mark.parametrize(("weight", "warned"), [(3, False), (2000, True), (2000.5, False)])
+def test_large_whole_weights_are_warned_of(weight, warned):
+    table = table_of(x=np.arange(20), w=[weight] * 20, y=np.arange(20) > 9)
+    found = train(table, roles_of(table, "y", weight="w"), C45(), NoValidation(), None, Run())
+    assert ("large_weights" in [warning.code for warning in found.warnings]) == warned
+
+
 def test_the_default_validation_follows_the_size():
     assert [choose_validation(rows)[0] for rows in (4, 5000, 10**6)] == [
         KFold(folds=4),
