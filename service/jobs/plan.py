@@ -182,9 +182,9 @@ def _learner(asked: Learner | None, task: Task, reason: str) -> Learner:
         fault = each.conflict(task)
         if task not in each.tasks:
             role = "" if each is learner else f", a member of {learner.algorithm},"
-            names = " or ".join(other.algorithm for other in able)
+            names = ", ".join(other.algorithm for other in able)
             fault = (
-                f"{each.algorithm}{role} cannot do that: use {names}, or "
+                f"{each.algorithm}{role} cannot do that. Use one of {names}; or "
                 'set "task": "classification" if the values are classes.'
             )
         if fault:
