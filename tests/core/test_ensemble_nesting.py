@@ -92,7 +92,7 @@ def test_members_are_counted_through_the_nesting():
     [
         (nest(2, ENSEMBLES["vote"]), "regression", "c45, a member of vote, cannot .* use .*linear"),
         (nest(1, ENSEMBLES["bagging"]), "regression", "c45, a member of bagging, cannot"),
-        ({"algorithm": "lda"}, "regression", "lda cannot do that: use .*linear"),
+        ({"algorithm": "lda"}, "regression", "lda cannot do that. Use one of .*linear"),
         ({"algorithm": "bagging", "combine": "vote"}, "regression", 'use "combine": "average"'),
         ({"algorithm": "adaboost", "variant": "m1"}, "regression", 'use "r2"'),
         ({"algorithm": "adaboost", "variant": "r2"}, "classification", 'use "m1" or "samme"'),
