@@ -90,7 +90,7 @@ def test_members_are_counted_through_the_nesting():
 @pytest.mark.parametrize(
     ("learner", "task", "message"),
     [
-        (nest(2, ENSEMBLES["vote"]), "regression", "c45, a member of vote, cannot .* use .*linear"),
+        (nest(2, ENSEMBLES["vote"]), "regression", "c45, a member of vote, cannot .* Use .*linear"),
         (nest(1, ENSEMBLES["bagging"]), "regression", "c45, a member of bagging, cannot"),
         ({"algorithm": "lda"}, "regression", "lda cannot do that. Use one of .*linear"),
         ({"algorithm": "bagging", "combine": "vote"}, "regression", 'use "combine": "average"'),
