@@ -16,22 +16,18 @@ from service.datasets.uploads import Uploads
 from service.engine.queue import Queue
 from service.jobs import routes as jobs
 from service.kernels import is_compiled
+from service.models import alias_routes as aliases
 from service.models import routes as models
 from service.models.cache import ModelCache
+from service.openapi import DESCRIPTION, complete_openapi
 from service.predictions import routes as predictions
+from service.predictions.inference import routes as inference
+from service.reports import routes as reports
 from service.settings import Settings
 from service.store.database import Database
 from service.web.guard import DOCS_FILES, Guard
-from service.web.problems import MEDIA_TYPE, Problem, handle_errors
+from service.web.problems import MEDIA_TYPE, handle_errors
 from service.web.requests import Db
-
-_DESCRIPTION = """Train models on tables, and get their predictions.
-
-1. `POST /v1/datasets` with a file.
-2. `POST /v1/jobs/train?wait=60` with the dataset's id and a target column.
-3. `GET /v1/models/{ref}` for the model's figures and an example request.
-4. `POST /v1/models/{ref}/predict`.
-"""
 
 health = APIRouter(prefix="/health", tags=["health"])
 
@@ -81,7 +77,7 @@ def create_app(
     app = FastAPIOffline(
         title="Fityard",
         version=version("fityard"),
-        description=_DESCRIPTION,
+        description=DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
         static_url=DOCS_FILES,
@@ -92,27 +88,11 @@ def create_app(
             "5XX": {"description": "The service or its database failed.", **refusal},
         },
     )
-    for router in (datasets.router, jobs.router, models.router, predictions.router, health):
-        app.include_router(router)
+    for part in (datasets, jobs, models, predictions, reports, aliases, inference):
+        app.include_router(part.router)
+    app.include_router(health)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     app.add_middleware(Guard, key=settings.api_key)
     handle_errors(app)
-    _complete_openapi(app, guarded=bool(settings.api_key))
+    complete_openapi(app, guarded=bool(settings.api_key))
     return app
-
-
-def _complete_openapi(app: FastAPI, guarded: bool) -> None:
-    """Add what the routes do not show, because the guard and the error handlers supply it."""
-    from_routes = app.openapi
-
-    def openapi() -> dict[str, Any]:
-        document = from_routes()
-        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
-        if guarded:
-            document["components"]["securitySchemes"] = {
-                "key": {"type": "http", "scheme": "bearer"}
-            }
-            document["security"] = [{"key": []}]
-        return document
-
-    app.openapi = openapi  # type: ignore[method-assign]

@@ -1,0 +1,1 @@
+"""Reports: one self-contained HTML page for a model or a job."""
