@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from core.data.data import Task
 from core.data.schema import Bounds, Label
@@ -11,6 +11,7 @@ from core.data.spelling import ColumnType
 from core.errors import Notice
 from core.learners import AnyLearner
 from core.training import Assessment
+from service.models.verdict import model_verdict
 from service.store.tables import ID_PATTERN, ModelRow
 from service.web.paging import Listing
 
@@ -57,6 +58,12 @@ class _Facts(BaseModel):
 class Model(Assessment, _Facts):
     warnings: list[Notice]
     example_request: dict[str, Any] = Field(description="A body for `predict`, of typical values.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> str:
+        """In one sentence: how good the model is, against what, how sure, and how it was tested."""
+        return model_verdict(self).text
 
     @classmethod
     def of(cls, row: ModelRow) -> Self:

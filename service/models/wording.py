@@ -1,0 +1,50 @@
+"""Numbers and names as they are written for people, in verdicts and in reports."""
+
+import math
+from collections.abc import Sequence
+
+from core.data.schema import Label, label_text
+
+UNDEFINED = "n/a"
+_LONGEST = 80
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """`digits` significant digits, or all those before the point."""
+    if value is None:
+        return UNDEFINED
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value + 0.0:.{digits}g}"
+    if value == round(value):
+        return f"{value:,.0f}"
+    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def percent(share: float | None) -> str:
+    """Never 0% or 100% unless it is so."""
+    if share is None:
+        return UNDEFINED
+    nearness = min(abs(share), abs(1 - share))
+    if nearness < 1e-9:
+        return f"{round(share):.0%}"
+    return f"{share:.{max(-math.floor(math.log10(nearness)) - 2, 1)}%}"
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
+
+
+def shortened(label: Label, longest: int = _LONGEST) -> str:
+    """Cut in the middle, since long names often differ only at their ends."""
+    text, tail = label_text(label), longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
+
+
+def quoted(label: Label) -> str:
+    return f"“{shortened(label)}”"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    shown = [*names[:most], *([f"{len(names) - most:,} more"] if names[most:] else [])]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
