@@ -1,8 +1,20 @@
 """Jobs that are parts of another, and what a job needs."""
 
+import sqlalchemy as sa
+from alembic import op
+
 revision = "0002"
 down_revision = "0001"
 
 
 def upgrade() -> None:
-    pass
+    for column in (
+        sa.Column("needs", sa.String, nullable=False, server_default=""),
+        sa.Column("step", sa.BigInteger, nullable=False, server_default="0"),
+        sa.Column("spent", sa.Double, nullable=False, server_default="0"),
+        sa.Column("divided_at", sa.DateTime(timezone=True)),
+        sa.Column("parent", sa.String, index=True),
+        sa.Column("blob", sa.String, index=True),
+    ):
+        op.add_column("jobs", column)
+    op.execute("UPDATE jobs SET needs = dataset")

@@ -9,14 +9,12 @@ from urllib.parse import quote
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from sqlalchemy import select
 
 from service.datasets.schemas import Dataset, DatasetListing, Download, RowListing, UploadOptions
 from service.datasets.uploads import Uploads
-from service.errors import Conflict
 from service.store import blobs
 from service.store.database import find
-from service.store.tables import OPEN, DatasetRow, JobRow
+from service.store.tables import DatasetRow
 from service.tables import csv_chunks, read_rows
 from service.web.paging import Page, page_of
 from service.web.requests import Db, json_response, part
@@ -91,8 +89,4 @@ def download_dataset(id: str, asked: Annotated[Download, Query()], db: Db) -> Re
 def delete_dataset(id: str, db: Db) -> None:
     """Refused while a job needs the dataset. Models that were trained on it keep working."""
     with db.write() as session:
-        row = find(session, DatasetRow, id, lock=True)
-        needing = select(JobRow.id).where(JobRow.dataset == id, JobRow.status.in_(OPEN))
-        if job := session.scalar(needing.limit(1)):
-            raise Conflict("dataset_in_use", f"The job {job} needs it. Wait for it, or cancel it.")
-        blobs.remove(session, row)
+        blobs.remove(session, find(session, DatasetRow, id, lock=True))

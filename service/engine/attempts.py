@@ -20,11 +20,15 @@ def superseded() -> Conflict:
 class Attempt:
     job: str
     number: int
+    step: int = 0
 
     @property
     def _is_current(self) -> ColumnElement[bool]:
         return and_(
-            JobRow.id == self.job, JobRow.attempt == self.number, JobRow.status == "running"
+            JobRow.id == self.job,
+            JobRow.attempt == self.number,
+            JobRow.step == self.step,
+            JobRow.status == "running",
         )
 
     def _write(self, session: Session, **values: Any) -> bool:
@@ -40,6 +44,11 @@ class Attempt:
         highest = case((JobRow.fraction > fraction, JobRow.fraction), else_=fraction)
         with db.write() as session:
             self._write(session, fraction=highest, stage=stage)
+
+    def hold(self, session: Session) -> None:
+        """Lock the job for the transaction, or raise if this attempt may not write."""
+        if not self._write(session, status="running"):
+            raise superseded()
 
     def succeed(self, session: Session, outcome: Json) -> None:
         """Call in the transaction that stores the result: it is undone if this raises."""
@@ -78,4 +87,4 @@ def begin(db: Database, job: str, most: int, last_fault: str) -> tuple[Attempt, 
             return None
         row.attempt += 1
         row.status, row.stage, row.started_at = "running", "starting", row.started_at or now()
-        return Attempt(job, row.attempt), row.time_limit
+        return Attempt(job, row.attempt, row.step), row.time_limit

@@ -6,12 +6,18 @@ from dbos import DBOSClient, DBOSPortableJSONSerializer, WorkflowSerializationFo
 from sqlalchemy.orm import Session
 
 from service.store.database import Database
+from service.store.tables import JobRow
 
 APPLICATION = "fityard"
 VERSION = "1"
 """A constant: by default DBOS uses a hash of the source, which strands jobs at an upgrade."""
 QUEUE = "compute"
 WORKFLOW = "job"
+
+
+def workflow_of(job: JobRow) -> str:
+    """Each step of a job is a workflow of its own."""
+    return f"{job.id}.{job.step}" if job.step else job.id
 
 
 class Queue:
@@ -25,16 +31,17 @@ class Queue:
         self.wake: Callable[[], None] = lambda: None
         """Call after the commit. A worker in this process then starts without waiting to poll."""
 
-    def add(self, session: Session, job: str) -> None:
+    def add(self, session: Session, job: JobRow) -> None:
         """Enqueue in the caller's transaction, so that a job's row and its workflow are one."""
         self.client.enqueue_in_transaction(
             session,
             {
                 "queue_name": QUEUE,
                 "workflow_name": WORKFLOW,
-                "workflow_id": job,
+                "workflow_id": workflow_of(job),
+                "priority": 1 if job.parent or job.step else 2,  # work that is begun goes first
                 "app_version": VERSION,
                 "serialization_type": WorkflowSerializationFormat.PORTABLE,
             },
-            job,
+            job.id,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from dbos import DBOS
 from sqlalchemy import delete, select, update
 
-from service.engine.queue import QUEUE, Queue
+from service.engine.queue import QUEUE, Queue, workflow_of
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow
 
@@ -65,11 +65,12 @@ def reconcile(db: Database, queue: Queue) -> None:
     Workers that race here may enqueue a job once too often, which the attempt guard absorbs.
     """
     with db.read() as session:
-        open_jobs = set(session.scalars(select(JobRow.id).where(JobRow.status.in_(OPEN))))
+        open_jobs = session.scalars(select(JobRow).where(JobRow.status.in_(OPEN))).all()
     workflows = queue.client.list_workflows(load_input=False, load_output=False)
     active = {each.workflow_id for each in workflows if each.status in ("ENQUEUED", "PENDING")}
     if ended := [each.workflow_id for each in workflows if each.workflow_id not in active]:
         queue.client.delete_workflows(ended)
-    for job in open_jobs - active:
-        with db.write() as session:
-            queue.add(session, job)
+    for job in open_jobs:
+        if workflow_of(job) not in active:
+            with db.write() as session:
+                queue.add(session, job)

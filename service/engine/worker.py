@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from threading import Event, Thread
 from typing import Self
 
@@ -36,9 +37,9 @@ class Worker:
     """Runs from `__enter__` to `__exit__`. DBOS is global, so a process can have only one."""
 
     def __init__(self, settings: Settings, db: Database, queue: Queue, start: str) -> None:
-        """`start` makes the children's handler, which is sent `job` and `attempt`.
+        """`start` makes the children's handler, which is sent an `Attempt`'s fields.
 
-        The handler tells `clock` when its time limit starts to count, and `fraction` with `stage`.
+        The handler tells `clock`, the seconds that it then has, and `fraction` with `stage`.
         """
         self._settings, self._db, self._queue = settings, db, queue
         self._heart = Heart(db, new_id("worker"), settings.worker_timeout)
@@ -113,7 +114,7 @@ class Worker:
         """The child itself records success. Only a crash is worth another attempt."""
         self._running.add(attempt)
         try:
-            child.ask({"job": attempt.job, "attempt": attempt.number}, self._watch(attempt, limit))
+            child.ask(asdict(attempt), self._watch(attempt))
         except Crashed:
             raise
         except OutOfTime:
@@ -125,13 +126,13 @@ class Worker:
             self._running.remove(attempt)
             self._nudge.set()
 
-    def _watch(self, attempt: Attempt, limit: float) -> Watch:
+    def _watch(self, attempt: Attempt) -> Watch:
         deadline = math.inf
 
         def watch(news: Message | None) -> None:
             nonlocal deadline
             if news and "clock" in news:
-                deadline = time.monotonic() + limit + _GRACE
+                deadline = time.monotonic() + news["clock"] + _GRACE
                 return
             if time.monotonic() > deadline:
                 raise OutOfTime("time_limit", "")

@@ -1,58 +1,75 @@
 """The routes under /v1/jobs."""
 
 import time
-from typing import Annotated
+from inspect import getdoc
+from typing import Annotated, Any
 
 import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import update
 
-from service.datasets.schemas import Dataset
 from service.engine.attempts import ended
 from service.engine.queue import Queue
 from service.errors import Conflict
-from service.jobs.plan import plan_training
-from service.jobs.schemas import Job, JobListing, TrainRequest, Wait
+from service.jobs.kind import JobRequest, Kind, Plan
+from service.jobs.kinds import KINDS
+from service.jobs.schemas import Job, JobListing, Wait
 from service.store.database import Database, find
-from service.store.tables import OPEN, DatasetRow, JobRow, new_id
+from service.store.tables import OPEN, DatasetRow, JobRow, ModelRow, new_id
 from service.web.paging import Page, page_of
 from service.web.requests import Db, JsonRoute, part
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute)
 
 
-@router.post("/train", status_code=202)
-async def train(
-    body: TrainRequest,
-    wait: Annotated[Wait, Query()],
-    request: Request,
-    response: Response,
-    queue: Annotated[Queue, part("queue")],
-    db: Db,
-) -> Job:
-    """Train a model in the background. Once accepted, the job survives any crash."""
-    row = await to_thread.run_sync(_submit, db, queue, body)
-    response.headers["Location"] = f"{router.prefix}/{row.id}"
-    return await _when_final(db, row, wait.wait, request)
+def _add_route(kind: Kind[Any, Any]) -> None:
+    async def submit(
+        body: JobRequest,
+        wait: Annotated[Wait, Query()],
+        request: Request,
+        response: Response,
+        queue: Annotated[Queue, part("queue")],
+        db: Db,
+    ) -> Job:
+        row = await to_thread.run_sync(_submit, db, queue, kind, body)
+        response.headers["Location"] = f"{router.prefix}/{row.id}"
+        return await _when_final(db, row, wait.wait, request)
+
+    submit.__annotations__["body"] = kind.request
+    router.add_api_route(
+        f"/{kind.name}",
+        submit,
+        methods=["POST"],
+        status_code=202,
+        name=f"submit_{kind.name}",
+        description=getdoc(kind.request),
+    )
 
 
-def _submit(db: Database, queue: Queue, body: TrainRequest) -> JobRow:
-    plan = plan_training(body, Dataset.of(db.get(DatasetRow, body.dataset)))
+for _kind in KINDS.values():
+    _add_route(_kind)
+
+
+def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest) -> JobRow:
+    plan: Plan = kind.prepare(body, db)
+    needs = sorted({body.dataset, *plan.needs()})
     row = JobRow(
         id=new_id("job"),
-        kind="train",
+        kind=kind.name,
         dataset=body.dataset,
+        needs=" ".join(needs),
         request=body.model_dump(mode="json", by_alias=True, exclude_unset=True),
         plan=plan.model_dump(mode="json", by_alias=True),
-        time_limit=body.time_limit,
+        time_limit=body.seconds(),
         started_at=None,
         finished_at=None,
     )
     with db.write() as session:
-        find(session, DatasetRow, body.dataset, lock=True)  # so that it is not deleted meanwhile
+        for key in needs:  # locked, so that none is deleted meanwhile
+            find(session, ModelRow if key.startswith("mdl_") else DatasetRow, key, lock=True)
         session.add(row)
-        queue.add(session, row.id)
+        queue.add(session, row)
     queue.wake()
     return row
 

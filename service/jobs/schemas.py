@@ -1,58 +1,20 @@
 """What the API takes and says about jobs."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, Union
 
 from pydantic import BaseModel, Field
 
-from core.assess.validation import Validation
-from core.data.data import Task
-from core.data.schema import Bounds, Label
 from core.errors import Notice
-from core.learners import AnyLearner
 from core.options import Options
+from service.jobs.kinds import KINDS
 from service.store.tables import ID_PATTERN, JobRow, Status, now
 from service.web.paging import Listing
 
-_EXAMPLE: dict[str, Any] = {"dataset": "ds_...", "target": "species"}
-
-
-class TrainRequest(Options, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
-    dataset: str = Field(description="The id that the upload returned.")
-    target: str = Field(description="The column to predict.")
-    learner: AnyLearner | None = Field(
-        default=None, description="By default `c45` or, for regression, the first that can do it."
-    )
-    task: Task | None = Field(default=None, description="By default, inferred from the target.")
-    features: list[str] | None = Field(
-        default=None,
-        min_length=1,
-        description="The columns to predict from. By default all others, less identifiers.",
-    )
-    ignore: list[str] = Field(default=[], description="Columns to leave out.")
-    weight: str | None = Field(
-        default=None, description="A column of row weights: 2 means that the row counts twice."
-    )
-    positive_class: Label | None = Field(
-        default=None,
-        description="Of two classes, the one that precision and recall are about. By default the "
-        "one that means yes, or else the rarer.",
-    )
-    bounds: Bounds | None = Field(
-        default=None,
-        description="The least and greatest value that a regression may predict, such as "
-        "`[0, null]`. By default nothing is clipped.",
-    )
-    validation: Validation | None = Field(
-        default=None, description="By default five folds or, for a large table, a holdout."
-    )
-    seed: int = Field(default=0, ge=0, lt=2**63, description="One seed gives one model.")
-    time_limit: float = Field(
-        default=3600,
-        gt=0,
-        le=30 * 86_400,
-        description="Seconds, after which the job fails. Queueing and compiling do not count.",
-    )
+if TYPE_CHECKING:
+    AnyResult = BaseModel
+else:
+    AnyResult = Union[tuple(kind.result for kind in KINDS.values())]  # noqa: UP007
 
 
 class Wait(Options, frozen=True):
@@ -74,10 +36,6 @@ class Timings(BaseModel):
     total: float = Field(description="From submission to the end, or to now.")
 
 
-class JobResult(BaseModel):
-    model: str
-
-
 class JobError(BaseModel):
     code: str
     detail: str
@@ -94,7 +52,7 @@ class Job(BaseModel):
     finished_at: datetime | None
     progress: Progress
     timings: Timings
-    result: JobResult | None
+    result: AnyResult | None = Field(description="Depends on the kind; null until it succeeds.")
     error: JobError | None
     warnings: list[Notice]
 
@@ -103,6 +61,7 @@ class Job(BaseModel):
         def seconds_until(moment: datetime | None) -> float:
             return max(((moment or row.finished_at or now()) - row.created_at).total_seconds(), 0)
 
+        result = row.outcome.get("result")
         return cls(
             id=row.id,
             kind=row.kind,
@@ -118,12 +77,15 @@ class Job(BaseModel):
                 total=seconds_until(row.finished_at),
                 **row.outcome.get("timings", {}),
             ),
-            result=row.outcome.get("result"),
+            result=result and KINDS[row.kind].result.model_validate(result),
             error=row.outcome.get("error"),
             warnings=row.outcome.get("warnings", []),
         )
 
 
 class JobListing(Listing, frozen=True):
-    status: Status | None = None
-    dataset: str | None = Field(default=None, pattern=ID_PATTERN)
+    status: Status | None = Field(default=None, description="Only jobs with this status.")
+    kind: str | None = Field(default=None, pattern=r"^\w{1,20}$", description="Only this kind.")
+    dataset: str | None = Field(
+        default=None, pattern=ID_PATTERN, description="Only jobs on this dataset."
+    )

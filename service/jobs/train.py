@@ -2,29 +2,85 @@
 
 from typing import Any
 
-from core.data.schema import Feature, plain_number
-from core.data.table import Roles
-from core.run import Run
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from core.assess.validation import Validation, choose_validation
+from core.data.schema import Feature, Label, plain_number
+from core.learners import LEARNERS, AnyLearner
 from core.training import train
-from service.datasets.schemas import Dataset
-from service.engine.attempts import Attempt
-from service.jobs.plan import TrainPlan
+from service.jobs.kind import Kind
+from service.jobs.roles import (
+    Columns,
+    RolesPlan,
+    RolesRequest,
+    plan_roles,
+    require_able,
+    require_class,
+)
+from service.jobs.work import Work
 from service.models.schemas import Model, ModelFeature, ValidationUsed
-from service.store.blobs import open_blob, storing
-from service.store.database import Database, patiently
-from service.store.tables import DatasetRow, ModelRow, new_id, now
-from service.tables import ColumnProfile, read_parquet
+from service.store.database import Database
+from service.store.tables import ModelRow, new_id, now
+from service.tables import ColumnProfile
+
+_EXAMPLE: dict[str, Any] = {"dataset": "ds_...", "target": "species"}
 
 
-def run_training(db: Database, attempt: Attempt, dataset: str, plan: TrainPlan, run: Run) -> None:
-    """Train, then store the model and end the job in one transaction."""
-    row = patiently(lambda: db.get(DatasetRow, dataset))
-    columns = {column.name: column for column in Dataset.of(row).columns}
-    features = [columns[name] for name in plan.features]
-    needed = dict.fromkeys([*plan.features, plan.target, plan.weight or plan.target])
-    table = patiently(lambda: read_parquet(open_blob(db, row.blob), list(needed)))
-    spellings = {each.name: each.spelling for each in features}
-    roles = Roles(plan.target, plan.task, spellings, plan.weight, plan.bounds or (None, None))
+class TrainRequest(RolesRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
+    """Train a model in the background. Once accepted, the job survives any crash."""
+
+    learner: AnyLearner | None = Field(
+        default=None, description="By default `c45` or, for regression, the first that can do it."
+    )
+    positive_class: Label | None = Field(
+        default=None,
+        description="Of two classes, the one that precision and recall are about. By default the "
+        "one that means yes, or else the rarer.",
+    )
+    validation: Validation | None = Field(
+        default=None, description="By default five folds or, for a large table, a holdout."
+    )
+
+
+class TrainPlan(RolesPlan):
+    positive_class: Label | None
+    learner: AnyLearner
+    validation: Validation
+    validation_reason: str
+
+
+class TrainResult(BaseModel):
+    model: str
+
+
+def _prepare(request: TrainRequest, db: Database) -> TrainPlan:
+    columns = Columns(db, request.dataset)
+    roles = plan_roles(request, columns)
+    if request.positive_class is not None:
+        require_class(request.positive_class, roles, columns)
+    rows = columns.rows - columns[roles.target].missing
+    validation, validation_reason = (
+        (request.validation, "It was asked for.") if request.validation else choose_validation(rows)
+    )
+    validation.require_rows(rows)
+    default = next(kind for kind in LEARNERS if roles.task in kind.tasks)
+    learner = request.learner or default.model_validate({})
+    require_able(learner, roles)
+    return TrainPlan(
+        **dict(roles),
+        positive_class=request.positive_class,
+        learner=learner,
+        validation=validation,
+        validation_reason=validation_reason,
+    )
+
+
+def _perform(plan: TrainPlan, work: Work) -> None:
+    run = work.begin(map(type, plan.learner.nested(plan.task)), plan.seed)
+    dataset = work.dataset()
+    columns = {column.name: column for column in dataset.columns}
+    table, roles = work.table(plan.columns()), plan.roles(dataset)
 
     trained = train(table, roles, plan.learner, plan.validation, plan.positive_class, run)
 
@@ -32,14 +88,17 @@ def run_training(db: Database, attempt: Attempt, dataset: str, plan: TrainPlan, 
     model = Model(
         id=new_id("mdl"),
         created_at=now(),
-        dataset=dataset,
-        job=attempt.job,
+        dataset=dataset.id,
+        job=work.job.id,
         task=plan.task,
         task_reason=plan.task_reason,
         target=plan.target,
         classes=list(schema.classes) or None,
         positive_class=trained.positive_class,
-        features=[ModelFeature(name=each.name, type=each.type) for each in features],
+        features=[
+            ModelFeature(name=each.name, type=each.type)
+            for each in map(columns.__getitem__, plan.features)
+        ],
         ignored=plan.ignored,
         weight=plan.weight,
         bounds=plan.bounds,
@@ -52,19 +111,13 @@ def run_training(db: Database, attempt: Attempt, dataset: str, plan: TrainPlan, 
         **dict(trained.assessment),
     )
     card = model.model_dump(mode="json", by_alias=True)
-    outcome = {
-        "result": {"model": model.id},
-        "warnings": card["warnings"],
-        "timings": {"fit": round(trained.fit_seconds, 6)},
-    }
+
+    def add(session: Session, blob: str) -> TrainResult:
+        session.add(ModelRow(id=model.id, dataset=dataset.id, blob=blob, card=card))
+        return TrainResult(model=model.id)
+
     packed = trained.predictor.to_bytes()
-
-    def store() -> None:
-        with storing(db, packed) as (session, blob):
-            attempt.succeed(session, outcome)
-            session.add(ModelRow(id=model.id, dataset=dataset, blob=blob, card=card))
-
-    patiently(store)
+    work.end_storing(packed, add, trained.warnings, fit=round(trained.fit_seconds, 6))
 
 
 def _typical(column: ColumnProfile, feature: Feature) -> Any:
@@ -73,3 +126,6 @@ def _typical(column: ColumnProfile, feature: Feature) -> Any:
         return next((each.value for each in column.commonest if each.value in feature.codes), None)
     median = column.quantiles["p50"] if column.quantiles else None
     return plain_number(float(f"{median:.12g}")) if isinstance(median, float) else median
+
+
+TRAIN = Kind("train", TrainRequest, TrainPlan, TrainResult, _prepare, _perform)

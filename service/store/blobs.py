@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import IO, Any
 
-from sqlalchemy import delete, exists, insert, select, update
+from sqlalchemy import and_, delete, exists, insert, select, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from service.errors import NotFound
+from service.errors import Conflict, NotFound
 from service.store.database import Database
-from service.store.tables import BlobRow, ChunkRow, DatasetRow, ModelRow, new_id, now
+from service.store.tables import OPEN, BlobRow, ChunkRow, DatasetRow, JobRow, ModelRow, new_id, now
 
 CHUNK = 1 << 20
 """Bytes. Part of the stored format: a position in a blob gives its chunk's number."""
@@ -20,8 +20,8 @@ _CHUNKS_PER_TRANSACTION = 8
 ABANDONED_AFTER = timedelta(minutes=10)
 _PAGES_PER_RECLAIM = 1024
 
-_UNUSED = ~exists().where(DatasetRow.blob == BlobRow.id) & ~exists().where(
-    ModelRow.blob == BlobRow.id
+_UNUSED = and_(
+    *(~exists().where(table.blob == BlobRow.id) for table in (DatasetRow, ModelRow, JobRow))
 )
 
 
@@ -58,7 +58,12 @@ def storing(db: Database, content: bytes | memoryview) -> Iterator[tuple[Session
 
 
 def remove(session: Session, row: DatasetRow | ModelRow) -> None:
-    """Delete a row together with its blob."""
+    """Delete a locked row together with its blob, unless an open job needs it."""
+    needing = select(JobRow.id).where(
+        JobRow.status.in_(OPEN), JobRow.needs.contains(row.id, autoescape=True)
+    )
+    if job := session.scalar(needing.limit(1)):
+        raise Conflict(f"{row.noun}_in_use", f"The job {job} needs it. Wait for it, or cancel it.")
     session.delete(row)
     session.flush()
     session.execute(delete(BlobRow).where(BlobRow.id == row.blob))

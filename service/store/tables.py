@@ -88,6 +88,8 @@ class JobRow(Resource):
 
     kind: Mapped[str]
     dataset: Mapped[str] = mapped_column(index=True)
+    needs: Mapped[str] = mapped_column(default="")
+    """The ids of the datasets and models that it reads, with spaces between them."""
     request: Mapped[Json]
     plan: Mapped[Json]
     """The request with every open choice made."""
@@ -102,6 +104,17 @@ class JobRow(Resource):
     """Any of `result`, `error`, `warnings` and `timings`."""
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+
+    step: Mapped[int] = mapped_column(default=0)
+    """How often the job has divided into parts."""
+    spent: Mapped[float] = mapped_column(default=0.0)
+    """Seconds of its time limit that it had used by then."""
+    divided_at: Mapped[datetime | None]
+    """Set while it waits for its parts."""
+    parent: Mapped[str | None] = mapped_column(index=True)
+    """Set on a part, which clients never see."""
+    blob: Mapped[str | None] = mapped_column(index=True)
+    """What a part has made."""
 
 
 class WorkerRow(Base):

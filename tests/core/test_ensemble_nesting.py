@@ -15,8 +15,8 @@ from core.predictor import Predictor
 from core.run import Run
 from core.saved import pack, unpack
 from core.training import train
-from service.jobs.plan import _learner
-from service.jobs.schemas import TrainRequest
+from service.jobs.roles import RolesPlan, require_able
+from service.jobs.train import TrainRequest
 from tests.core.support import mixed_table, roles_of
 
 parse = TypeAdapter(AnyLearner).validate_python
@@ -100,7 +100,7 @@ def test_members_are_counted_through_the_nesting():
 )
 def test_a_task_that_a_member_cannot_do_is_refused(learner, task, message):
     with pytest.raises(InvalidInput, match=message):
-        _learner(parse(learner), task, "")
+        require_able(parse(learner), RolesPlan.model_construct(task=task, task_reason=""))
 
 
 def test_a_saved_model_whose_member_cannot_do_the_task_is_refused():

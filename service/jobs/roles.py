@@ -1,21 +1,23 @@
-"""Making every open choice of a request from the dataset's profile, or refusing it at once."""
+"""Each column's role in a job that learns, chosen from the dataset's profile or refused at once."""
 
 from collections import Counter
 
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import Field
 
-from core.assess.validation import Validation, choose_validation
 from core.data.data import Task
 from core.data.schema import Bounds, Label, plain_number
 from core.data.spelling import tidy
+from core.data.table import Roles
 from core.errors import InvalidInput, nearest
 from core.learner import Learner
-from core.learners import LEARNERS, AnyLearner
+from core.learners import LEARNERS
 from core.training import find_class, require_classes
 from service.datasets.schemas import Dataset
-from service.jobs.schemas import TrainRequest
+from service.jobs.kind import JobRequest, Plan
 from service.models.schemas import Ignored
+from service.store.database import Database
+from service.store.tables import DatasetRow
 from service.tables import ColumnProfile
 
 _MOST_INFERRED_CLASSES = 20
@@ -24,22 +26,53 @@ _MAX_TARGET = 1e100
 """Squared errors, and their sums, stay finite below this."""
 
 
-class TrainPlan(BaseModel):
+class RolesRequest(JobRequest, frozen=True):
+    target: str = Field(description="The column to predict.")
+    task: Task | None = Field(default=None, description="By default, inferred from the target.")
+    features: list[str] | None = Field(
+        default=None,
+        min_length=1,
+        description="The columns to predict from. By default all others, less identifiers.",
+    )
+    ignore: list[str] = Field(default=[], description="Columns to leave out.")
+    weight: str | None = Field(
+        default=None, description="A column of row weights: 2 means that the row counts twice."
+    )
+    bounds: Bounds | None = Field(
+        default=None,
+        description="The least and greatest value that a regression may predict, such as "
+        "`[0, null]`. By default nothing is clipped.",
+    )
+    seed: int = Field(default=0, ge=0, lt=2**63, description="One seed gives one model.")
+
+
+class RolesPlan(Plan):
     target: str
     task: Task
     task_reason: str
     features: list[str]
     ignored: list[Ignored]
     weight: str | None
-    positive_class: Label | None
     bounds: Bounds | None
-    learner: AnyLearner
-    validation: Validation
-    validation_reason: str
     seed: int
 
+    def columns(self) -> list[str]:
+        return [*self.features, self.target, self.weight or self.target]
 
-class _Columns(dict[str, ColumnProfile]):
+    def roles(self, dataset: Dataset) -> Roles:
+        spellings = {column.name: column.spelling for column in dataset.columns}
+        features = {name: spellings[name] for name in self.features}
+        return Roles(self.target, self.task, features, self.weight, self.bounds or (None, None))
+
+
+class Columns(dict[str, ColumnProfile]):
+    """A dataset's columns by name."""
+
+    def __init__(self, db: Database, dataset: str) -> None:
+        found = Dataset.of(db.get(DatasetRow, dataset))
+        super().__init__((column.name, column) for column in found.columns)
+        self.rows = found.rows
+
     def named(self, field: str, name: str) -> ColumnProfile:
         column = self.get(name) or self.get(tidy(pa.array([name]))[0].as_py())
         if column is None:
@@ -51,35 +84,46 @@ class _Columns(dict[str, ColumnProfile]):
         return column
 
 
-def plan_training(request: TrainRequest, dataset: Dataset) -> TrainPlan:
-    columns = _Columns((column.name, column) for column in dataset.columns)
+def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
     target = columns.named("target", request.target)
-    rows = dataset.rows - target.missing
-    task, task_reason = _task(request.task, target, rows)
-    if request.positive_class is not None:
-        find_class(_two_classes(target) if task == "classification" else (), request.positive_class)
+    task, task_reason = _task(request.task, target, columns.rows - target.missing)
     weight = None if request.weight is None else _weight(columns.named("weight", request.weight))
     if weight == target.name:
         raise InvalidInput("invalid_weight", f"weight: {weight!r} is the target.")
     features, ignored = _features(request, columns, target.name, weight)
-    validation, validation_reason = (
-        (request.validation, "It was asked for.") if request.validation else choose_validation(rows)
-    )
-    validation.require_rows(rows)
-    return TrainPlan(
+    return RolesPlan(
         target=target.name,
         task=task,
         task_reason=task_reason,
         features=features,
         ignored=ignored,
         weight=weight,
-        positive_class=request.positive_class,
         bounds=request.bounds and _bounds(request.bounds, task),
-        learner=_learner(request.learner, task, task_reason),
-        validation=validation,
-        validation_reason=validation_reason,
         seed=request.seed,
     )
+
+
+def require_class(wanted: Label, plan: RolesPlan, columns: Columns) -> None:
+    target = columns[plan.target]
+    find_class(_two_classes(target) if plan.task == "classification" else (), wanted)
+
+
+def require_able(learner: Learner, plan: RolesPlan) -> None:
+    """Refuse a learner that cannot do the task, or that has such a member."""
+    task = plan.task
+    for each in learner.nested(task):
+        fault = each.conflict(task)
+        if task not in each.tasks:
+            role = "" if each is learner else f", a member of {learner.algorithm},"
+            able = (kind.model_validate({}).algorithm for kind in LEARNERS if task in kind.tasks)
+            fault = (
+                f"{each.algorithm}{role} cannot do that. Use one of {', '.join(able)}; or "
+                'set "task": "classification" if the values are classes.'
+            )
+        if fault:
+            raise InvalidInput(
+                "unsupported_task", f"The task is {task}. {plan.task_reason} {fault}"
+            )
 
 
 def _task(asked: Task | None, target: ColumnProfile, rows: int) -> tuple[Task, str]:
@@ -152,7 +196,7 @@ def _weight(column: ColumnProfile) -> str:
 
 
 def _features(
-    request: TrainRequest, columns: _Columns, target: str, weight: str | None
+    request: RolesRequest, columns: Columns, target: str, weight: str | None
 ) -> tuple[list[str], list[Ignored]]:
     left_out = {columns.named("ignore", name).name: "It is in ignore." for name in request.ignore}
     if request.features is None:
@@ -173,20 +217,3 @@ def _features(
         reasons = "".join(f" {each.name!r}: {each.reason}" for each in ignored[:5])
         raise InvalidInput("no_features", f"No column is left to predict from.{reasons}")
     return features, ignored
-
-
-def _learner(asked: Learner | None, task: Task, reason: str) -> Learner:
-    able = [kind.model_validate({}) for kind in LEARNERS if task in kind.tasks]
-    learner = asked or able[0]
-    for each in learner.nested(task):
-        fault = each.conflict(task)
-        if task not in each.tasks:
-            role = "" if each is learner else f", a member of {learner.algorithm},"
-            names = ", ".join(other.algorithm for other in able)
-            fault = (
-                f"{each.algorithm}{role} cannot do that. Use one of {names}; or "
-                'set "task": "classification" if the values are classes.'
-            )
-        if fault:
-            raise InvalidInput("unsupported_task", f"The task is {task}. {reason} {fault}")
-    return learner

@@ -1,0 +1,53 @@
+"""What a kind of job declares: its request, how that is planned, and how the plan is done."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from core.options import Options
+from service.jobs.work import Work
+from service.store.database import Database
+
+MAX_TIME_LIMIT = 30 * 86_400
+
+
+class JobRequest(Options, frozen=True):
+    """A subclass's docstring describes its route."""
+
+    dataset: str = Field(description="The id that the upload returned.")
+    time_limit: float = Field(
+        default=3600,
+        gt=0,
+        le=MAX_TIME_LIMIT,
+        description="Seconds, after which the job fails. Queueing and compiling do not count.",
+    )
+
+    def seconds(self) -> float:
+        """The time limit that applies."""
+        return self.time_limit
+
+
+class Plan(BaseModel):
+    """A request with its open choices made. It is stored, so a new field needs a default."""
+
+    def needs(self) -> list[str]:
+        """Models, and further datasets, that may not be deleted while the job is open."""
+        return []
+
+
+R = TypeVar("R", bound=JobRequest)
+P = TypeVar("P", bound=Plan)
+
+
+@dataclass(frozen=True)
+class Kind(Generic[R, P]):
+    name: str
+    request: type[R]
+    plan: type[P]
+    result: type[BaseModel]
+    prepare: Callable[[R, Database], P]
+    """At submission, in the API process: refuse what cannot succeed. Reads no rows."""
+    perform: Callable[[P, Work], None]
+    """In a child process, perhaps more than once. Ends with `Work.end` or `Work.end_storing`."""

@@ -1,0 +1,8 @@
+"""The one list of the kinds of job, in the order of their routes."""
+
+from typing import Any
+
+from service.jobs.kind import Kind
+from service.jobs.train import TRAIN
+
+KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (TRAIN,)}
