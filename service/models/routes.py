@@ -6,8 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from service.models.cache import ModelCache
 from service.models.schemas import Model, ModelListing
-from service.store import blobs
-from service.store.database import find
+from service.store import aliases, blobs
 from service.store.tables import ModelRow
 from service.web.paging import Page, page_of
 from service.web.requests import Db, json_response, part
@@ -25,7 +24,8 @@ def list_models(listing: Annotated[ModelListing, Query()], db: Db) -> Page[Model
 @router.get("/{ref}")
 def get_model(ref: str, db: Db) -> Model:
     """What the model takes, how it was made, and how well it did on rows that it had not seen."""
-    return Model.of(db.get(ModelRow, ref))
+    with db.read() as session:
+        return Model.of(aliases.resolve(session, ref))
 
 
 @router.get("/{ref}/structure", response_model=dict[str, Any])
@@ -36,6 +36,9 @@ def get_structure(ref: str, models: Models) -> Response:
 
 @router.delete("/{ref}", status_code=204)
 def delete_model(ref: str, db: Db, models: Models) -> None:
+    """Refused while an alias points at the model."""
     with db.write() as session:
-        blobs.remove(session, find(session, ModelRow, ref, lock=True))
+        row = aliases.resolve(session, ref, lock=True)
+        aliases.require_unnamed(session, row)
+        blobs.remove(session, row)
     models.drop(ref)
