@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
+import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
-from core.arrays import Floats
-from core.data.rows import Row, encode_rows
-from core.data.schema import Schema, label_text
+from core.answers import Answers, Asking
+from core.data.rows import Encoded, Row, RowName, encode_columns, encode_rows, json_row
+from core.data.schema import Schema
 from core.errors import InvalidInput, Notice
 from core.learner import Learner, Model, outputs_of
 from core.learners import AnyLearner
@@ -33,36 +33,36 @@ class Predictor:
     learner: Learner
     model: Model
 
-    def predict(
-        self, rows: Sequence[Row], allow_absent: bool = False, strict: bool = False
-    ) -> list[dict[str, Any]]:
-        """One answer for each row. With `strict`, a row that would get a warning is refused."""
-        inputs, warnings = encode_rows(self.schema, rows, allow_absent)
+    def predict(self, rows: Sequence[Row], **options: Any) -> list[dict[str, Any]]:
+        """One answer for each JSON row. The options are those of `Asking`."""
+        return self.answer_rows(rows, Asking(**options)).rows()
+
+    def answer_rows(self, rows: Sequence[Row], asking: Asking) -> Answers:
+        return self.answer(encode_rows(self.schema, rows, asking.allow_absent), asking)
+
+    def answer_table(
+        self, table: pa.Table, asking: Asking, row_name: RowName = json_row
+    ) -> Answers:
+        """The columns may have other types than they had in training."""
+        encoded = encode_columns(self.schema, table, asking.allow_absent, row_name)
+        return self.answer(encoded, asking)
+
+    def answer(self, encoded: Encoded, asking: Asking) -> Answers:
+        """The one path under every route. With `strict`, a row with a warning is refused."""
+        inputs, warnings, row_name = encoded
         outputs = self.schema.clip(outputs_of(self.model, inputs))
         if self.schema.never_negative:
-            for index in np.flatnonzero(outputs < 0).tolist():
+            for index in (outputs[:, 0] < 0).nonzero()[0].tolist():
                 warnings[index].append(_NEGATIVE)
-        if strict and warnings:
+        if asking.strict and warnings:
             index = min(warnings)
             first = warnings[index][0]
-            where = f"rows[{index}]" + (f", {first.column!r}" if first.column else "")
+            where = row_name(index) + (f", {first.column!r}" if first.column else "")
             raise InvalidInput(
                 first.code, f"{where}: {first.message} With strict, that is refused."
             )
-        answers = self._answers(outputs)
-        for index, notices in warnings.items():
-            answers[index]["warnings"] = [notice.model_dump() for notice in notices]
-        return answers
-
-    def _answers(self, outputs: Floats) -> list[dict[str, Any]]:
-        classes = self.schema.classes
-        if not classes:
-            return [{"value": value} for value in outputs[:, 0].tolist()]
-        names = [label_text(label) for label in classes]
-        return [
-            {"value": classes[best], "probabilities": dict(zip(names, shares, strict=True))}
-            for best, shares in zip(np.argmax(outputs, 1).tolist(), outputs.tolist(), strict=True)
-        ]
+        chosen = outputs.argmax(1) if self.schema.classes else None
+        return Answers(self.schema, outputs, chosen, warnings)
 
     def structure(self) -> dict[str, Any]:
         return {"algorithm": self.learner.algorithm, **self.model.structure(self.schema)}

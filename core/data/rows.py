@@ -1,159 +1,197 @@
-"""From the JSON rows of a request to the matrix that models answer."""
+"""From JSON rows, or from an Arrow table, to the matrix that models answer."""
 
-import math
 import reprlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats
-from core.data.schema import Feature, Schema, label_text, plain_label, plain_number
-from core.data.spelling import parse, tidy
-from core.data.table import as_numbers
+from core.compiled import kernel
+from core.data.cells import PLAIN_NUMBERS, Read, Unreadable, read_cells, read_column
+from core.data.schema import Feature, Schema
+from core.data.spelling import tidy
 from core.errors import InvalidInput, Notice, nearest
 
 Row = dict[str, Any]
 RowWarnings = defaultdict[int, list[Notice]]
+RowName = Callable[[int], str]
+"""What a message calls the row at an index."""
 
-_FAR = 0.5
-"""A number is flagged when it lies outside the training range by this share of that range."""
-_PLAIN_NUMBERS = frozenset({int, float, type(None)})
+MOST_WARNINGS = 10
+"""Of one kind on one row, so that an answer stays in proportion to its request."""
+
 _EXPECTED = {
     "number": "a number",
     "category": "text",
     "boolean": "true or false",
     "date": "a date, such as 2024-01-31",
 }
+_NOTHING_KNOWN = Notice(
+    code="nothing_known",
+    message="No feature has a known value, so this is the answer for an average row.",
+)
 
 
 class Encoded(NamedTuple):
     inputs: Floats
     warnings: RowWarnings
-    """By row number."""
+    """By row index."""
+    row_name: RowName
+
+
+def json_row(index: int) -> str:
+    return f"rows[{index}]"
 
 
 def encode_rows(schema: Schema, rows: Sequence[Row], allow_absent: bool = False) -> Encoded:
     """Features are matched by name, other keys are ignored, and `None` is unknown."""
     inputs = np.empty((schema.shape.inputs, len(rows)))
-    warnings: RowWarnings = defaultdict(list)
-    tidied = False
-    for feature, span in zip(schema.features, schema.spans, strict=True):
-        name = feature.name
-        try:
-            cells = [row[name] for row in rows]
-        except KeyError:
-            rows, tidied = rows if tidied else _with_tidy_keys(rows), True
-            if not allow_absent and not all(name in row for row in rows):
-                raise _absent(schema, rows, name) from None
-            cells = [row.get(name) for row in rows]
-        if feature.spelling.type == "date":
-            inputs[span] = feature.expand(_values(feature, cells))
-        elif feature.spelling.type == "number":
-            inputs[span.start] = values = _values(feature, cells)
-            if feature.missing_numbers:
-                inputs[span.start, np.isin(values, feature.missing_numbers)] = np.nan
+    encoded = Encoded(inputs, defaultdict(list), json_row)
+    try:
+        rest = {place: schema.features[place].name for place in _fill_plain(schema, rows, inputs)}
+        columns = {place: [row[name] for row in rows] for place, name in rest.items()}
+    except KeyError:
+        return encode_rows(schema, _completed(schema, rows, allow_absent))
+    for place, cells in columns.items():
+        _fill(schema, place, encoded, read_cells, cells)
+    return _checked(schema, encoded)
+
+
+def encode_columns(
+    schema: Schema, table: pa.Table, allow_absent: bool = False, row_name: RowName = json_row
+) -> Encoded:
+    """As `encode_rows`, for columns of any type: `3`, `3.0` and `"3"` agree."""
+    names = set(table.column_names)
+    require_features(schema, names, allow_absent)
+    inputs = np.empty((schema.shape.inputs, table.num_rows))
+    encoded = Encoded(inputs, defaultdict(list), row_name)
+    for place, feature in enumerate(schema.features):
+        if feature.name in names and table.num_rows:
+            column = table[feature.name]
+            whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            _fill(schema, place, encoded, read_column, whole)
         else:
-            inputs[span.start] = _codes(feature, cells, warnings)
-    _flag_far_numbers(schema, inputs, warnings)
-    for index in np.flatnonzero(np.isnan(inputs).all(axis=0)).tolist():
-        if not any(feature.name in rows[index] for feature in schema.features):
-            raise _absent(schema, rows[index : index + 1], schema.features[0].name, index)
-        message = "No feature has a known value, so this is the answer for an average row."
-        warnings[index].append(Notice(code="nothing_known", message=message))
-    return Encoded(inputs, warnings)
+            inputs[schema.spans[place]] = np.nan
+    return _checked(schema, encoded)
 
 
-def _with_tidy_keys(rows: Sequence[Row]) -> list[Row]:
-    """Column names lost their padding when the file was read; keys copied from it may have it."""
+def require_features(
+    schema: Schema, names: Collection[str], allow_absent: bool, where: str = "The table"
+) -> None:
+    """Refuse columns or keys that lack a feature; with `allow_absent`, that lack them all."""
+    absent = [feature.name for feature in schema.features if feature.name not in names]
+    if absent and (not allow_absent or len(absent) == len(schema.features)):
+        unused = set(names) - {feature.name for feature in schema.features}
+        more = f" (and {len(absent) - 1:,} more)" if len(absent) > 1 else ""
+        raise InvalidInput(
+            "absent_feature",
+            f"{where} lacks the feature {absent[0]!r}{more}."
+            + nearest(absent[0], unused, "The nearest name sent is")
+            + " Send null for an unknown value, or set allow_absent and send at least one feature.",
+        )
+
+
+def _fill_plain(schema: Schema, rows: Sequence[Row], inputs: Floats) -> list[int]:
+    """Fill in all numbers at once, and all labels, if they are as programs write them.
+
+    Returns the places of the features that are left to be read one by one.
+    """
+    numbers, labels = schema.numbers, schema.labels
+    rest = list(schema.dates)
+    if numbers.places:
+        cells = list(chain.from_iterable(map(numbers.cells_of, rows)))
+        if PLAIN_NUMBERS.issuperset(map(type, cells)):
+            numbers.fill(inputs, cells)
+        else:
+            rest += numbers.places
+    if labels.places:
+        cells = list(chain.from_iterable(map(labels.cells_of, rows)))
+        try:
+            labels.fill(inputs, list(map(getitem, schema.label_codes * len(rows), cells)))
+        except (KeyError, TypeError):
+            rest += labels.places
+    return sorted(rest)
+
+
+def _completed(schema: Schema, rows: Sequence[Row], allow_absent: bool) -> list[Row]:
+    """Rows that hold every feature.
+
+    Column names lost their padding when the file was read; keys copied from it may have it.
+    """
     keys = list({key for row in rows for key in row})
     tidied = dict(zip(keys, tidy(pa.array(keys, pa.string())).to_pylist(), strict=True))
-    return [{tidied[key]: cell for key, cell in row.items()} | row for row in rows]
+    unknown = dict.fromkeys(feature.name for feature in schema.features)
+    completed = []
+    for index, given in enumerate(rows):
+        row = {tidied[key]: cell for key, cell in given.items()} | given
+        require_features(schema, row, allow_absent, json_row(index))
+        completed.append(unknown | row)
+    return completed
 
 
-def _absent(schema: Schema, rows: Sequence[Row], name: str, first: int = 0) -> InvalidInput:
-    index, row = next((i, row) for i, row in enumerate(rows, first) if name not in row)
-    unused = row.keys() - {feature.name for feature in schema.features}
-    hint = nearest(name, unused, "The nearest key sent is")
-    return InvalidInput(
-        "absent_feature",
-        f"rows[{index}] lacks the feature {name!r}.{hint}"
-        " Send null for an unknown value, or set allow_absent and send at least one feature.",
-    )
+def _fill(
+    schema: Schema, place: int, encoded: Encoded, read: Callable[[Feature, Any], Read], cells: Any
+) -> None:
+    feature = schema.features[place]
+    try:
+        values, unseen = read(feature, cells)
+    except Unreadable as fault:
+        raise InvalidInput(
+            "invalid_cell",
+            f"{encoded.row_name(fault.position)} has {reprlib.repr(fault.cell)} for "
+            f"{feature.name!r}, which takes {_EXPECTED[feature.spelling.type]}, "
+            "or null if unknown.",
+        ) from None
+    for at, part in enumerate(feature.expand(values), schema.spans[place].start):
+        encoded.inputs[at] = part
+    for index, notice in unseen.items():
+        if len(notices := encoded.warnings[index]) < MOST_WARNINGS:
+            notices.append(notice)
 
 
-def _unreadable(feature: Feature, index: int, cell: object) -> InvalidInput:
-    return InvalidInput(
-        "invalid_cell",
-        f"rows[{index}] has {reprlib.repr(cell)} for {feature.name!r}, which takes "
-        f"{_EXPECTED[feature.spelling.type]}, or null if unknown.",
-    )
+def _checked(schema: Schema, encoded: Encoded) -> Encoded:
+    """Blank the numbers that mark a missing value, and flag the doubtful rows."""
+    inputs, warnings, _ = encoded
+    for at, marks in schema.missing_numbers:
+        inputs[at, np.isin(inputs[at], marks)] = np.nan
+    if _any_doubt(inputs, schema.usual):
+        _flag_far_numbers(schema, inputs, warnings)
+        for index in np.flatnonzero(np.isnan(inputs).all(axis=0)).tolist():
+            warnings[index].append(_NOTHING_KNOWN)
+    return encoded
 
 
-def _values(feature: Feature, cells: list[Any]) -> Floats:
-    """A number's or a date's cells. Text is read as the training file spelt it."""
-    plain = _PLAIN_NUMBERS if feature.spelling.type == "number" else {type(None)}
-    if plain.issuperset(map(type, cells)):
-        return np.array(cells, np.float64)
-    spelt = [index for index, cell in enumerate(cells) if type(cell) not in plain]
-    for index in spelt:
-        if not isinstance(cells[index], str):
-            raise _unreadable(feature, index, cells[index])
-    parsed = parse(pa.array([cells[index] for index in spelt], pa.string()), feature.spelling)
-    if parsed.unreadable.any():
-        index = spelt[parsed.unreadable.argmax()]
-        raise _unreadable(feature, index, cells[index])
-    values = np.array([cell if type(cell) in plain else None for cell in cells], np.float64)
-    values[spelt] = as_numbers(parsed.values)
-    return values
-
-
-def _codes(feature: Feature, cells: list[Any], warnings: RowWarnings) -> list[float]:
-    """A category's or a boolean's cells. Only those not spelt exactly as stored are parsed."""
-    known = feature.codes
-    codes = []
-    odd: defaultdict[str, list[int]] = defaultdict(list)
-    for index, cell in enumerate(cells):
-        if isinstance(cell, dict | list):
-            raise _unreadable(feature, index, cell)
-        code = math.nan if cell is None else known.get(cell)
-        if code is None:
-            odd[label_text(plain_number(cell) if isinstance(cell, float) else cell)].append(index)
-        codes.append(math.nan if code is None else code)
-    if not odd:
-        return codes
-
-    parsed = parse(pa.array(list(odd), pa.string()), feature.spelling)
-    for value, unreadable, indices in zip(
-        parsed.values.to_pylist(), parsed.unreadable, odd.values(), strict=True
-    ):
-        if unreadable:
-            raise _unreadable(feature, indices[0], cells[indices[0]])
-        if value is None:
-            continue
-        code = known.get(value, feature.plain_codes.get(plain_label(label_text(value))))
-        for index in indices:
-            if code is not None:
-                codes[index] = code
-            else:
-                message = f"{reprlib.repr(value)} was not seen in training, and counts as unknown."
-                warnings[index].append(
-                    Notice(code="unseen_category", column=feature.name, message=message)
-                )
-    return codes
+@kernel
+def _any_doubt(inputs: Floats, usual: Floats) -> bool:
+    """Whether a number is outside what is usual, or a row has nothing known."""
+    far = 0
+    for at in range(inputs.shape[0]):
+        low, high, values = usual[0, at, 0], usual[1, at, 0], inputs[at]
+        for row in range(values.size):
+            far += (values[row] < low) | (values[row] > high)
+    for row in range(inputs.shape[1]):
+        at = 0
+        while at < inputs.shape[0] and np.isnan(inputs[at, row]):
+            at += 1
+        far += at == inputs.shape[0]
+    return far > 0
 
 
 def _flag_far_numbers(schema: Schema, inputs: Floats, warnings: RowWarnings) -> None:
-    low, high = schema.ranges
-    reach = _FAR * high - _FAR * low
-    for column, index in zip(
-        *((inputs < low - reach) | (inputs > high + reach)).nonzero(), strict=True
-    ):
+    (low, high), (least, most) = schema.ranges, schema.usual
+    far = (inputs < least) | (inputs > most)
+    rows = np.flatnonzero(far.any(axis=0))
+    far = far[:, rows]
+    columns, places = (far & (far.cumsum(axis=0, dtype=np.int32) <= MOST_WARNINGS)).nonzero()
+    for column, index in zip(columns.tolist(), rows[places].tolist(), strict=True):
         message = (
             f"{inputs[column, index]:g} is far outside the training range, "
             f"{low[column, 0]:g} to {high[column, 0]:g}."
         )
         name = schema.inputs[column].name
-        warnings[int(index)].append(Notice(code="out_of_range", column=name, message=message))
+        warnings[index].append(Notice(code="out_of_range", column=name, message=message))

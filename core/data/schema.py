@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,6 +19,9 @@ Label = bool | int | float | str
 Bounds = tuple[float | None, float | None]
 
 _DAY = 86_400  # dates are held as seconds since 1970
+_FAR = 0.5
+"""A number is flagged when it lies outside the training range by this share of that range."""
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
 
 def _calendar(seconds: Floats, unit: str) -> Array:
@@ -94,9 +99,26 @@ class Feature(BaseModel, frozen=True, allow_inf_nan=False):
         return {text: float(code) for code, text in enumerate(plain) if counts[text] == 1}
 
     @cached_property
+    def number_codes(self) -> dict[float, float]:
+        """Codes by the one category that spells a number: 1.5 finds `1.50`, but 7 never `007`."""
+        spelt = [
+            (float(category), code)
+            for category, code in self.codes.items()
+            if isinstance(category, str) and _DECIMAL.fullmatch(category)
+        ]
+        counts = Counter(number for number, _ in spelt)
+        return {number: code for number, code in spelt if counts[number] == 1}
+
+    @cached_property
     def missing_numbers(self) -> list[float]:
-        """The missing marks that are numbers, such as -999."""
+        """A number's missing marks that are numbers themselves, such as -999."""
+        if self.spelling.type != "number":
+            return []
         return list(marked_numbers(self.spelling.missing, self.spelling.decimal).to_pylist())
+
+    @property
+    def is_coded(self) -> bool:
+        return self.spelling.type in ("category", "boolean")
 
     @property
     def date_parts(self) -> list[str]:
@@ -117,6 +139,24 @@ class Feature(BaseModel, frozen=True, allow_inf_nan=False):
         return [values, *(np.where(missing, np.nan, part) for part in parts)]
 
 
+class Block:
+    """Features of one kind, whose cells leave a request's rows and enter the matrix together."""
+
+    def __init__(self, schema: "Schema", *kinds: str) -> None:
+        features = schema.features
+        self.places = [at for at, each in enumerate(features) if each.spelling.type in kinds]
+        self._inputs = np.array([schema.spans[at].start for at in self.places], np.intp)
+        names = [features[at].name for at in self.places]
+        self.cells_of: Callable[[dict[str, Any]], Sequence[Any]] = (
+            itemgetter(*names) if len(names) > 1 else lambda row: [row[name] for name in names]
+        )
+
+    def fill(self, inputs: Floats, cells: list[Any]) -> None:
+        """`cells` are numbers and `None`s, row after row."""
+        values = np.fromiter(cells, np.float64, len(cells))
+        inputs[self._inputs] = values.reshape(-1, len(self.places)).T
+
+
 class Schema(BaseModel, frozen=True, allow_inf_nan=False):
     features: tuple[Feature, ...]
     target: str
@@ -130,6 +170,10 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
     def clip(self, outputs: Floats) -> Floats:
         low, high = self.bounds
         return outputs if low is None and high is None else np.clip(outputs, low, high)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        return [label_text(label) for label in self.classes]
 
     @cached_property
     def inputs(self) -> list[Input]:
@@ -157,3 +201,34 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
         for feature, span in zip(self.features, self.spans, strict=True):
             ranges[:, span.start, 0] = feature.range or np.nan
         return ranges
+
+    @cached_property
+    def usual(self) -> Floats:
+        """As `ranges`, widened to where a number starts to be flagged."""
+        low, high = self.ranges
+        reach = _FAR * high - _FAR * low
+        with np.errstate(over="ignore"):
+            return np.array([low - reach, high + reach])
+
+    @cached_property
+    def numbers(self) -> Block:
+        return Block(self, "number")
+
+    @cached_property
+    def labels(self) -> Block:
+        return Block(self, "category", "boolean")
+
+    @cached_property
+    def dates(self) -> list[int]:
+        return Block(self, "date").places
+
+    @cached_property
+    def label_codes(self) -> list[dict[Any, float]]:
+        """For each of `labels`, the codes of the cells that need no parsing."""
+        return [{None: np.nan, **self.features[at].codes} for at in self.labels.places]
+
+    @cached_property
+    def missing_numbers(self) -> list[tuple[int, list[float]]]:
+        """The inputs in which some numbers mark a missing value, with those numbers."""
+        marks = zip(self.spans, (each.missing_numbers for each in self.features), strict=True)
+        return [(span.start, numbers) for span, numbers in marks if numbers]

@@ -6,9 +6,9 @@ from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, SkipValidation, ValidationError
 
+from core.answers import Asking
 from core.data.schema import Label
 from core.errors import InvalidInput, Notice, TooLarge
-from core.options import Options
 from core.predictor import Predictor
 from service.models.cache import ModelCache
 from service.settings import Settings
@@ -21,13 +21,11 @@ _SMALL_BODY = 8192
 """Bytes. Such a request is answered sooner than a thread could be found for it."""
 
 
-class PredictRequest(Options, frozen=True):
+class PredictRequest(Asking, frozen=True):
     rows: SkipValidation[list[dict[str, Any]]] = Field(
         description="One object for each row, keyed by feature name. Other keys are ignored, and "
         "null means unknown. A cell is plain JSON, or text spelt as in the training file."
     )
-    allow_absent: bool = Field(default=False, description="Take an absent feature as unknown.")
-    strict: bool = Field(default=False, description="Refuse a row that would get a warning.")
 
 
 class Prediction(BaseModel):
@@ -83,5 +81,5 @@ def _answer(ref: str, predictor: Predictor, body: bytes, settings: Settings) -> 
             f"This model takes {most:,} rows in one request, and there are {len(rows):,}. "
             "FITYARD_MAX_PREDICT_ROWS and FITYARD_MAX_PREDICT_CELLS set that limit.",
         )
-    predictions = predictor.predict(rows, asked.allow_absent, asked.strict)
+    predictions = predictor.answer_rows(rows, asked).rows()
     return json_response({"model": ref, "predictions": predictions})

@@ -6,10 +6,11 @@ import zipfile
 from datetime import datetime
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from core.assess.validation import NoValidation
-from core.data.rows import encode_rows
+from core.data.rows import encode_columns, encode_rows
 from core.data.spelling import Spelling
 from core.data.table import Roles, encode_table
 from core.errors import CorruptModel, InvalidInput
@@ -31,7 +32,7 @@ ROW = {"count": 3, "code": "3", "flag": True, "when": "2024-02-29T13:30:00"}
 
 
 def encoded(**cells):
-    inputs, warnings = encode_rows(SCHEMA, [ROW | cells])
+    inputs, warnings, _ = encode_rows(SCHEMA, [ROW | cells])
     return inputs[:, 0], [notice.code for notice in warnings[0]]
 
 
@@ -49,6 +50,59 @@ def test_a_request_gives_the_numbers_that_training_saw():
     schema, data, _ = encode_table(table, roles_of(table, "y"))
     rows = json.loads(json.dumps(table.to_pylist(), default=str))
     np.testing.assert_array_equal(encode_rows(schema, rows).inputs, data.dense())
+    np.testing.assert_array_equal(encode_columns(schema, table).inputs, data.dense())
+    as_text = pa.table({name: table[name].cast(pa.string()) for name in table.column_names})
+    np.testing.assert_array_equal(encode_columns(schema, as_text).inputs, data.dense())
+
+
+def labels(*cells):
+    return pa.array(cells, pa.string()).dictionary_encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "cells"),
+    [
+        ("count", pa.array([3, None], pa.int8()), [3, None]),
+        ("count", pa.array([3, np.nan], pa.float32()), [3, None]),
+        ("count", labels("003", "NA"), [3, None]),
+        ("count", labels("junk", "4", None)[1:], [4, None]),
+        ("code", pa.array([3.0, 4.5, np.nan]), ["3", "4.5", None]),
+        ("code", pa.array([True, None, False]), ["true", None, "false"]),
+        ("code", labels("03", "3", "03"), ["03", "3", "03"]),
+        ("flag", pa.array([1.0, 0.0]), [True, False]),
+        ("flag", labels("yes", "FALSE"), [True, False]),
+        ("when", pa.array([20240229.0, None]), ["2024-02-29", None]),
+        ("when", labels("29 Feb 2024", "?"), ["2024-02-29", None]),
+        *((name, pa.nulls(2, kind), [None] * 2) for name in ROW for kind in ("null", "f8", "bool")),
+    ],
+)
+def test_a_column_of_another_type_gives_what_json_does(name, column, cells):
+    table = pa.table({key: [cell] * len(cells) for key, cell in ROW.items()} | {name: column})
+    found = encode_columns(SCHEMA, table)
+    expected = encode_rows(SCHEMA, [ROW | {name: cell} for cell in cells])
+    np.testing.assert_array_equal(found.inputs, expected.inputs)
+    assert found.warnings == expected.warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("count", labels("1", "1", "many")),
+        ("count", pa.array(["1", "1", "many"])),
+        ("count", pa.array([1, 1, np.inf])),
+        ("count", pa.array([None, None, True])),
+        ("flag", pa.array([1, 1, 2])),
+        ("when", pa.array([None, None, 45322.0])),
+    ],
+)
+def test_a_columns_unreadable_cell_is_named_by_its_row(name, column):
+    with pytest.raises(InvalidInput, match=rf"Row 12 has .* for '{name}'"):
+        encode_columns(SCHEMA, pa.table({name: column}), True, lambda index: f"Row {index + 10}")
+
+
+def test_a_table_that_lacks_features_is_refused():
+    with pytest.raises(InvalidInput, match=r"'count' \(and 3 more\).*'Count'"):
+        encode_columns(SCHEMA, pa.table({"Count": [1]}), allow_absent=True)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +118,7 @@ def test_a_request_gives_the_numbers_that_training_saw():
     ],
 )
 def test_spellings_of_one_value_agree(name, spellings):
-    inputs, warnings = encode_rows(SCHEMA, [ROW | {name: cell} for cell in spellings])
+    inputs, warnings, _ = encode_rows(SCHEMA, [ROW | {name: cell} for cell in spellings])
     np.testing.assert_array_equal(inputs, np.tile(inputs[:, :1], len(spellings)))
     assert np.isnan(inputs).any() == (spellings[0] is None)
     assert not warnings
@@ -98,6 +152,7 @@ def test_keys_may_be_padded_as_the_files_header_was(allow_absent):
         (["1", "2", "3+"], [2, "2.0", "02"], [1, 1, np.nan]),
         (["False", "True", "Unknown"], [True, "true", "unknown"], [1, 1, np.nan]),
         (["1", "1.0", "x"], ["1", "1.0"], [0, 1]),
+        (["1.50", "007", "x"], [1.5, "1.5", 7], [0, np.nan, np.nan]),
     ],
 )
 def test_plain_json_finds_labels_spelt_as_numbers_or_booleans(labels, cells, codes):

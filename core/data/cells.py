@@ -1,0 +1,137 @@
+"""One feature's cells as numbers or codes, from JSON values or from an Arrow column."""
+
+import math
+import reprlib
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from core.arrays import Floats
+from core.data.schema import Feature, date_text, label_text, plain_label, plain_number
+from core.data.spelling import parse
+from core.data.table import as_numbers
+from core.errors import Notice
+
+PLAIN_NUMBERS = frozenset({int, float, type(None)})
+
+
+class Read(NamedTuple):
+    values: Floats
+    unseen: dict[int, Notice]
+    """By position."""
+
+
+class Unreadable(Exception):
+    """The caller knows what the user calls the row at `position`."""
+
+    def __init__(self, position: int, cell: object) -> None:
+        self.position, self.cell = position, cell
+
+
+def read_cells(feature: Feature, cells: Sequence[Any]) -> Read:
+    """JSON values. Text is read as the training file spelt it."""
+    if feature.is_coded:
+        return _codes(feature, cells)
+    plain = PLAIN_NUMBERS if feature.spelling.type == "number" else {type(None)}
+    if plain.issuperset(map(type, cells)):
+        return Read(np.array(cells, np.float64), {})
+    texts = [None if type(cell) in plain else cell for cell in cells]
+    for position, cell in enumerate(texts):
+        if not isinstance(cell, str | None):
+            raise Unreadable(position, cell)
+    values = np.array([cell if type(cell) in plain else None for cell in cells], np.float64)
+    return Read(np.fmax(values, _parsed(feature, pa.array(texts, pa.string()))), {})
+
+
+def read_column(feature: Feature, column: pa.Array) -> Read:
+    """A column of any type, which need not be the type that the feature had in training."""
+    kind, held = feature.spelling.type, column.type
+    if kind == "number" and (pa.types.is_floating(held) or pa.types.is_integer(held)):
+        values = as_numbers(column)
+        if (infinite := np.isinf(values)).any():
+            raise Unreadable(int(infinite.argmax()), float(values[infinite][0]))
+        return Read(values, {})
+    if kind == "date" and pa.types.is_timestamp(held):
+        return Read(as_numbers(column.cast(pa.timestamp("us"), safe=False)), {})
+    if not feature.is_coded and pa.types.is_string(held):
+        return Read(_parsed(feature, column), {})
+    return _by_distinct_value(feature, column)
+
+
+def _by_distinct_value(feature: Feature, column: pa.Array) -> Read:
+    if pa.types.is_dictionary(column.type):
+        # A slice keeps its whole dictionary, and what only other rows hold is not its fault.
+        used = column.indices.dictionary_encode(null_encoding="encode")
+        distinct = column.dictionary.take(used.dictionary)
+    else:
+        used = column.dictionary_encode(null_encoding="encode")
+        distinct = used.dictionary
+    places = used.indices.to_numpy(zero_copy_only=False)
+    try:
+        values, unseen = read_cells(feature, _as_json(feature, distinct))
+    except Unreadable as fault:
+        raise Unreadable(int((places == fault.position).argmax()), fault.cell) from None
+    rows = np.flatnonzero(np.isin(places, list(unseen))).tolist() if unseen else []
+    return Read(values[places], {row: unseen[places[row]] for row in rows})
+
+
+def _as_json(feature: Feature, distinct: pa.Array) -> list[Any]:
+    if pa.types.is_timestamp(distinct.type):
+        seconds = as_numbers(distinct.cast(pa.timestamp("us"), safe=False)).tolist()
+        return [None if math.isnan(each) else date_text(each) for each in seconds]
+    cells = [None if cell != cell else cell for cell in distinct.to_pylist()]  # NaN is unknown
+    if feature.spelling.type == "date":  # a file's 20240131 is typed as a number
+        return [cell if cell is None else _text(cell) for cell in cells]
+    return cells
+
+
+def _text(cell: Any) -> str:
+    return label_text(plain_number(cell) if isinstance(cell, float) else cell)
+
+
+def _parsed(feature: Feature, texts: pa.Array) -> Floats:
+    values, unreadable = parse(texts, feature.spelling)
+    if unreadable.any():
+        position = int(unreadable.argmax())
+        raise Unreadable(position, texts[position].as_py())
+    return as_numbers(values)
+
+
+def _codes(feature: Feature, cells: Sequence[Any]) -> Read:
+    """A category's or a boolean's cells. Only those not spelt exactly as stored are parsed."""
+    known = feature.codes
+    codes = np.full(len(cells), np.nan)
+    odd: defaultdict[str, list[int]] = defaultdict(list)
+    for position, cell in enumerate(cells):
+        if isinstance(cell, dict | list):
+            raise Unreadable(position, cell)
+        code = known.get(cell)
+        if code is None and type(cell) in (int, float):
+            code = feature.number_codes.get(cell)
+        if code is not None:
+            codes[position] = code
+        elif cell is not None:
+            odd[_text(cell)].append(position)
+    unseen: dict[int, Notice] = {}
+    if not odd:
+        return Read(codes, unseen)
+
+    parsed = parse(pa.array(list(odd), pa.string()), feature.spelling)
+    for value, unreadable, positions in zip(
+        parsed.values.to_pylist(), parsed.unreadable, odd.values(), strict=True
+    ):
+        if unreadable:
+            raise Unreadable(positions[0], cells[positions[0]])
+        if value is None:
+            continue
+        code = known.get(value, feature.plain_codes.get(plain_label(label_text(value))))
+        if code is not None:
+            codes[positions] = code
+        else:
+            message = f"{reprlib.repr(value)} was not seen in training, and counts as unknown."
+            notice = Notice(code="unseen_category", column=feature.name, message=message)
+            unseen.update(dict.fromkeys(positions, notice))
+    return Read(codes, unseen)
