@@ -1,5 +1,6 @@
 """A job's changes of state. A job may run more than once; only its latest attempt may write."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from sqlalchemy import ColumnElement, and_, case, exists, select, update
 from sqlalchemy.orm import Session
 
 from core.errors import FityardError
+from service.engine.parts import parts_of, seconds_spent
 from service.errors import Conflict
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, Json, Status, now
@@ -21,6 +23,7 @@ class Attempt:
     job: str
     number: int
     step: int = 0
+    parent: str | None = None
 
     @property
     def _is_current(self) -> ColumnElement[bool]:
@@ -35,24 +38,52 @@ class Attempt:
         change = update(JobRow).where(self._is_current).values(values).returning(JobRow.id)
         return session.connection().scalar(change) is not None
 
+    def row(self, db: Database) -> JobRow:
+        with db.read() as session:
+            if (row := session.scalar(select(JobRow).where(self._is_current))) is None:
+                raise superseded()
+            return row
+
     def is_current(self, db: Database) -> bool:
         with db.engine.connect() as connection:
             return bool(connection.scalar(select(exists().where(self._is_current))))
 
     def report(self, db: Database, fraction: float, stage: str) -> None:
-        """Progress never falls, even when an attempt starts over."""
+        """Progress never falls, even when an attempt starts over. A part reports its job's."""
         highest = case((JobRow.fraction > fraction, JobRow.fraction), else_=fraction)
+        change = update(JobRow).filter_by(id=self.parent or self.job, status="running")
         with db.write() as session:
-            self._write(session, fraction=highest, stage=stage)
+            session.connection().execute(change.values(fraction=highest, stage=stage))
+
+    def divide(self, db: Database, parts: Sequence[tuple[Json, float]], spent: float) -> None:
+        """End this step, `spent` seconds into the job, with a part for each plan and time limit."""
+        moment = now()
+        with db.write() as session:
+            if not self._write(session, step=self.step + 1, spent=spent, divided_at=moment):
+                raise superseded()
+            job = session.get_one(JobRow, self.job)
+            session.add_all(
+                JobRow(
+                    id=f"{job.id}-{job.step:05}-{index:05}",
+                    created_at=moment,
+                    parent=job.id,
+                    kind=job.kind,
+                    dataset=job.dataset,
+                    request={},
+                    plan=plan,
+                    time_limit=time_limit,
+                )
+                for index, (plan, time_limit) in enumerate(parts)
+            )
 
     def hold(self, session: Session) -> None:
         """Lock the job for the transaction, or raise if this attempt may not write."""
         if not self._write(session, status="running"):
             raise superseded()
 
-    def succeed(self, session: Session, outcome: Json) -> None:
+    def succeed(self, session: Session, outcome: Json, blob: str | None = None) -> None:
         """Call in the transaction that stores the result: it is undone if this raises."""
-        if not self._write(session, **ended("succeeded", outcome), fraction=1.0):
+        if not self._write(session, **ended("succeeded", outcome), fraction=1.0, blob=blob):
             raise superseded()
 
     def fail(self, db: Database, error: FityardError) -> None:
@@ -81,10 +112,16 @@ def begin(db: Database, job: str, most: int, last_fault: str) -> tuple[Attempt, 
         row = session.get(JobRow, job, with_for_update=True)
         if row is None or row.status not in OPEN:
             return None
+        if row.divided_at:  # its next step goes on with the same attempt
+            parts = parts_of(session, job)
+            if any(part.status in OPEN for part in parts):
+                return None
+            row.spent, row.divided_at = seconds_spent(row, parts), None
+            return Attempt(job, row.attempt, row.step, row.parent), row.time_limit
         if row.attempt - row.handed_back >= most:
             error = FityardError("crashed", f"The job was tried {most} times. {last_fault}")
             session.execute(update(JobRow).where(JobRow.id == job).values(failure(error)))
             return None
         row.attempt += 1
         row.status, row.stage, row.started_at = "running", "starting", row.started_at or now()
-        return Attempt(job, row.attempt, row.step), row.time_limit
+        return Attempt(job, row.attempt, row.step, row.parent), row.time_limit

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from dbos import DBOS
-from sqlalchemy import delete, select, update
+from sqlalchemy import and_, delete, select, update
 
+from service.engine.parts import WAITS, drop_parts
 from service.engine.queue import QUEUE, Queue, workflow_of
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow
@@ -59,13 +60,33 @@ def take_over(db: Database, queue: Queue) -> None:
         DBOS.wake_queue(QUEUE)
 
 
+def follow_up(db: Database, queue: Queue, key: str) -> None:
+    """After a step, enqueue its parts; after the last of those, the next step."""
+    with db.read() as session:
+        job = session.get(JobRow, key)
+        if job is None or not (job.parent or job.step):
+            return
+        if job.parent:
+            next_up = and_(JobRow.id == job.parent, JobRow.divided_at.is_not(None), ~WAITS)
+        else:
+            next_up = and_(JobRow.parent == key, JobRow.status == "queued")
+        ready = session.scalars(select(JobRow).where(next_up).order_by(JobRow.id)).all()
+    if ready or not job.parent:
+        with db.write() as session:
+            for each in ready:
+                queue.add(session, each)
+            drop_parts(session)
+
+
 def reconcile(db: Database, queue: Queue) -> None:
     """Drop ended workflows, and enqueue again any open job that is then without one.
 
     Workers that race here may enqueue a job once too often, which the attempt guard absorbs.
     """
+    with db.write() as session:
+        drop_parts(session)
     with db.read() as session:
-        open_jobs = session.scalars(select(JobRow).where(JobRow.status.in_(OPEN))).all()
+        open_jobs = session.scalars(select(JobRow).where(JobRow.status.in_(OPEN), ~WAITS)).all()
     workflows = queue.client.list_workflows(load_input=False, load_output=False)
     active = {each.workflow_id for each in workflows if each.status in ("ENQUEUED", "PENDING")}
     if ended := [each.workflow_id for each in workflows if each.workflow_id not in active]:

@@ -10,7 +10,7 @@ from threading import Event, Thread
 from typing import Self
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
-from sqlalchemy import exists, select
+from sqlalchemy import and_, exists, or_, select
 from sqlalchemy.exc import DBAPIError
 
 from core.errors import FityardError, OutOfTime
@@ -18,8 +18,9 @@ from service.engine import attempts
 from service.engine.attempts import Attempt
 from service.engine.child import Message
 from service.engine.children import Child, Pool, Watch
+from service.engine.parts import WAITS
 from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
-from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, reconcile, take_over
+from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, follow_up, reconcile, take_over
 from service.errors import Crashed
 from service.settings import Settings
 from service.store.blobs import sweep
@@ -71,6 +72,8 @@ class Worker:
         )
         def job(key: str) -> None:
             self._see_through(key)
+            _survive(lambda: follow_up(self._db, self._queue, key))
+            self._nudge.set()
 
         # Registered before the launch, or DBOS would take a second to notice the queue.
         self._queue.client.register_queue(
@@ -124,7 +127,6 @@ class Worker:
             attempt.fail(self._db, error)
         finally:
             self._running.remove(attempt)
-            self._nudge.set()
 
     def _watch(self, attempt: Attempt) -> Watch:
         deadline = math.inf
@@ -146,7 +148,8 @@ class Worker:
 
     def _dispatch(self) -> None:
         """Wake DBOS when there is a job and room for it; its own poll is slow and costs more."""
-        waiting = select(exists().where(JobRow.status == "queued"))
+        resumes = and_(JobRow.status == "running", JobRow.divided_at.is_not(None), ~WAITS)
+        waiting = select(exists().where(or_(JobRow.status == "queued", resumes)))
         pause = _EAGER_POLL
         while not self._stopping.is_set():
             nudged = self._nudge.wait(pause)

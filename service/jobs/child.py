@@ -8,7 +8,6 @@ from service.jobs.work import Work
 from service.kernels import compile_all, is_compiled, make_ready
 from service.settings import Settings
 from service.store.database import Database, patiently
-from service.store.tables import JobRow
 
 
 def start(settings: Settings) -> Handler:
@@ -18,7 +17,7 @@ def start(settings: Settings) -> Handler:
 
     def perform(request: Message, tell: Tell) -> Message:
         attempt = Attempt(**request)
-        job = patiently(lambda: db.get(JobRow, attempt.job))
+        job = patiently(lambda: attempt.row(db))
         kind = KINDS[job.kind]
         kind.perform(kind.plan.model_validate(job.plan), Work(settings, db, job, attempt, tell))
         return {}

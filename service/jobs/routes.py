@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import update
 
 from service.engine.attempts import ended
+from service.engine.parts import drop_parts
 from service.engine.queue import Queue
 from service.errors import Conflict
 from service.jobs.kind import JobRequest, Kind, Plan
@@ -76,7 +77,7 @@ def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest) 
 
 @router.get("")
 def list_jobs(listing: Annotated[JobListing, Query()], db: Db) -> Page[Job]:
-    return page_of(db, JobRow, listing, Job.of)
+    return page_of(db, JobRow, listing, Job.of, JobRow.parent.is_(None))
 
 
 @router.get("/{id}")
@@ -102,6 +103,7 @@ def cancel_job(id: str, db: Db) -> Job:
         row = find(session, JobRow, id, lock=True)
         if row.status in OPEN:
             session.execute(update(JobRow).filter_by(id=id).values(ended("cancelled", {})))
+            drop_parts(session)
         elif row.status != "cancelled":
             raise Conflict("job_final", f"The job has already {row.status}.")
     return Job.of(row)

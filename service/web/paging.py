@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from core.options import Options
 from service.store.database import Database, R
@@ -25,13 +25,19 @@ class Listing(Options, frozen=True):
     cursor: str | None = Field(default=None, pattern=ID_PATTERN)
 
 
-def page_of(db: Database, table: type[R], listing: Listing, show: Callable[[R], T]) -> Page[T]:
+def page_of(
+    db: Database,
+    table: type[R],
+    listing: Listing,
+    show: Callable[[R], T],
+    *only: ColumnElement[bool],
+) -> Page[T]:
     filters = listing.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
-    query = select(table).filter_by(**filters).order_by(table.id.desc()).limit(listing.limit + 1)
+    query = select(table).filter_by(**filters).where(*only).order_by(table.id.desc())
     if listing.cursor:
         query = query.where(table.id < listing.cursor)
     with db.read() as session:
-        rows = session.scalars(query).all()
+        rows = session.scalars(query.limit(listing.limit + 1)).all()
     shown = rows[: listing.limit]
     return Page(
         items=[show(row) for row in shown], next_cursor=shown[-1].id if rows[len(shown) :] else None
