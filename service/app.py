@@ -63,7 +63,7 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        with closing(Uploads(settings)) as uploads:
+        with closing(Uploads(settings, db)) as uploads:
             yield {
                 "settings": settings,
                 "db": db,

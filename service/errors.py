@@ -19,6 +19,10 @@ class Forbidden(FityardError):
     """The request may have been sent by a foreign web page."""
 
 
+class Busy(FityardError):
+    """The queue is full. The same request may be accepted later."""
+
+
 class Crashed(FityardError):
     """A child process died or met a fault of ours. Trying again may work."""
 
@@ -46,6 +50,7 @@ STATUS: dict[type[FityardError], int] = {
     InvalidInput: 422,
     CorruptModel: 422,
     OutOfTime: 422,
+    Busy: 429,
     Crashed: 500,
     Unavailable: 503,
 }

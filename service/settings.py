@@ -1,6 +1,7 @@
 """Every setting: the variable FITYARD_ followed by the field's name in capitals."""
 
 from pathlib import Path
+from typing import Literal
 
 import psutil
 from platformdirs import user_cache_path, user_data_path
@@ -29,6 +30,11 @@ class Settings(BaseSettings, ReadLimits):
     threads: int = Field(default_factory=_cores, ge=1)
     worker_timeout: float = Field(default=10, gt=0)
     max_attempts: int = Field(default=5, ge=1)
+    max_queued_jobs: int = Field(default=1000, ge=1)
+    heartbeat_file: Path | None = None
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_exception_text: bool = False
 
     max_upload_bytes: int = Field(default=2**30, ge=1)
     max_upload_seconds: float = Field(default=900, gt=0)

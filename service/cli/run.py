@@ -1,6 +1,5 @@
 """Starting and stopping the long-running commands."""
 
-import logging
 import os
 import signal
 import socket
@@ -14,9 +13,8 @@ from pydantic import ValidationError
 
 from core.cache import use_cache
 from service.errors import CannotStart
+from service.logs import configure_logs
 from service.settings import Settings
-
-log = logging.getLogger("fityard")
 
 _STOP_SECONDS = 15
 
@@ -27,8 +25,6 @@ def settings_or_exit(workers: int | None) -> Iterator[Settings]:
 
     Import the learners only within the block: the kernel cache has to be chosen before Numba loads.
     """
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    log.setLevel(logging.INFO)
     try:
         settings = Settings() if workers is None else Settings(workers=workers)
         use_cache(settings.cache_dir)
@@ -37,6 +33,7 @@ def settings_or_exit(workers: int | None) -> Iterator[Settings]:
         sys.exit(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.")
     except OSError as error:
         sys.exit(f"FITYARD_CACHE_DIR must be a folder that can be written to: {error}")
+    configure_logs(settings)
     try:
         yield settings
     except (CannotStart, PermissionError) as error:

@@ -1,9 +1,8 @@
 """In a child process: read an uploaded file, and store it as a dataset."""
 
 import io
-from pathlib import Path
 
-from service.engine.child import Handler, Message, Tell
+from service.datasets.child import Upload
 from service.settings import Settings
 from service.store.blobs import storing
 from service.store.database import Database
@@ -11,22 +10,18 @@ from service.store.tables import DatasetRow, new_id
 from service.tables import ReadOptions, read_table, write_parquet
 
 
-def start(settings: Settings) -> Handler:
-    db = Database(settings.database)
-
-    def ingest(request: Message, _tell: Tell) -> Message:
-        options = ReadOptions.model_validate(request["options"])
-        reading = read_table(Path(request["path"]), options, settings)
-        card = {
-            "rows": reading.table.num_rows,
-            "read_as": reading.read_as.model_dump(mode="json"),
-            "columns": [column.model_dump(mode="json") for column in reading.columns],
-            "warnings": [notice.model_dump() for notice in reading.warnings],
-        }
-        parquet, key = io.BytesIO(), new_id("ds")
-        write_parquet(reading.table, parquet)
-        with storing(db, parquet.getbuffer()) as (session, blob):
-            session.add(DatasetRow(id=key, name=request["name"], blob=blob, card=card))
-        return {"id": key}
-
-    return ingest
+def ingest(upload: Upload, db: Database, settings: Settings) -> str:
+    name = upload.options.pop("name") or upload.filename or "untitled"
+    reading = read_table(upload.path, ReadOptions.model_validate(upload.options), settings)
+    card = {
+        "rows": reading.table.num_rows,
+        "read_as": reading.read_as.model_dump(mode="json"),
+        "columns": [column.model_dump(mode="json") for column in reading.columns],
+        "warnings": [notice.model_dump() for notice in reading.warnings],
+    }
+    parquet, key = io.BytesIO(), new_id("ds")
+    write_parquet(reading.table, parquet)
+    with storing(db, parquet.getbuffer()) as (session, blob):
+        session.add(DatasetRow(id=key, name=name, blob=blob, card=card))
+        upload.once.record(session, key)
+    return key

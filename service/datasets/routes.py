@@ -10,12 +10,14 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from service.datasets.child import INGEST
 from service.datasets.schemas import Dataset, DatasetListing, Download, RowListing, UploadOptions
 from service.datasets.uploads import Uploads
 from service.store import blobs
 from service.store.database import find
 from service.store.tables import DatasetRow
 from service.tables import csv_chunks, read_rows
+from service.web.idempotency import Idempotent
 from service.web.paging import Page, page_of
 from service.web.requests import Db, json_response, part
 
@@ -36,10 +38,11 @@ async def upload_dataset(
     response: Response,
     options: Annotated[UploadOptions, Query()],
     uploads: Annotated[Uploads, part("uploads")],
+    once: Idempotent,
     db: Db,
 ) -> Dataset:
     """Upload a table, as the form field `file` or as the raw body. Its bytes show its format."""
-    key = await uploads.accept(request, options)
+    key = await uploads.hand_over(request, INGEST, options.model_dump(), once)
     response.headers["Location"] = f"{router.prefix}/{key}"
     return await to_thread.run_sync(get_dataset, key, db)
 

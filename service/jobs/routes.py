@@ -17,7 +17,9 @@ from service.jobs.kind import JobRequest, Kind, Plan
 from service.jobs.kinds import KINDS
 from service.jobs.schemas import Job, JobListing, Wait
 from service.store.database import Database, find
+from service.store.receipts import Once
 from service.store.tables import OPEN, DatasetRow, JobRow, ModelRow, new_id
+from service.web.idempotency import Idempotent
 from service.web.paging import Page, page_of
 from service.web.requests import Db, JsonRoute, part
 
@@ -31,9 +33,13 @@ def _add_route(kind: Kind[Any, Any]) -> None:
         request: Request,
         response: Response,
         queue: Annotated[Queue, part("queue")],
+        once: Idempotent,
         db: Db,
     ) -> Job:
-        row = await to_thread.run_sync(_submit, db, queue, kind, body)
+        def accept() -> JobRow:
+            return db.get(JobRow, once.create(db, lambda: _submit(db, queue, kind, body, once)))
+
+        row = await to_thread.run_sync(accept)
         response.headers["Location"] = f"{router.prefix}/{row.id}"
         return await _when_final(db, row, wait.wait, request)
 
@@ -52,7 +58,7 @@ for _kind in KINDS.values():
     _add_route(_kind)
 
 
-def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest) -> JobRow:
+def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest, once: Once) -> str:
     plan: Plan = kind.prepare(body, db)
     needs = sorted({body.dataset, *plan.needs()})
     row = JobRow(
@@ -67,12 +73,13 @@ def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest) 
         finished_at=None,
     )
     with db.write() as session:
+        once.record(session, row.id)
         for key in needs:  # locked, so that none is deleted meanwhile
             find(session, ModelRow if key.startswith("mdl_") else DatasetRow, key, lock=True)
         session.add(row)
         queue.add(session, row)
     queue.wake()
-    return row
+    return row.id
 
 
 @router.get("")

@@ -15,6 +15,7 @@ from service.models.routes import Models
 from service.store import aliases
 from service.store.aliases import NAME_PATTERN, AliasRow, MoveRow
 from service.store.tables import ID_PATTERN, ModelRow
+from service.web.idempotency import Idempotent
 from service.web.paging import Page
 from service.web.requests import Db, JsonRoute
 
@@ -131,19 +132,29 @@ def put_alias(name: AliasName, body: Pointing, db: Db, models: Models) -> Alias:
 
 @router.post("/{name}/rollback")
 def roll_back_alias(
-    name: str, db: Db, models: Models, body: Annotated[Forcible | None, Body()] = None
+    name: str,
+    db: Db,
+    models: Models,
+    once: Idempotent,
+    body: Annotated[Forcible | None, Body()] = None,
 ) -> Alias:
     """Undo the last move; again, to undo the one before. Deleted models are passed over.
 
     `force` is needed only if that leads to a model with another target, features or classes.
     """
-    with db.write() as session:
-        alias = aliases.find_alias(session, name, lock=True)
-        current = aliases.resolve(session, alias.model)
-        model, passed = aliases.step_back(session, alias)
-        if passed and not (body and body.force):
-            require_alike(name, current, Signature.of(model), "force")
-        answer = Alias.of(session, alias)
+    passed: list[str] = []
+
+    def step_back() -> str:
+        with db.write() as session:
+            once.record(session, name)
+            alias = aliases.find_alias(session, name, lock=True)
+            current = aliases.resolve(session, alias.model)
+            model, passed[:] = aliases.step_back(session, alias)
+            if passed and not (body and body.force):
+                require_alike(name, current, Signature.of(model), "force")
+        return name
+
+    answer = get_alias(once.create(db, step_back), HistoryListing(), db)
     models.drop(name)
     if passed:
         message = f"Deleted models were passed over: {', '.join(passed[:20])}."

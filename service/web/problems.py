@@ -17,7 +17,11 @@ from core.errors import FityardError, InvalidInput, nearest
 from service.errors import STATUS, unavailable
 
 MEDIA_TYPE = "application/problem+json"
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "1"},
+}
 
 
 class Problem(BaseModel):
@@ -48,7 +52,7 @@ def invalid_request(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
 
 def _sentence(error: Mapping[str, Any]) -> str:
     path = [str(part) for part in error["loc"]]
-    where = ".".join(path[1:] if path[:1] in (["body"], ["query"]) else path)
+    where = ".".join(path[1:] if path[:1] in (["body"], ["query"], ["header"]) else path)
     prefix, context = f"{where}: " if where else "", error.get("ctx", {})
     match error["type"]:
         case "missing":
