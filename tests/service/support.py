@@ -28,6 +28,7 @@ PENGUIN = {
     "sex": "male",
     "year": 2007,
 }
+TRAINERS = "service.jobs.child:start"
 SLOW = {"target": "y", "validation": {"method": "kfold", "folds": 100}}
 """With `noisy_csv`, a job that lasts long enough to be interrupted."""
 
@@ -63,6 +64,17 @@ def refused(response, status, code, *words):
     assert [word for word in words if word not in body["detail"]] == [], body["detail"]
 
 
+def slow_job(server, **body):
+    return server.under_way(server.submit(server.upload(noisy_csv()), **SLOW, **body))
+
+
+def finished_once(server, key, attempt=None):
+    job = server.job(key, wait=120)
+    assert (job["status"], job["attempt"]) == ("succeeded", attempt or job["attempt"]), job
+    models = server.items("models", dataset=job["dataset"])
+    assert [model["id"] for model in models] == [job["result"]["model"]]
+
+
 class Process:
     def __init__(self, arguments, home, command=FITYARD, **settings):
         handle, name = mkstemp(".log", dir=home)
@@ -95,6 +107,10 @@ class Process:
             with suppress(psutil.Error):
                 found += [child] if kind in " ".join(child.cmdline()) else []
         return found
+
+    def is_idle(self):
+        with suppress(psutil.Error):
+            return sum(child.cpu_percent(0.3) for child in self.children(TRAINERS)) < 5
 
     def kill(self):
         self.process.kill()

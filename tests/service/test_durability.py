@@ -9,9 +9,17 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from tests.service.support import PENGUIN, PENGUINS, SLOW, noisy_csv, refused, until
-
-TRAINERS = "service.jobs.child:start"
+from tests.service.support import (
+    PENGUIN,
+    PENGUINS,
+    SLOW,
+    TRAINERS,
+    finished_once,
+    noisy_csv,
+    refused,
+    slow_job,
+    until,
+)
 
 
 def gone(process):
@@ -32,17 +40,6 @@ def outage(url):
         )
         yield
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-
-
-def slow_job(server, **body):
-    return server.under_way(server.submit(server.upload(noisy_csv()), **SLOW, **body))
-
-
-def finished_once(server, key, attempt):
-    job = server.job(key, wait=120)
-    assert (job["status"], job["attempt"]) == ("succeeded", attempt), job
-    models = server.items("models", dataset=job["dataset"])
-    assert [model["id"] for model in models] == [job["result"]["model"]]
 
 
 def test_a_job_survives_kill_9_of_the_whole_service(database_url, start):
@@ -67,7 +64,7 @@ def test_a_job_survives_kill_9_of_its_child_and_progress_never_falls(server):
     assert seen == sorted(seen)
     assert len(set(seen)) > 2
     assert server.job(job)["attempt"] >= 2
-    finished_once(server, job, server.job(job)["attempt"])
+    finished_once(server, job)
 
 
 @pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
@@ -174,8 +171,7 @@ def test_an_outage_costs_no_work_and_does_not_block_stopping(database_url, start
     with outage(database_url):
         refused(server.http.get("/health/ready"), 503, "database_unavailable")
         refused(server.http.post("/v1/datasets", content=PENGUINS), 503, "database_unavailable")
-        children = server.children(TRAINERS)
-        until(lambda: sum(child.cpu_percent(0.5) for child in children) < 5)  # the fit is done
+        until(server.is_idle)  # the fit is done
         assert server.predict(model, PENGUIN).json() == answer
     finished_once(server, job, attempt=1)
 

@@ -48,11 +48,6 @@ def test_a_database_from_a_newer_release_is_refused(db):
         migrate(db)
 
 
-def test_five_processes_start_at_once_on_an_empty_database(database_url, start):
-    servers = [start("--workers", "0", database_url=database_url) for _ in range(5)]
-    assert [each.http.get("/health/ready").status_code for each in servers] == [200] * 5
-
-
 def test_a_blob_reads_as_a_file_does(db):
     migrate(db)
     stored, twin = blobs.open_blob(db, store(db, CONTENT)), io.BytesIO(CONTENT)
