@@ -1,7 +1,7 @@
 """The two roles of every algorithm: a learner is its parameters, a model is its arrays."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 from core.arrays import Floats
 from core.data.data import Data, Shape, Task
@@ -26,6 +26,33 @@ class Model(Protocol):
 
     def save(self) -> Saved:
         """Everything that the learner's `load` needs to answer exactly as this model does."""
+
+
+Link = Literal["identity", "log", "softmax"]
+
+
+class Scores(Protocol):
+    """A model's answers before its last step, which can be shared out exactly among its inputs."""
+
+    @property
+    def link(self) -> Link:
+        """That step: none, exp or softmax. Two classes have one score, the second's log odds."""
+
+    def scores(self, inputs: Floats) -> Floats:
+        """`[row, output]`."""
+
+    def base(self, background: Floats) -> Floats:
+        """`[output]`: the mean score, over the training rows or else over `background`."""
+
+    def contributions(self, inputs: Floats, mix: Floats, background: Floats) -> Floats:
+        """`[row, input]`: Shapley values of the sum of `mix[row, output]` times each score."""
+
+
+@runtime_checkable
+class Additive(Protocol):
+    """An optional ability of a model. Without it, contributions are sampled."""
+
+    def additive(self) -> Scores: ...
 
 
 class Learner(Options, frozen=True):

@@ -8,7 +8,6 @@ import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from core.assess.cautions import large_weights, leaks, rare_classes
-from core.assess.importance import Importance, permutation_importance
 from core.assess.metrics import confusion
 from core.assess.scores import Score, sample_of, scores
 from core.assess.validation import Validation, fit_fold
@@ -17,6 +16,8 @@ from core.data.schema import Label, Schema, label_text
 from core.data.splits import Split
 from core.data.table import Roles, encode_table
 from core.errors import InvalidInput, Notice, nearest
+from core.explain.importance import permutation_importance
+from core.explain.shapes import Importance
 from core.learner import Learner
 from core.predictor import Predictor
 from core.run import Run

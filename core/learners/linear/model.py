@@ -13,6 +13,7 @@ from core.compiled import kernel, unsigned
 from core.data.data import Shape
 from core.data.schema import Input, Schema, label_text
 from core.learners.linear.design import Design, standardised, starts_of
+from core.learners.linear.shapley import LinearScores
 from core.saved import Saved, damaged, require
 
 _ABSENT = -1e200
@@ -44,6 +45,16 @@ class LinearModel:
 
     def predict(self, inputs: Floats) -> Floats:
         return _answer(inputs, *self._layout, self.moments, self.coefficients)
+
+    def additive(self) -> LinearScores:
+        """Only differences between classes' scores mean anything, so these are centred."""
+        lines = self.coefficients
+        if self.shape.classes == 2:
+            lines = lines[1:] - lines[:1]
+        elif self.shape.classes:
+            present = lines[:, :1] != _ABSENT
+            lines = lines - present * lines.mean(axis=0, where=present)
+        return LinearScores(self.shape, self.moments, lines)
 
     def in_own_units(self) -> dict[int, Floats]:
         """By output: coefficients for numbers as they are, with unknown counting as 0.

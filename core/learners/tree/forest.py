@@ -17,6 +17,7 @@ from core.learners.tree.cart import NO_DEPTH_LIMIT, MaxDepth
 from core.learners.tree.cart.grow import Rules, grow
 from core.learners.tree.model import Trees, require_room
 from core.learners.tree.nodes import Lookups, Nodes, join
+from core.learners.tree.shapley import TreeScores
 from core.run import Run
 from core.saved import Saved, require
 
@@ -34,6 +35,9 @@ class ForestModel:
     def predict(self, inputs: Floats) -> Floats:
         nodes = self.trees.nodes
         return self.trees.sums(inputs, nodes.values.shape[1], share=1 / len(nodes.roots))
+
+    def additive(self) -> TreeScores:
+        return TreeScores.averaged(self.trees)
 
     def structure(self, schema: Schema) -> dict[str, Any]:
         members = len(self.trees.nodes.roots)

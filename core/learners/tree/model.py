@@ -19,6 +19,7 @@ from core.learners.tree.nodes import (
     Nodes,
     fanouts,
 )
+from core.learners.tree.shapley import TreeScores
 from core.learners.tree.walk import EVERY_ROW, walk
 from core.saved import Saved, require
 
@@ -98,6 +99,9 @@ class Tree(Trees):
 
     def predict(self, inputs: Floats) -> Floats:
         return self.sums(inputs, self.nodes.values.shape[1])
+
+    def additive(self) -> TreeScores:
+        return TreeScores.averaged(self)
 
     def structure(self, schema: Schema) -> dict[str, Any]:
         return describe(self.nodes, self.lookups, schema)

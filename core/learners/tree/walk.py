@@ -139,9 +139,7 @@ def _halve(
         groups = lookups.groups[lookups.first_group[nodes.column[node]] :]
         bits: Array = nodes.sets[signed(cut)]
         for at in range(rows.size):
-            value = values[rows[at]]
-            group = groups[unsigned(signed(value if value > 0 else 0.0))] * (value == value)
-            side = bits[unsigned(group >> 3)] >> (group & 7) & 1
+            side = _side(groups, bits, values[rows[at]])
             second = _place(divided, at, second, rows[at], side)
     elif test & MISSING_SECOND:
         for at in range(rows.size):
@@ -226,3 +224,21 @@ def _blend(
         for child in range(nodes.child[node], lookups.end[node]):
             waiting[depth], shares[depth] = child, share * nodes.weight[child] / nodes.weight[node]
             depth += 1
+
+
+@inlined
+def branch(nodes: Nodes, lookups: Lookups, node: int, value: float) -> int:
+    """Where one value goes, unless it is blended: a child, or the node if none admits it."""
+    test, cut, child = nodes.test[node], nodes.cut[node], signed(nodes.child[node])
+    if test & INTERVALS:
+        return _interval(lookups, node, child, value)
+    if test & SUBSET:
+        groups = lookups.groups[lookups.first_group[nodes.column[node]] :]
+        return child + _side(groups, nodes.sets[signed(cut)], value)
+    return child + (not value <= cut if test & MISSING_SECOND else value > cut)
+
+
+@inlined
+def _side(groups: Array, bits: Array, value: float) -> int:
+    group = groups[unsigned(signed(value if value > 0 else 0.0))] * (value == value)
+    return signed(bits[unsigned(group >> 3)] >> (group & 7) & 1)

@@ -13,7 +13,7 @@ from core.data.binned import binned_view
 from core.data.data import Data, Shape, Task
 from core.data.schema import Schema
 from core.errors import InvalidInput
-from core.learner import Learner, Model
+from core.learner import Learner, Link, Model
 from core.learners.tree.gbdt import losses
 from core.learners.tree.gbdt.boost import Booster, Setting, held_out, stop_early
 from core.learners.tree.gbdt.categories import regrouped
@@ -21,6 +21,7 @@ from core.learners.tree.gbdt.grow import Rules
 from core.learners.tree.gbdt.losses import Loss
 from core.learners.tree.model import Trees
 from core.learners.tree.nodes import Lookups, join
+from core.learners.tree.shapley import TreeScores
 from core.learners.tree.splitting import target_unit
 from core.run import Run
 from core.saved import Saved, require
@@ -47,6 +48,13 @@ class GbdtModel:
         with np.errstate(over="ignore"):
             values = (np.exp(scores) if self.loss == "poisson" else scores) * self.unit
         return np.asarray(np.nan_to_num(values))
+
+    def additive(self) -> TreeScores:
+        [unit] = self.unit
+        if self.loss == "poisson":
+            return TreeScores(self.trees, 1.0, self.start + math.log(unit), "log")
+        link: Link = "softmax" if self.loss == "log" else "identity"
+        return TreeScores(self.trees, unit, self.start * unit, link)
 
     def structure(self, schema: Schema) -> dict[str, Any]:
         return {

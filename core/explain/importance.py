@@ -1,0 +1,120 @@
+"""Permutation importance: how much worse held-out rows are predicted with one feature shuffled."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from core.arrays import Floats, Ints
+from core.assess.metrics import squared_errors
+from core.assess.scores import sample_of
+from core.assess.validation import Fold
+from core.data.data import Data
+from core.data.schema import Schema
+from core.explain.cost import answer_seconds
+from core.explain.shapes import Importance
+from core.explain.variants import answers_to
+from core.run import Run
+
+_MOST_PREDICTIONS = 200_000
+"""Over all folds and features. A wide table, or a slow model, is measured on fewer rows."""
+_FEWEST_ROWS, _MOST_ROWS = 200, 10_000
+_FEWEST_FEATURES = 16
+_MOST_REPEATS = 5
+_SCREENING_ROWS = 32
+
+
+def permutation_importance(
+    schema: Schema, data: Data, folds: list[Fold], run: Run, seconds: float = 2.0
+) -> list[Importance]:
+    """Most important first. A date's calendar parts are shuffled with it.
+
+    `seconds` is planned for by the model's size. If that is too little for every feature, only
+    those that move the predictions most are measured and listed.
+    """
+    affordable = min(seconds / answer_seconds(folds[0].model, data.shape.inputs), _MOST_PREDICTIONS)
+    screening, *parts = run.split([0.2 * len(folds)] + [1] * len(folds))
+    most = max(int(affordable / _FEWEST_ROWS), _FEWEST_FEATURES)
+    features = _screened(schema, folds[0], most, screening)
+    wanted = int(min(max(affordable / len(features), _FEWEST_ROWS), _MOST_ROWS) / len(folds))
+
+    rows = np.concatenate([fold.rows for fold in folds])
+    sample = sample_of(data.y[rows], data.weights[rows], run.rng())
+    groups = np.split(sample.group, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
+    spans = [schema.spans[each] for each in features]
+
+    def of_fold(task: tuple[Fold, Ints, Run]) -> Floats:
+        fold, group, part = task
+        return _shuffled(data, spans, wanted, fold, group, sample.groups, part)
+
+    with np.errstate(all="ignore"):
+        sums = np.sum(run.map(of_fold, zip(folds, groups, parts, strict=True)), axis=0)
+        losses = sums[1:] / sums[0] if schema.classes else np.sqrt(sums[1:] / sums[0])
+        rises = losses[1:] - losses[0]
+        errors = rises[:, 1:].std(axis=1) * math.sqrt(sample.groups - 1)
+    reaches = errors * stdtrit(sample.groups - 1, 0.975)
+    found = [
+        Importance(
+            feature=schema.features[feature].name,
+            value=value,
+            low=value - reach if math.isfinite(reach) else None,
+            high=value + reach if math.isfinite(reach) else None,
+        )
+        for feature, value, reach in zip(features, np.nan_to_num(rises[:, 0]), reaches, strict=True)
+    ]
+    return sorted(found, key=lambda each: -each.value)
+
+
+def _shuffled(
+    data: Data, spans: list[slice], wanted: int, fold: Fold, group: Ints, groups: int, run: Run
+) -> Floats:
+    """`[sum, replicate]`: some of a fold's weight, its loss, and its loss after each shuffle.
+
+    Replicate 0 has all rows. Each of the others leaves out one group, both its rows and the rows
+    that took their values from it, so that the jackknife sees both sources of chance.
+    """
+    rng, size = run.rng(), len(fold.rows)
+    count = min(max(wanted, 2), size * _MOST_REPEATS)
+    rounds = [rng.choice(size, min(count, size), replace=False) for _ in range(-(-count // size))]
+    taken = np.concatenate(rounds)[:count]
+    donors = np.concatenate([np.roll(each, 1) for each in rounds])[:count]
+    inputs, given = fold.inputs.take(taken, axis=1), fold.inputs.take(donors, axis=1)
+    y, weights = data.y[fold.rows[taken]], data.weights[fold.rows[taken]]
+    weights = weights * (data.weights[fold.rows[donors]] / data.weights[fold.rows].mean())
+    own, other = group[taken] + 1, group[donors] + 1
+    apart = own != other
+
+    def replicates(values: Floats) -> Floats:
+        left_out = np.bincount(own, values, groups + 1) + np.bincount(
+            other, values * apart, groups + 1
+        )
+        return np.asarray(values.sum() - left_out)
+
+    sums = [replicates(weights)]
+    changes = [(span, given[span]) for span in [slice(0), *spans]]
+    for done, outputs in enumerate(answers_to(fold.model, inputs, changes), 1):
+        sums.append(replicates(weights * squared_errors(y, outputs)))
+        run.report(done / len(changes))
+    return np.array(sums) * (size / count)
+
+
+def _screened(schema: Schema, fold: Fold, most: int, run: Run) -> list[int]:
+    """Up to `most` features. Blocks of them are shuffled, and the quieter half dropped in turn.
+
+    The target plays no part, so the choice does not flatter those that are then measured.
+    """
+    rng, kept = run.rng(), np.arange(len(schema.features))
+    owned = [np.arange(span.start, span.stop) for span in schema.spans]
+    while len(kept) > most:
+        taken = rng.permutation(len(fold.rows))[:_SCREENING_ROWS]
+        inputs = fold.inputs.take(taken, axis=1)
+        given = np.roll(inputs, 1, axis=1)
+        blocks = np.array_split(rng.permutation(kept), min(2 * most, len(kept)))
+        lines = [np.concatenate([owned[each] for each in block]) for block in blocks]
+        moves = []
+        for outputs in answers_to(fold.model, inputs, [(each, given[each]) for each in lines]):
+            moves.append(-np.abs(outputs - fold.outputs[taken]).sum())
+            run.report(most / len(kept))
+        kept = np.concatenate([blocks[at] for at in np.argsort(moves, kind="stable")[:most]])
+    run.report(1.0)
+    return sorted(kept.tolist())

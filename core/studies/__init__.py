@@ -1,0 +1,1 @@
+"""Experiments on a table that leave figures behind, and no model."""
