@@ -91,7 +91,7 @@ def site(postgres: str | None = None, **settings: object) -> Iterator[Site]:
             "home": home,
             "api_key": "",
             "database_url": url,
-            "log_level": "WARNING",
+            "log_level": "warning",
         } | settings
         variables = {f"FITYARD_{name.upper()}": str(value) for name, value in given.items()}
         yield Site(os.environ | variables | {"PYTHONPATH": os.pathsep.join(path)}, stack)

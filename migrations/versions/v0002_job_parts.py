@@ -1,4 +1,4 @@
-"""Jobs that are parts of another, and what a job needs."""
+"""Jobs that are parts of another, what a job needs, and when a worker was last seen."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,3 +18,4 @@ def upgrade() -> None:
     ):
         op.add_column("jobs", column)
     op.execute("UPDATE jobs SET needs = dataset")
+    op.add_column("workers", sa.Column("seen_at", sa.DateTime(timezone=True)))

@@ -8,7 +8,7 @@ from sqlalchemy import and_, delete, select, update
 from service.engine.parts import WAITS, drop_parts
 from service.engine.queue import QUEUE, Queue, workflow_of
 from service.store.database import Database
-from service.store.tables import OPEN, JobRow, WorkerRow
+from service.store.tables import OPEN, JobRow, WorkerRow, now
 
 BEATS_PER_TIMEOUT = 10
 
@@ -33,9 +33,10 @@ class Heart:
     def beat(self) -> None:
         """Show that this worker lives, and remove the rows of those that have fallen silent."""
         with self.db.write() as session:
-            own = update(WorkerRow).filter_by(id=self.worker).values(beats=WorkerRow.beats + 1)
+            own = update(WorkerRow).filter_by(id=self.worker)
+            own = own.values(beats=WorkerRow.beats + 1, seen_at=now())
             if not session.scalar(own.returning(WorkerRow.id)):  # new, or wrongly taken for dead
-                session.add(WorkerRow(id=self.worker, beats=0, timeout=self.timeout))
+                session.add(WorkerRow(id=self.worker, beats=0, timeout=self.timeout, seen_at=now()))
             rows = session.execute(select(WorkerRow.id, WorkerRow.beats, WorkerRow.timeout)).all()
         self._beats += 1
         seen = self._last_change

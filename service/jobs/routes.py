@@ -7,12 +7,12 @@ from typing import Annotated, Any
 import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
-from sqlalchemy import update
+from sqlalchemy import func, select, update
 
 from service.engine.attempts import ended
 from service.engine.parts import drop_parts
 from service.engine.queue import Queue
-from service.errors import Conflict
+from service.errors import Busy, Conflict
 from service.jobs.kind import JobRequest, Kind, Plan
 from service.jobs.kinds import KINDS
 from service.jobs.schemas import Job, JobListing, Wait
@@ -24,6 +24,8 @@ from service.web.paging import Page, page_of
 from service.web.requests import Db, JsonRoute, part
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute)
+
+_QUEUED = select(func.count()).where(JobRow.status == "queued", JobRow.parent.is_(None))
 
 
 def _add_route(kind: Kind[Any, Any]) -> None:
@@ -37,7 +39,9 @@ def _add_route(kind: Kind[Any, Any]) -> None:
         db: Db,
     ) -> Job:
         def accept() -> JobRow:
-            return db.get(JobRow, once.create(db, lambda: _submit(db, queue, kind, body, once)))
+            most = request.state.settings.max_queued_jobs
+            key = once.create(db, lambda: _submit(db, queue, kind, body, once, most))
+            return db.get(JobRow, key)
 
         row = await to_thread.run_sync(accept)
         response.headers["Location"] = f"{router.prefix}/{row.id}"
@@ -58,7 +62,9 @@ for _kind in KINDS.values():
     _add_route(_kind)
 
 
-def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest, once: Once) -> str:
+def _submit(
+    db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest, once: Once, most: int
+) -> str:
     plan: Plan = kind.prepare(body, db)
     needs = sorted({body.dataset, *plan.needs()})
     row = JobRow(
@@ -74,6 +80,12 @@ def _submit(db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest, 
     )
     with db.write() as session:
         once.record(session, row.id)
+        if session.execute(_QUEUED).scalar_one() >= most:
+            raise Busy(
+                "queue_full",
+                f"The queue is full, with {most:,} jobs. Try again shortly, or add workers. "
+                "FITYARD_MAX_QUEUED_JOBS sets that limit.",
+            )
         for key in needs:  # locked, so that none is deleted meanwhile
             find(session, ModelRow if key.startswith("mdl_") else DatasetRow, key, lock=True)
         session.add(row)

@@ -124,3 +124,5 @@ class WorkerRow(Base):
     beats: Mapped[int]
     timeout: Mapped[float]
     """Seconds without a beat after which the worker is to be taken for dead."""
+    seen_at: Mapped[datetime | None]
+    """Its last beat, by its own clock. For monitoring only: takeover compares no clocks."""

@@ -107,3 +107,15 @@ def test_five_processes_start_at_once_on_an_empty_database_and_share_its_jobs(da
         finished_once(api, job, attempt=1)
     workers[-1].printed("waiting for jobs")
     assert [each.http.get("/health/ready").status_code for each in workers[:-1]] == [200] * 3
+
+
+def test_a_full_queue_asks_for_a_retry_and_takes_it_once_there_is_room(start):
+    api = start("--workers", "0", max_queued_jobs=2)
+    dataset = api.upload()
+    first, _ = api.submit(dataset), api.submit(dataset)
+    response = api.post_job(dataset)
+    refused(response, 429, "queue_full", "FITYARD_MAX_QUEUED_JOBS")
+    assert int(response.headers["Retry-After"]) > 0
+    api.http.post(f"/v1/jobs/{first}/cancel")
+    api.submit(dataset)
+    assert len(api.items("jobs")) == 3
