@@ -55,6 +55,14 @@ class Additive(Protocol):
     def additive(self) -> Scores: ...
 
 
+@runtime_checkable
+class Average(Protocol):
+    """An optional ability of a model that is made of others: they are then explained one by one."""
+
+    def averaged(self) -> list[tuple[float, Model]]:
+        """Shares and members whose weighted sum is this model's answer; none if it is not."""
+
+
 class Learner(Options, frozen=True):
     """An algorithm's parameters: at once the request schema, its docs and the stored record."""
 

@@ -15,8 +15,7 @@ from core.explain.cost import answer_seconds, share_out_seconds
 from core.explain.links import rescaling
 from core.explain.sampling import sampled
 from core.explain.shapes import Method, Scale
-from core.learner import Additive, Model, Scores
-from core.learners.ensemble.committee import Committee
+from core.learner import Additive, Average, Model, Scores
 from core.saved import Saved, require
 
 _REQUEST_SECONDS = 2.0
@@ -61,10 +60,9 @@ class _Parts:
 
 
 def _averaged(model: Model, share: float) -> Iterator[tuple[float, Model]]:
-    if isinstance(model, Committee) and model.rule == "average":
-        shares = (share * model.weights / model.weights.sum()).tolist()
-        for own, member in zip(shares, model.members, strict=True):
-            yield from _averaged(member, own)
+    if isinstance(model, Average) and (members := model.averaged()):
+        for own, member in members:
+            yield from _averaged(member, share * own)
     elif share:
         yield share, model
 
@@ -104,38 +102,41 @@ class Explainer:
         return max(int(min(_REQUEST_SECONDS / seconds, _MOST_CONTRIBUTIONS / features)), 1)
 
     def explain(self, inputs: Floats, classes: Ints | None = None) -> list[dict[str, Any]]:
-        """Fields for each row's answer. `classes[row]` is the class whose score is explained."""
-        schema, size = self.schema, inputs.shape[1]
-        outputs = np.zeros(size, np.int64) if classes is None else classes
-        names = [feature.name for feature in schema.features]
-        found = np.empty((size, 1 + len(names)))
-        step = max(_CELLS_AT_ONCE // (schema.shape.inputs * schema.shape.outputs), 1)
+        """`shares`, as fields for each row's answer."""
+        found, names = self.shares(inputs, classes), [each.name for each in self.schema.features]
         with np.errstate(all="ignore"):
-            for first in range(0, size, step):
-                part = slice(first, first + step)
-                found[part] = self._shares(np.ascontiguousarray(inputs[:, part]), outputs[part])
             scores = np.nan_to_num(found.sum(axis=1)).tolist()
-        how = {"scale": self._scale, "method": self._method}
-        labels = [{"class": label} for label in schema.classes] or [{}]
+        how = {"scale": self.scale, "method": self.method}
+        labels = [{"class": label} for label in self.schema.classes] or [{}]
+        outputs = [0] * len(found) if classes is None else classes.tolist()
         return [
             {
                 "base": base,
                 "contributions": dict(zip(names, shares, strict=True)),
                 "explained": {"score": score, **labels[output], **how},
             }
-            for (base, *shares), score, output in zip(
-                np.nan_to_num(found + 0.0).tolist(), scores, outputs.tolist(), strict=True
-            )
+            for (base, *shares), score, output in zip(found.tolist(), scores, outputs, strict=True)
         ]
 
+    def shares(self, inputs: Floats, classes: Ints | None = None) -> Floats:
+        """`[row, base then each feature]`, of the score of the class `classes[row]`."""
+        shape, size = self.schema.shape, inputs.shape[1]
+        outputs = np.zeros(size, np.int64) if classes is None else classes
+        found = np.empty((size, 1 + len(self.schema.features)))
+        step = max(_CELLS_AT_ONCE // (shape.inputs * shape.outputs), 1)
+        with np.errstate(all="ignore"):
+            for first in range(0, size, step):
+                part = slice(first, first + step)
+                found[part] = self._shares(np.ascontiguousarray(inputs[:, part]), outputs[part])
+        return np.nan_to_num(found)
+
     def _shares(self, inputs: Floats, outputs: Ints) -> Floats:
-        """`[row, base then each feature]`."""
         parts, starts = self._parts, [span.start for span in self.schema.spans]
         found = np.zeros((len(outputs), 1 + len(starts)))
         for (share, member), base in zip(parts.exact, self._bases, strict=True):
-            if self._scale in ("value", "probability") and member.link != "identity":
+            if self.scale in ("value", "probability") and member.link != "identity":
                 start, mix = rescaling(member.link, member.scores(inputs), base, outputs)
-            elif self._scale == "log_odds":
+            elif self.scale == "log_odds":
                 mix = 2.0 * outputs[:, None] - 1
                 start = mix[:, 0] * base
             else:
@@ -166,7 +167,7 @@ class Explainer:
         return np.asarray(np.mean(sum(answers), axis=0))
 
     @cached_property
-    def _scale(self) -> Scale:
+    def scale(self) -> Scale:
         """A lone model is explained before its link, where it adds up; an average, after."""
         parts, classes = self._parts, len(self.schema.classes)
         link = parts.exact[0][1].link if len(parts.exact) == 1 and not parts.rest else "identity"
@@ -175,7 +176,7 @@ class Explainer:
         return "log_value" if link == "log" else "probability" if classes else "value"
 
     @cached_property
-    def _method(self) -> Method:
+    def method(self) -> Method:
         links = [member.link for _, member in self._parts.exact]
         if self._parts.rest:
             return "sampled"

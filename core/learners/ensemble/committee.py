@@ -42,6 +42,10 @@ class Committee:
             add_answers(answers, member.predict(inputs), share, self.rule == "vote")
         return answers
 
+    def averaged(self) -> list[tuple[float, Model]]:
+        shares = (self.weights / self.weights.sum()).tolist()
+        return list(zip(shares, self.members, strict=True)) if self.rule == "average" else []
+
     def structure(self, schema: Schema) -> dict[str, Any]:
         """Members of one learner are many and large, so only those of different ones are shown."""
         alike = all(each is self.learners[0] for each in self.learners)
