@@ -47,18 +47,18 @@ def doubted(
 def how_good(target: str, metrics: Scores, baseline: Scores) -> str:
     """What follows the model's name: its plainest score, with its interval and its baseline."""
     name = "rmse" if "rmse" in metrics else "accuracy"
-    ours, floor = metrics[name], baseline[name].value if name in baseline else None
+    ours, floor = (each.get(name, Score(value=None)) for each in (metrics, baseline))
     if name == "rmse":
         return (
             f"predicts {quoted(target)} with a typical error of {_sure(ours, number)}, against "
-            f"{number(floor)} for always answering the average"
+            f"{number(floor.value)} for always answering the average"
         )
     right = (
-        f"{quoted(target)} right for {_sure(ours, percent, ' of rows')}, against {percent(floor)} "
-        "for always answering the commonest class"
+        f"{quoted(target)} right for {_sure(ours, percent, ' of rows')}, against "
+        f"{percent(floor.value)} for always answering the commonest class"
     )
     auc = metrics.get("auc")
-    if (ours.low or 0) <= (floor or 0) and auc and (auc.low or 0) > 0.5:
+    if (ours.low or 0) <= (floor.value or 0) and auc and (auc.low or 0) > 0.5:
         # With a rare class, the share of right answers hides what the probabilities know.
         return (
             f"ranks rows better than chance, with an AUC of {_sure(auc, number)} against 0.5, "

@@ -1,0 +1,232 @@
+"""What is particular to a learner. Each figure is chosen by the fields that the structure holds."""
+
+import heapq
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from core.data.schema import label_text
+from service.models.wording import counted, number, percent, quoted, shortened
+from service.reports.blocks import Code, Facts, Figure, Table, first_of
+from service.reports.charts import Axis, Bar, Bars, Plot, Series
+from service.reports.tree import tree_figures
+
+Structure = dict[str, Any]
+_TERMS, _SUMS, _MEMBERS, _LINES = 20, 5, 15, 60
+
+_FACTS = {
+    "trees": "Trees",
+    "leaves": "Leaves",
+    "depth": "Depth",
+    "terms": "Terms",
+    "kernel": "Kernel",
+    "degree": "Degree",
+    "sigma": "Kernel width (sigma)",
+    "support_vectors": "Support vectors",
+    "margin": "Margin",
+    "weights": "Weights",
+    "epochs": "Passes over the rows",
+    "loss": "Loss",
+    "combine": "Answers are joined by",
+    "out_of_bag_error": "Error on rows that each member left out",
+    "gcv": "Generalised cross-validation error",
+    "ridge": "Ridge penalty",
+    "shrinkage": "Shrinkage",
+    "stopped": "Stopped early by a",
+}
+
+
+def learned_figures(structure: Structure, ranked: list[str]) -> list[Figure]:
+    """`ranked` names the features, the most important first."""
+    figures = [
+        *(tree_figures(structure) if "nodes" in structure else ()),
+        *_formula(structure),
+        *_coefficients(structure, ranked),
+        *_members(structure),
+        *_loss_curve(structure),
+        *_loss_by_round(structure),
+        *_error_by_round(structure),
+        *_tried_settings(structure),
+    ]
+    if facts := _facts(structure):
+        figures.append(Figure("In numbers", "The size and the form of the model.", Facts(facts)))
+    return figures
+
+
+def _facts(structure: Structure) -> dict[str, str]:
+    facts = {}
+    if members := structure.get("members"):
+        facts["Members"] = number(members if isinstance(members, int) else len(members))
+    if layers := structure.get("layers"):
+        facts["Units by layer"] = ", ".join(f"{it['units']} ({it['activation']})" for it in layers)
+    for key, name in _FACTS.items():
+        value = structure.get(key)
+        if isinstance(value, str):
+            facts[name] = value.replace("_", " ")
+        elif isinstance(value, int | float):
+            facts[name] = number(value)
+    if approximation := structure.get("approximation"):
+        facts["Kernel approximated by"] = counted(approximation["landmarks"], "landmark")
+    return facts
+
+
+def _formula(structure: Structure) -> Iterator[Figure]:
+    if "formula" in structure:
+        lines = structure["formula"].split("\n")
+        yield Figure(
+            "The formula",
+            "The model is this sum. A term such as max(0, x - 5) is nothing until x passes 5, and "
+            "grows steadily from there." + first_of(_LINES, len(lines), "first lines"),
+            Code("\n".join(shortened(line, 400) for line in lines[:_LINES])),
+            wide=True,
+        )
+
+
+def _coefficients(structure: Structure, ranked: list[str]) -> Iterator[Figure]:
+    every = structure.get("scores") or structure.get("machines") or [{}]
+    if "formula" in structure or "coefficients" not in every[0]:
+        return
+    sums = [dict(_terms(each["coefficients"])) for each in every[:_SUMS]]
+    ranks = {name: rank for rank, name in enumerate(ranked)}
+
+    def rank(term: str) -> int:
+        return ranks.get(term, ranks.get(term.partition(" = ")[0], len(ranks)))
+
+    # No feature's categories may crowd out the other features.
+    by_rank: dict[int, list[str]] = {}
+    for term in sums[0]:
+        by_rank.setdefault(rank(term), []).append(term)
+    most = max(_TERMS // len(by_rank), 5)
+    largest = (
+        heapq.nlargest(most, by_rank[at], key=lambda term: abs(sums[0][term] or 0))
+        for at in sorted(by_rank)
+    )
+    terms = list(islice((term for group in largest for term in group), _TERMS))
+    yield Figure(
+        "The coefficients",
+        "The model starts from the intercept, and adds each coefficient once for each unit of a "
+        "number, or once if the category applies. Units differ, so a larger one need not matter "
+        "more."
+        + first_of(len(terms), len(sums[0]), "chief terms")
+        + first_of(len(sums), structure.get("machine_count", len(every)), "first sums"),
+        Table(
+            ["Term", *map(_sum_name, every[:_SUMS])],
+            [["(intercept)", *(number(each["intercept"], 4) for each in every[:_SUMS])]]
+            + [[shortened(term), *(number(each[term], 4) for each in sums)] for term in terms],
+            "headed",
+        ),
+        wide=len(sums) > 2,
+    )
+
+
+def _terms(coefficients: Structure | list[Structure]) -> Iterator[tuple[str, float | None]]:
+    if isinstance(coefficients, list):
+        yield from ((each["term"], each["value"]) for each in coefficients)
+        return
+    for name, each in coefficients.items():
+        if "slope" in each:
+            yield name, each["slope"]
+        yield from ((f"{name} = {label}", it) for label, it in each.get("values", {}).items())
+
+
+def _sum_name(each: Structure) -> str:
+    if "classes" in each:
+        return " against ".join(quoted(label) for label in each["classes"])
+    return f"Towards {quoted(label_text(each['class']))}" if "class" in each else "Coefficient"
+
+
+def _members(structure: Structure) -> Iterator[Figure]:
+    """Of a blend. Members of one learner show nothing but its name, and are not listed."""
+    members = structure.get("members")
+    if not isinstance(members, list) or all(len(each) == 1 for each in members):
+        return
+    total = sum(structure["weights"])
+    pairs = zip(members, structure["weights"], strict=True)
+    bars = [
+        Bar(each["algorithm"], weight / total, text=percent(weight / total), note=_gist(each))
+        for each, weight in heapq.nlargest(_MEMBERS, pairs, key=lambda pair: pair[1])
+    ]
+    yield Figure(
+        "The members",
+        "The model joins the answers of these models. A longer bar has a larger say."
+        + first_of(len(bars), len(members), "with most say"),
+        Bars(bars),
+    )
+
+
+def _gist(member: Structure) -> str:
+    facts = islice(_facts(member).items(), 2)
+    return "; ".join(f"{name.lower()}: {value}" for name, value in facts)
+
+
+def _by_count(name: str, values: list[float] | None) -> Series:
+    return Series(name, list(enumerate(values or [], 1)))
+
+
+def _kept(at: float, *curves: Series) -> Series:
+    heights = [y for curve in curves for _, y in curve.points]
+    return Series("The one kept", [(at, min(heights)), (at, max(heights))], "guide")
+
+
+def _loss_curve(structure: Structure) -> Iterator[Figure]:
+    if structure.get("loss_curve"):
+        training = _by_count("Training rows", structure["loss_curve"])
+        held_out = _by_count("Rows held out", structure["held_out_curve"])
+        kept = _kept(structure["kept_epoch"], training, held_out)
+        yield Figure(
+            "The loss curve",
+            "The error after each pass over the rows. It should fall and level off; if it is still "
+            "falling at the right edge, longer training may help.",
+            Plot.of("Passes (epochs)", "Loss", training, held_out, kept),
+        )
+
+
+def _loss_by_round(structure: Structure) -> Iterator[Figure]:
+    if steps := structure.get("held_out"):
+        curve = Series("Rows held out", [(each["members"], each["loss"]) for each in steps])
+        best = min(curve.points, key=lambda point: point[1])[0]
+        yield Figure(
+            "Error by round",
+            "The error on rows held out from a trial fit, as trees were added. Past its lowest "
+            "point more trees only learn noise, so that point set the size of the model.",
+            Plot.of("Rounds", "Loss", curve, Series("Lowest", _kept(best, curve).points, "guide")),
+        )
+
+
+def _error_by_round(structure: Structure) -> Iterator[Figure]:
+    if structure.get("errors"):
+        own = _by_count("The round's member, on reweighted rows", structure["errors"])
+        together = _by_count("All members so far, on training rows", structure["training_errors"])
+        heights = [0, *(y for _, y in [*own.points, *together.points])]
+        yield Figure(
+            "Error by round",
+            "Each round adds a member that stresses the rows which the earlier ones got wrong. "
+            "One member alone may do poorly while all of them together improve.",
+            Plot.of("Rounds", Axis.shares("Error", heights), together, own),
+        )
+
+
+def _tried_settings(structure: Structure) -> Iterator[Figure]:
+    if not (steps := structure.get("search")):
+        return
+    setting, measure = steps[0]
+    chosen = structure[setting]
+    bars = [
+        Bar(
+            f"{setting.capitalize()} {number(step[setting])}",
+            step[measure],
+            text="no fit" if step[measure] is None else "",
+            muted=number(step[setting]) != number(chosen),
+        )
+        for step in steps
+    ]
+    reading = (
+        "The margin is the room between the model's boundary and the rows; wider is safer."
+        if measure == "margin"
+        else "The error on rows held out; shorter is better."
+    )
+    yield Figure(
+        f"{'Margin' if measure == 'margin' else 'Error'} by {setting}",
+        f"{reading} The coloured bar is the one that was kept.",
+        Bars(bars),
+    )

@@ -1,0 +1,56 @@
+"""A page as HTML, under a policy that lets it load nothing and run nothing."""
+
+import base64
+import hashlib
+import re
+from functools import cache
+from importlib.resources import files
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup, escape
+
+from service.models.wording import shortened
+from service.reports.blocks import Page
+
+_LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
+_RIGHT_TO_LEFT = re.compile(rf"{_LETTER}+(?:[ _.\-\u200c\u200d]+{_LETTER}+)*")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def respond(page: Page) -> HTMLResponse:
+    template, policy = _template()
+    headers = {
+        "Content-Security-Policy": f"{policy}; frame-ancestors 'none'",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return HTMLResponse(template.render(page=page), headers=headers)
+
+
+@cache
+def _template() -> tuple[Template, str]:
+    """The policy is in the page too, so that it holds for a copy that is saved and passed on."""
+    style = files(__package__).joinpath("templates/report.css").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'; "
+        "form-action 'none'"
+    )
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"short": shortened, "kind": lambda each: type(each).__name__}
+    given = {"style": Markup(style), "policy": policy}
+    return environment.get_template("page.html", globals=given), policy
+
+
+def _as_text(value: object) -> object:
+    """Right-to-left words are set apart, or `NAME <= 30` would be shown as `30 => NAME`."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(_CONTROLS.sub("\ufffd", value))))
