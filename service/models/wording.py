@@ -1,9 +1,11 @@
-"""Numbers and names as they are written for people, in verdicts and in reports."""
+"""Numbers and names as they are written for people. The command line imports it, so it is light."""
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from core.data.schema import Label, label_text
+if TYPE_CHECKING:
+    from core.data.schema import Label
 
 UNDEFINED = "n/a"
 _LONGEST = 80
@@ -34,13 +36,15 @@ def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
 
 
-def shortened(label: Label, longest: int = _LONGEST) -> str:
+def shortened(label: "Label", longest: int = _LONGEST) -> str:
     """Cut in the middle, since long names often differ only at their ends."""
+    from core.data.schema import label_text
+
     text, tail = label_text(label), longest // 3
     return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
 
 
-def quoted(label: Label) -> str:
+def quoted(label: "Label") -> str:
     return f"“{shortened(label)}”"
 
 

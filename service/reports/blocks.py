@@ -1,7 +1,7 @@
 """What a page is made of. Each block is drawn by the macro of its name in `blocks.html`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from core.errors import Notice
@@ -27,6 +27,13 @@ class Table:
 
 @dataclass(frozen=True)
 class Facts:
+    items: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Short facts, side by side."""
+
     items: dict[str, str]
 
 
@@ -58,7 +65,7 @@ class Figure:
     title: str
     reading: str
     """How to read it."""
-    body: Table | Facts | Code | Branch | Panels | Plot | Bars
+    body: Table | Facts | Tiles | Code | Branch | Panels | Plot | Bars
     wide: bool = False
 
 
@@ -77,7 +84,7 @@ class Page:
     about: Sequence[str]
     verdict: Verdict
     warnings: Sequence[Notice]
-    sections: Sequence[Section] = field(default=())
+    sections: Sequence[Section]
 
 
 def first_of(shown: int, total: int, what: str) -> str:

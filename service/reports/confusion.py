@@ -13,7 +13,7 @@ from service.reports.charts import Bar, Bars
 
 _SMALL, _LARGE = 4, 26
 """The most classes of a matrix that fits half the page, and all of it."""
-_LISTED, _SHADES = 12, 5
+_LISTED, _SHADES = 10, 5
 
 
 def confusion_figures(
@@ -24,10 +24,9 @@ def confusion_figures(
     counts = np.array(confusion).round(1)
     if len(classes) <= _LARGE:
         yield _matrix(counts, classes)
-    if len(classes) > 2 * _SMALL:
+    if len(classes) > 2 * _SMALL and np.count_nonzero(counts) > np.count_nonzero(counts.diagonal()):
         yield _hardest(counts, classes)
-        if np.trace(counts) < counts.sum():
-            yield _mistakes(counts, classes)
+        yield _mistakes(counts, classes)
 
 
 def _matrix(counts: Floats, classes: Sequence[Label]) -> Figure:

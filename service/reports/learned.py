@@ -7,7 +7,7 @@ from typing import Any
 
 from core.data.schema import label_text
 from service.models.wording import counted, number, percent, quoted, shortened
-from service.reports.blocks import Code, Facts, Figure, Table, first_of
+from service.reports.blocks import Code, Figure, Table, Tiles, first_of
 from service.reports.charts import Axis, Bar, Bars, Plot, Series
 from service.reports.tree import tree_figures
 
@@ -38,7 +38,9 @@ _FACTS = {
 
 def learned_figures(structure: Structure, ranked: list[str]) -> list[Figure]:
     """`ranked` names the features, the most important first."""
-    figures = [
+    facts = _facts(structure)
+    return [
+        *([Figure("Its size and form", "", Tiles(facts), wide=True)] if facts else []),
         *(tree_figures(structure) if "nodes" in structure else ()),
         *_formula(structure),
         *_coefficients(structure, ranked),
@@ -48,9 +50,6 @@ def learned_figures(structure: Structure, ranked: list[str]) -> list[Figure]:
         *_error_by_round(structure),
         *_tried_settings(structure),
     ]
-    if facts := _facts(structure):
-        figures.append(Figure("In numbers", "The size and the form of the model.", Facts(facts)))
-    return figures
 
 
 def _facts(structure: Structure) -> dict[str, str]:

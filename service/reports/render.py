@@ -2,13 +2,14 @@
 
 import base64
 import hashlib
+import html
 import re
 from functools import cache
 from importlib.resources import files
 
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from service.models.wording import shortened
 from service.reports.blocks import Page
@@ -50,7 +51,12 @@ def _template() -> tuple[Template, str]:
 
 
 def _as_text(value: object) -> object:
-    """Right-to-left words are set apart, or `NAME <= 30` would be shown as `30 => NAME`."""
+    """Every string on its way into the page.
+
+    Right-to-left words are set apart, or `NAME <= 30` would be shown as `30 => NAME`. A long name
+    may break after an underscore.
+    """
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
-    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(_CONTROLS.sub("\ufffd", value))))
+    text = _RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", html.escape(_CONTROLS.sub("\ufffd", value)))
+    return Markup(text.replace("_", "_<wbr>"))

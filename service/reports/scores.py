@@ -50,11 +50,17 @@ def scores_figure(
     """A column for each model, of which the first is stressed."""
     about = "a class" if positive is None else quoted(positive)
     first, *others = columns.values()
+
+    def cells(metric: Metric, key: str) -> list[Cell]:
+        best = metric.cell(first[key], "strong")
+        if others:
+            return [best, *(metric.cell(scores.get(key)) for scores in others)]
+        return [best._replace(note=""), Cell(best.note, style="soft")]
+
     rows = [
         [
             Cell(metric.name, metric.meaning.format(positive=about)),
-            metric.cell(first[key], "strong"),
-            *(metric.cell(scores.get(key)) for scores in others),
+            *cells(metric, key),
             Cell(metric.written(baseline[key].value if key in baseline else None)),
         ]
         for key, metric in METRICS.items()
@@ -64,9 +70,11 @@ def scores_figure(
     averaged = positive is None and "precision" in first
     return Figure(
         title,
-        "Under each score is the range in which it likely lies on new rows. “Guessing” always "
+        "With each score goes the range in which it likely lies on new rows. “Guessing” always "
         f"answers {guess}: a useful model does clearly better."
         + (" Scores about a class are averaged over the classes." if averaged else ""),
-        Table(["Score", *columns, "Guessing"], rows, "scores"),
-        wide=bool(others),
+        Table(["Score", *columns, "Guessing"], rows, "scores")
+        if others
+        else Table(["Score", *columns, "Likely", "Guessing"], rows, "scores single"),
+        wide=True,
     )

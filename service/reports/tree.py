@@ -9,9 +9,9 @@ from service.models.wording import counted, number, percent, shortened
 from service.reports.blocks import Branch, Cell, Figure, Table, first_of
 
 Node = dict[str, Any]
-_DEPTH, _ENDS, _FAN = 4, 16, 5
+_DEPTH, _ENDS, _FAN = 4, 12, 5
 """What fits a page: levels below the root, boxes at the ends, and branches of one test."""
-_RULES, _CONDITIONS, _COLOURS = 12, 8, 6
+_RULES, _CONDITIONS, _COLOURS = 10, 8, 6
 
 
 def tree_figures(structure: dict[str, Any]) -> Iterator[Figure]:
@@ -37,7 +37,7 @@ def tree_figures(structure: dict[str, Any]) -> Iterator[Figure]:
             [
                 [
                     _premise(rule),
-                    Cell(shortened(_answer(rule)), style="strong"),
+                    Cell(shortened(_answer(rule), 40), style="strong"),
                     _rows(rule),
                     *([_right(rule)] if classifies else []),
                 ]
@@ -87,16 +87,18 @@ def _branch(
     elif hidden:
         note += "; splits further"
     condition = _condition(node["when"]) if node["when"] else "All rows"
+    if condition.startswith("(") and condition.endswith(" or missing)"):
+        condition = condition[1:-1]  # alone, it needs no brackets
     return Branch(condition, answer, note, colour if (colour or 0) < _COLOURS else None, children)
 
 
 def _condition(when: dict[str, Any]) -> str:
-    text: str = when["text"]
-    return text[1:-1] if when.get("missing") and text.endswith(" or missing)") else text
+    """The name is shortened first, so that the test itself is not what gets cut."""
+    return shortened(when["text"].replace(when["feature"], shortened(when["feature"], 36), 1), 110)
 
 
 def _premise(rule: Node) -> Cell:
-    conditions = [shortened(each["text"], 120) for each in rule["when"]]
+    conditions = [_condition(each) for each in rule["when"]]
     more = len(conditions) - _CONDITIONS
     note = f"and {counted(more, 'more condition')}" if more > 0 else ""
     return Cell(" and ".join(conditions[:_CONDITIONS]) or "always", note)

@@ -8,7 +8,7 @@ from itertools import islice
 from service.models.schemas import Model
 from service.reports.blocks import Code, Figure, first_of
 
-_FEATURES = 30
+_FEATURES = 40
 
 
 @dataclass(frozen=True)
