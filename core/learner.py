@@ -21,8 +21,11 @@ class Model(Protocol):
         A row's answer does not depend on the other rows.
         """
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
-        """What was learned, as JSON, in the user's own column names and labels."""
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
+        """What was learned, as JSON, in the user's own column names and labels.
+
+        `brief` asks for no more than a page can show, in time and memory that stay small.
+        """
 
     def save(self) -> Saved:
         """Everything that the learner's `load` needs to answer exactly as this model does."""

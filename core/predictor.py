@@ -64,8 +64,8 @@ class Predictor:
         chosen = outputs.argmax(1) if self.schema.classes else None
         return Answers(self.schema, outputs, chosen, warnings)
 
-    def structure(self) -> dict[str, Any]:
-        return {"algorithm": self.learner.algorithm, **self.model.structure(self.schema)}
+    def structure(self, brief: bool = False) -> dict[str, Any]:
+        return {"algorithm": self.learner.algorithm, **self.model.structure(self.schema, brief)}
 
     def to_bytes(self) -> bytes:
         manifest = _Manifest(columns=self.schema, learner=self.learner)

@@ -36,14 +36,14 @@ _FACTS = {
 }
 
 
-def learned_figures(structure: Structure, ranked: list[str]) -> list[Figure]:
+def learned_figures(structure: Structure, ranked: list[str], classes: int) -> list[Figure]:
     """`ranked` names the features, the most important first."""
     facts = _facts(structure)
     return [
         *([Figure("Its size and form", "", Tiles(facts), wide=True)] if facts else []),
         *(tree_figures(structure) if "nodes" in structure else ()),
-        *_formula(structure),
-        *_coefficients(structure, ranked),
+        *_formula(structure, classes),
+        *_coefficients(structure, ranked, classes),
         *_members(structure),
         *_loss_curve(structure),
         *_loss_by_round(structure),
@@ -69,19 +69,21 @@ def _facts(structure: Structure) -> dict[str, str]:
     return facts
 
 
-def _formula(structure: Structure) -> Iterator[Figure]:
+def _formula(structure: Structure, classes: int) -> Iterator[Figure]:
     if "formula" in structure:
-        lines = structure["formula"].split("\n")
+        lines = structure["formula"].split("\n")[:_LINES]
+        sums = "a sum for each class; the largest wins" if classes > 2 else "this sum"
+        total = structure["terms"] * _sums(classes)
         yield Figure(
             "The formula",
-            "The model is this sum. A term such as max(0, x - 5) is nothing until x passes 5, and "
-            "grows steadily from there." + first_of(_LINES, len(lines), "first lines"),
-            Code("\n".join(shortened(line, 400) for line in lines[:_LINES])),
+            f"The model is {sums}. A term such as max(0, x - 5) is nothing until x passes 5, and "
+            "grows steadily from there." + first_of(len(lines), total, "first lines"),
+            Code("\n".join(shortened(line, 400) for line in lines)),
             wide=True,
         )
 
 
-def _coefficients(structure: Structure, ranked: list[str]) -> Iterator[Figure]:
+def _coefficients(structure: Structure, ranked: list[str], classes: int) -> Iterator[Figure]:
     every = structure.get("scores") or structure.get("machines") or [{}]
     if "formula" in structure or "coefficients" not in every[0]:
         return
@@ -107,7 +109,7 @@ def _coefficients(structure: Structure, ranked: list[str]) -> Iterator[Figure]:
         "number, or once if the category applies. Units differ, so a larger one need not matter "
         "more."
         + first_of(len(terms), len(sums[0]), "chief terms")
-        + first_of(len(sums), structure.get("machine_count", len(every)), "first sums"),
+        + first_of(len(sums), structure.get("machine_count", _sums(classes)), "first sums"),
         Table(
             ["Term", *map(_sum_name, every[:_SUMS])],
             [["(intercept)", *(number(each["intercept"], 4) for each in every[:_SUMS])]]
@@ -116,6 +118,11 @@ def _coefficients(structure: Structure, ranked: list[str]) -> Iterator[Figure]:
         ),
         wide=len(sums) > 2,
     )
+
+
+def _sums(classes: int) -> int:
+    """How many the model has; a brief structure lists only the first."""
+    return classes if classes > 2 else 1
 
 
 def _terms(coefficients: Structure | list[Structure]) -> Iterator[tuple[str, float | None]]:

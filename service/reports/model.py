@@ -16,6 +16,7 @@ from service.reports.usage import Server, usage_figures
 
 def model_page(model: Model, structure: Structure, dataset: str, server: Server) -> Page:
     ranked = [each.feature for each in model.importance] or [each.name for each in model.features]
+    classes = len(model.classes or [])
     return Page(
         "Model report",
         f"Predicting {quoted(model.target)}",
@@ -31,7 +32,7 @@ def model_page(model: Model, structure: Structure, dataset: str, server: Server)
         [
             Section("How good is it?", list(_quality(model))),
             Section("What drives its answers?", list(driver_figures(model))),
-            Section("What did it learn?", learned_figures(structure, ranked)),
+            Section("What did it learn?", learned_figures(structure, ranked, classes)),
             Section("How do I call it?", usage_figures(model, server)),
             Section("How was it made?", [_making(model, dataset)]),
         ],

@@ -31,7 +31,7 @@ def get_model_report(
     with db.read() as session:
         model = Model.of(aliases.resolve(session, ref))
     server = Server(str(request.base_url).rstrip("/"), bool(request.state.settings.api_key))
-    structure = models.get(model.id).structure()
+    structure = models.get(model.id).structure(brief=True)
     return respond(model_page(model, structure, _name(db, model.dataset), server))
 
 

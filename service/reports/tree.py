@@ -17,6 +17,8 @@ _RULES, _CONDITIONS, _COLOURS = 10, 8, 6
 def tree_figures(structure: dict[str, Any]) -> Iterator[Figure]:
     nodes = {node["id"]: node for node in structure["nodes"]}
     root = structure["nodes"][0]
+    if structure["truncated"] and not root["children"]:
+        return  # its first test alone has more branches than a page can show
     yield Figure(
         "The tree",
         "Start at “All rows” and follow the conditions that a row meets. Each box gives the answer "
@@ -30,8 +32,7 @@ def tree_figures(structure: dict[str, Any]) -> Iterator[Figure]:
         "The tree as rules",
         "Each line is a path through the tree. It is counted on the training rows, which the tree "
         "has seen, so expect a rule to do worse on new ones."
-        + first_of(len(rules), structure["leaves"], "rules that cover most rows")
-        + (" Those of so large a tree may be cut short." if structure["truncated"] else ""),
+        + first_of(len(rules), structure["leaves"], "rules that cover most rows"),
         Table(
             ["If", "Then", "Rows", *(["Right"] if classifies else [])],
             [

@@ -46,11 +46,11 @@ class Committee:
         shares = (self.weights / self.weights.sum()).tolist()
         return list(zip(shares, self.members, strict=True)) if self.rule == "average" else []
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         """Members of one learner are many and large, so only those of different ones are shown."""
         alike = all(each is self.learners[0] for each in self.learners)
         members = [
-            {"algorithm": learner.algorithm, **({} if alike else member.structure(schema))}
+            {"algorithm": learner.algorithm, **({} if alike else member.structure(schema, brief))}
             for learner, member in zip(self.learners, self.members, strict=True)
         ]
         weights = self.weights.tolist()

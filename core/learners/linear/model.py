@@ -18,6 +18,7 @@ from core.saved import Saved, damaged, require
 
 _ABSENT = -1e200
 """The intercept of a class that no training row has."""
+_BRIEF_SUMS = 5
 _FACTS = TypeAdapter(dict[str, float | list[float]], config=ConfigDict(allow_inf_nan=False))
 
 
@@ -73,7 +74,10 @@ class LinearModel:
             found[:, 0] -= found[:, slopes] @ means
         return dict(zip(lines.tolist(), found, strict=True))
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def listed_sums(self, brief: bool) -> list[tuple[int, Floats]]:
+        return list(self.in_own_units().items())[: _BRIEF_SUMS if brief else None]
+
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         def terms(each: Input, values: list[float | None]) -> dict[str, Any]:
             *known, unknown = values
             if not each.categories:
@@ -82,7 +86,7 @@ class LinearModel:
             return {"values": dict(zip(names, known, strict=True)), "unknown": unknown}
 
         starts, scores = self._layout[1].tolist(), []
-        for output, line in self.in_own_units().items():
+        for output, line in self.listed_sums(brief):
             values = finite(line)
             inputs = {
                 each.name: terms(each, values[start:end])

@@ -34,13 +34,13 @@ class Spline:
             answers[part] = self.linear.predict(basis)
         return answers
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         terms, (means, halves) = self.terms.listed(), self.terms.scales.tolist()
         names = [" * ".join(each.text(schema.inputs[each.input]) for each in t) for t in terms]
         numbers = [[each.input for each in term if each.kind < EQUAL] for term in terms]
         units = [math.prod(2 * halves[j] for j in inputs) for inputs in numbers]
         formulas, scores = [], []
-        for output, line in self.linear.in_own_units().items():
+        for output, line in self.linear.listed_sums(brief):
             with np.errstate(all="ignore"):
                 found = np.append(line[0], line[1::2] / units)
             label = {"class": schema.classes[output]} if schema.classes else {}

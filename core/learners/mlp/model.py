@@ -37,7 +37,7 @@ class Perceptron:
         answers = answers_of(self.net, table, self.net.buffer(min(inputs.shape[1], BLOCK)))
         return answers if scaling.shape.classes else scaling.unscale_target(answers)
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         training, *held_out = self.history.curves.tolist()
         layers = self.net.layers[["units", "activation"]][1:].tolist()
         return {

@@ -69,7 +69,7 @@ class Machines:
                 answers[part] = self.scaling.unscale_target(decisions)
         return answers
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         settings, form = self.settings, self.form
         pairs = np.transpose(np.triu_indices(len(self.present), 1))
         machines: list[dict[str, Any]] = []

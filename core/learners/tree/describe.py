@@ -11,6 +11,7 @@ from core.learners.tree.nodes import MISSING_SECOND, SUBSET, Lookups, Nodes, fan
 
 MAX_SHOWN = 20_000
 """A larger tree is shown from the top, down to about this many nodes."""
+_BRIEF = 1_000
 _MAX_DEPTH = 200
 _MAX_EMPTY = 100
 """A test with more empty branches than this shows them as one line."""
@@ -40,7 +41,7 @@ class _Branch(NamedTuple):
         )
 
 
-def describe(nodes: Nodes, lookups: Lookups, schema: Schema) -> dict[str, Any]:
+def describe(nodes: Nodes, lookups: Lookups, schema: Schema, brief: bool) -> dict[str, Any]:
     """For a multiway tree, `leaves` and `size` count empty branches too, as J48 does."""
     inner = np.flatnonzero(nodes.column >= 0)
     counts = fanouts(nodes, lookups)
@@ -50,9 +51,12 @@ def describe(nodes: Nodes, lookups: Lookups, schema: Schema) -> dict[str, Any]:
     for node, child, count in np.column_stack([inner, nodes.child[inner], counts[inner]]).tolist():
         depths[child : child + count] = [depths[node] + 1] * count
 
-    # Tests are opened level by level, for as long as their children fit.
-    from_top = inner[np.array(depths)[inner].argsort(kind="stable")]
-    shown = from_top[counts[from_top].cumsum() - counts[from_top] < MAX_SHOWN - 1]
+    if brief:  # the tests that most rows meet; a child never outweighs its parent
+        heaviest = inner[(-nodes.weight[inner]).argsort(kind="stable")]
+        shown = heaviest[counts[heaviest].cumsum() < _BRIEF]
+    else:  # level by level, for as long as their children fit
+        from_top = inner[np.array(depths)[inner].argsort(kind="stable")]
+        shown = from_top[counts[from_top].cumsum() - counts[from_top] < MAX_SHOWN - 1]
     reader = _Reader(nodes, lookups, schema, set(shown.tolist()))
     return {
         "leaves": size - len(inner),

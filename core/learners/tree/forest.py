@@ -39,7 +39,7 @@ class ForestModel:
     def additive(self) -> TreeScores:
         return TreeScores.averaged(self.trees)
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         members = len(self.trees.nodes.roots)
         return {"members": members, "out_of_bag_error": self.error, **self.trees.summary(schema)}
 

@@ -103,8 +103,8 @@ class Tree(Trees):
     def additive(self) -> TreeScores:
         return TreeScores.averaged(self)
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
-        return describe(self.nodes, self.lookups, schema)
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
+        return describe(self.nodes, self.lookups, schema, brief)
 
     def save(self) -> Saved:
         return Saved(self.arrays())

@@ -56,7 +56,7 @@ class GbdtModel:
         link: Link = "softmax" if self.loss == "log" else "identity"
         return TreeScores(self.trees, unit, self.start * unit, link)
 
-    def structure(self, schema: Schema) -> dict[str, Any]:
+    def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         return {
             "members": len(self.trees.nodes.roots) // len(self.start),
             "loss": self.loss,
