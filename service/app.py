@@ -1,21 +1,21 @@
 """Builds the FastAPI app. Nothing is made at import."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
-from pydantic import BaseModel, Field
-from sqlalchemy import select
 
+from service import monitoring
+from service.chores import every
 from service.datasets import routes as datasets
 from service.datasets.uploads import Uploads
 from service.engine.queue import Queue
 from service.jobs import routes as jobs
-from service.kernels import is_compiled
 from service.models import alias_routes as aliases
 from service.models import routes as models
 from service.models.cache import ModelCache
@@ -25,45 +25,35 @@ from service.predictions.inference import routes as inference
 from service.reports import routes as reports
 from service.settings import Settings
 from service.store.database import Database
-from service.web.guard import DOCS_FILES, Guard
+from service.store.keys import REFRESH_SECONDS
+from service.store.space import reclaim
+from service.web.guard import Guard
+from service.web.keyring import Keyring
+from service.web.observer import Observer, Tallies, Tally
 from service.web.problems import MEDIA_TYPE, handle_errors
-from service.web.requests import Db
+from service.web.scopes import DOCS_FILES
 
-health = APIRouter(prefix="/health", tags=["health"])
-
-
-class Live(BaseModel):
-    live: bool = True
-
-
-class Ready(BaseModel):
-    ready: bool = True
-    compiled: bool = Field(
-        description="Until every kernel is compiled, a job may wait for its own."
-    )
-
-
-@health.get("/live")
-async def live() -> Live:
-    return Live()
-
-
-@health.get("/ready")
-def ready(db: Db) -> Ready:
-    """503 while the database does not answer."""
-    with db.read() as session:
-        session.execute(select(1))
-    return Ready(compiled=is_compiled())
+_TIDY_SECONDS = 3
 
 
 def create_app(
-    settings: Settings, db: Database, queue: Queue, is_stopping: Callable[[], bool]
+    settings: Settings, db: Database, queue: Queue, is_stopping: Callable[[], bool], exposed: bool
 ) -> FastAPI:
-    """Once `is_stopping`, requests that wait for a job are answered with it as it stands."""
+    """Once `is_stopping`, requests that wait for a job are answered with it as it stands.
+
+    An app that is `exposed` beyond loopback asks for a key even if there is none.
+    """
+    keyring = Keyring(db, settings.api_key, exposed)
+    tallies: Tallies = defaultdict(Tally)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Any]]:
-        with closing(Uploads(settings, db)) as uploads:
+        with (
+            closing(Uploads(settings, db)) as uploads,
+            every(REFRESH_SECONDS, keyring.refresh),
+            every(_TIDY_SECONDS, uploads.sweep),
+            every(_TIDY_SECONDS, lambda: reclaim(db)),
+        ):
             yield {
                 "settings": settings,
                 "db": db,
@@ -71,6 +61,7 @@ def create_app(
                 "uploads": uploads,
                 "models": ModelCache(db, settings.model_cache_bytes),
                 "is_stopping": is_stopping,
+                "tallies": tallies,
             }
 
     refusal = {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
@@ -80,6 +71,7 @@ def create_app(
         description=DESCRIPTION,
         lifespan=lifespan,
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # it can quote requests
         static_url=DOCS_FILES,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
@@ -88,11 +80,11 @@ def create_app(
             "5XX": {"description": "The service or its database failed.", **refusal},
         },
     )
-    for part in (datasets, jobs, models, predictions, reports, aliases, inference):
+    for part in (datasets, jobs, models, predictions, reports, aliases, inference, monitoring):
         app.include_router(part.router)
-    app.include_router(health)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
-    app.add_middleware(Guard, key=settings.api_key)
+    app.add_middleware(Guard, keyring=keyring)
+    app.add_middleware(Observer, tallies=tallies)
     handle_errors(app)
-    complete_openapi(app, guarded=bool(settings.api_key))
+    complete_openapi(app, guarded=keyring.required)
     return app

@@ -10,16 +10,14 @@ from service.engine.worker import Worker
 from service.kernels import is_compiled
 from service.settings import Settings
 from service.store.database import Database
-from service.store.migrate import migrate
+from service.store.migrate import opened
 
 
 @contextmanager
 def backend(settings: Settings) -> Iterator[tuple[Database, Queue]]:
     """The migrated database and its queue; a worker if one is wanted; a compiler if needed."""
     with ExitStack() as stack:
-        db = Database(settings.database)
-        stack.callback(db.engine.dispose)
-        migrate(db)
+        db = stack.enter_context(opened(settings.database))
         if not is_compiled():
             compiler = Child("service.jobs.child:start_compiler", settings)
             stack.enter_context(closing(compiler))

@@ -3,17 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
-import psutil
-from platformdirs import user_cache_path, user_data_path
+from platformdirs import user_cache_path
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from service.access import default_home
+from service.machine import cores, memory
 from service.tables import ReadLimits
-
-
-def _cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if psutil.LINUX else psutil.cpu_count() or 1
 
 
 class Settings(BaseSettings, ReadLimits):
@@ -21,16 +17,17 @@ class Settings(BaseSettings, ReadLimits):
         env_prefix="FITYARD_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    home: Path = Field(default_factory=lambda: user_data_path("fityard"))
+    home: Path = Field(default_factory=default_home)
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("fityard"))
     database_url: str | None = Field(default=None, repr=False)
     api_key: str | None = Field(default=None, repr=False)
 
     workers: int = Field(default=1, ge=0, le=256)
-    threads: int = Field(default_factory=_cores, ge=1)
+    threads: int = Field(default_factory=cores, ge=1)
     worker_timeout: float = Field(default=10, gt=0)
     max_attempts: int = Field(default=5, ge=1)
     max_queued_jobs: int = Field(default=1000, ge=1)
+    drain_seconds: int = Field(default=20, ge=0)
     heartbeat_file: Path | None = None
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -41,9 +38,7 @@ class Settings(BaseSettings, ReadLimits):
     max_request_bytes: int = Field(default=2**25, ge=1)
     max_predict_rows: int = Field(default=100_000, ge=1)
     max_predict_cells: int = Field(default=5_000_000, ge=1)
-    max_memory_bytes: int = Field(
-        default_factory=lambda: psutil.virtual_memory().total * 3 // 4, ge=1
-    )
+    max_memory_bytes: int = Field(default_factory=lambda: memory() * 3 // 4, ge=1)
     model_cache_bytes: int = Field(default=2**28, ge=0)
 
     @property

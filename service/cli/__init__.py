@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from service.cli.keys import keys
 from service.startup import prepare_process
 
 main = typer.Typer(
@@ -13,6 +14,7 @@ main = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+main.add_typer(keys, name="keys")
 
 _WORKERS = "How many jobs run at once (default 1)."
 
@@ -20,7 +22,7 @@ _WORKERS = "How many jobs run at once (default 1)."
 @main.command()
 def serve(
     host: Annotated[
-        str, typer.Option(help="Any address but loopback needs FITYARD_API_KEY.")
+        str, typer.Option(help="Beyond loopback, requests need a key; one is made if none is set.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     workers: Annotated[int | None, typer.Option(min=0, help=f"{_WORKERS} 0: API only.")] = None,

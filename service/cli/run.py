@@ -8,26 +8,33 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from core.cache import use_cache
+from core.errors import FityardError
+from service.access import is_loopback, key_file
 from service.errors import CannotStart
 from service.logs import configure_logs
 from service.settings import Settings
+
+if TYPE_CHECKING:
+    from service.store.database import Database
 
 _STOP_SECONDS = 15
 
 
 @contextmanager
-def settings_or_exit(workers: int | None) -> Iterator[Settings]:
+def settings_or_exit(workers: int | None, kernels: bool = True) -> Iterator[Settings]:
     """What the operator must mend ends the command with one line, not a traceback.
 
     Import the learners only within the block: the kernel cache has to be chosen before Numba loads.
     """
     try:
         settings = Settings() if workers is None else Settings(workers=workers)
-        use_cache(settings.cache_dir)
+        if kernels:
+            use_cache(settings.cache_dir)
     except ValidationError as error:
         first = error.errors()[0]
         sys.exit(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.")
@@ -36,12 +43,12 @@ def settings_or_exit(workers: int | None) -> Iterator[Settings]:
     configure_logs(settings)
     try:
         yield settings
-    except (CannotStart, PermissionError) as error:
+    except (FityardError, OSError) as error:
         sys.exit(str(error))
 
 
 def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
-    with _listen(host, port, has_key=bool(settings.api_key)) as listener:
+    with _listen(host, port) as listener:
         import uvicorn
 
         from service.app import create_app
@@ -49,9 +56,15 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
 
         stop = _stop_on_signal()  # uvicorn passes its signal on when it has drained requests
         with backend(settings) as (db, queue):
-            app = create_app(settings, db, queue, lambda: server.should_exit)
+            exposed = not is_loopback(listener.getsockname()[0])
+            key = _admit(settings, db, exposed)
+            app = create_app(settings, db, queue, lambda: server.should_exit, exposed)
             config = uvicorn.Config(
-                app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5
+                app,
+                log_config=None,
+                access_log=False,
+                ws="none",
+                timeout_graceful_shutdown=settings.drain_seconds,
             )
             server: uvicorn.Server = uvicorn.Server(config)
             url = _url_of(listener)
@@ -60,7 +73,7 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
             if demo:
                 from service.cli.demo import show_demo
 
-                Thread(target=show_demo, args=(url, settings.api_key), daemon=True).start()
+                Thread(target=show_demo, args=(url, key), daemon=True).start()
             if not stop.is_set():
                 server.run([listener])
 
@@ -89,16 +102,21 @@ def _stop_on_signal() -> Event:
     return stop
 
 
-def _listen(host: str, port: int, has_key: bool) -> socket.socket:
-    """Bind first, so that a wrong address is refused before anything else is started."""
-    from service.web.guard import is_loopback
+def _admit(settings: Settings, db: "Database", exposed: bool) -> str | None:
+    """See to it that an exposed server has a key; give the one that this process knows."""
+    from service.store.keys import ensure_key
 
-    if not has_key and not is_loopback(host):
-        raise CannotStart(
-            "key_needed",
-            f"Listening on {host!r} would open Fityard to other machines. Set FITYARD_API_KEY to a "
-            "secret, which clients must then send, or leave --host out.",
-        )
+    if settings.api_key or not exposed:
+        return settings.api_key
+    if key := ensure_key(db, settings.home):
+        print(f"Requests need the API key that is in {key_file(settings.home)}", flush=True)
+    else:
+        print("Requests need one of the API keys that `fityard keys list` shows.", flush=True)
+    return key
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bind first, so that a wrong address is refused before anything else is started."""
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:

@@ -1,9 +1,9 @@
 """The program that a child process runs: one request at a time, as JSON over a socket."""
 
+import logging
 import os
 import pkgutil
 import sys
-import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -16,6 +16,8 @@ from sqlalchemy.exc import OperationalError
 from core.errors import FityardError, TooLarge
 from service.errors import Crashed, unavailable
 from service.startup import prepare_process
+
+log = logging.getLogger("fityard")
 
 Message = dict[str, Any]
 Tell = Callable[[Message], None]
@@ -32,11 +34,15 @@ def main(parent: Connection, start: str) -> None:
         parent.send_bytes(orjson.dumps(message))
 
     prepare_process()
+    from service.logs import configure_logs, context
     from service.settings import Settings
 
-    handler: Handler = pkgutil.resolve_name(start)(Settings.model_validate(inbox.get()))
+    settings = Settings.model_validate(inbox.get())
+    configure_logs(settings)
+    handler: Handler = pkgutil.resolve_name(start)(settings)
     while True:
         request = inbox.get()
+        context.set(request.pop("log"))
         try:
             send(answer=handler(request, lambda news: send(news=news)))
         except Exception as error:
@@ -59,9 +65,9 @@ def _as_known(error: Exception) -> FityardError:
     if isinstance(error, MemoryError):
         return TooLarge("out_of_memory", "The work needs more memory than the machine has free.")
     if isinstance(error, OperationalError):
-        print(f"The database does not answer: {error.orig}", file=sys.stderr)
+        log.warning("The database does not answer: %s", error.orig)
         return unavailable()
-    traceback.print_exception(error)
+    log.error("A child process met a fault.", exc_info=error)
     return Crashed("internal_error", f"{type(error).__name__} was raised; the log has the details.")
 
 

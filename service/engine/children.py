@@ -12,6 +12,7 @@ import orjson
 import psutil
 
 from core.errors import FityardError, TooLarge
+from service import logs
 from service.engine.child import Message
 from service.errors import STATUS, Crashed
 from service.settings import Settings
@@ -54,7 +55,7 @@ class Child:
         return dict(reply["answer"])
 
     def _exchange(self, request: Message, watch: Watch) -> Message:
-        self._socket.send_bytes(orjson.dumps(request))
+        self._socket.send_bytes(orjson.dumps({**request, "log": dict(logs.context.get())}))
         while True:
             reply: Message = {"news": None}
             if self._socket.poll(_TICK):

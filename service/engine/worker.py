@@ -1,6 +1,5 @@
 """A worker: it takes jobs from DBOS and supervises the child processes that do them."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -22,12 +21,11 @@ from service.engine.parts import WAITS
 from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
 from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, follow_up, reconcile, take_over
 from service.errors import Crashed
+from service.logs import log, log_fields
 from service.settings import Settings
 from service.store.blobs import sweep
 from service.store.database import Database
 from service.store.tables import JobRow, new_id
-
-log = logging.getLogger("fityard")
 
 _IDLE_POLL, _EAGER_POLL = 0.05, 0.01
 _GRACE = 0.25
@@ -71,7 +69,8 @@ class Worker:
             max_recovery_attempts=None,  # the job's own count of attempts is the cap
         )
         def job(key: str) -> None:
-            self._see_through(key)
+            with log_fields(job=key):
+                self._see_through(key)
             _survive(lambda: follow_up(self._db, self._queue, key))
             self._nudge.set()
 
@@ -97,6 +96,7 @@ class Worker:
         with suppress(DBAPIError):
             for attempt in running:
                 attempt.hand_back(self._db)
+                log.info("The job was handed back.", extra={"fields": {"job": attempt.job}})
             self._heart.stop()
 
     def _see_through(self, job: str) -> None:
@@ -111,19 +111,22 @@ class Worker:
             except Crashed as error:
                 fault = f"The last time: {error.detail}"
                 if not self._stopping.is_set():
-                    log.warning("An attempt at %s failed. %s", job, error.detail)
+                    log.warning("An attempt crashed. %s", error.detail)
 
     def _supervise(self, child: Child, attempt: Attempt, limit: float) -> None:
         """The child itself records success. Only a crash is worth another attempt."""
         self._running.add(attempt)
         try:
+            log.info("Attempt %d began.", attempt.number)
             child.ask(asdict(attempt), self._watch(attempt))
+            log.info("Attempt %d did its work.", attempt.number)
         except Crashed:
             raise
-        except OutOfTime:
-            detail = f"The job passed its time_limit of {limit:g} seconds."
-            attempt.fail(self._db, OutOfTime("time_limit", detail))
         except FityardError as error:
+            if isinstance(error, OutOfTime):
+                detail = f"The job passed its time_limit of {limit:g} seconds."
+                error = OutOfTime("time_limit", detail)
+            log.info("Attempt %d ended with %s.", attempt.number, error.code)  # details quote rows
             attempt.fail(self._db, error)
         finally:
             self._running.remove(attempt)
@@ -160,10 +163,15 @@ class Worker:
                     if connection.scalar(waiting):
                         DBOS.wake_queue(QUEUE)
 
+    def _beat(self) -> None:
+        self._heart.beat()
+        if self._settings.heartbeat_file:
+            self._settings.heartbeat_file.touch()
+
     def _tend(self) -> None:
         rounds = 0
         while True:
-            _survive(self._heart.beat)
+            _survive(self._beat)
             _survive(lambda: take_over(self._db, self._queue))
             if rounds % (BEATS_PER_TIMEOUT // 2) == 0:
                 _survive(lambda: reconcile(self._db, self._queue))

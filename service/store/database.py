@@ -19,6 +19,14 @@ T = TypeVar("T")
 
 _PATIENCE = 60
 
+_NETWORK = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
+"""Without these, a server that vanishes leaves its connections hanging for many minutes."""
+
 _DRIVERS = {
     "sqlite": "sqlite",
     "postgres": "postgresql+psycopg",
@@ -32,12 +40,14 @@ class Database:
             url = make_url(address)
             if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
                 raise ValueError  # our processes could not share it
+            if re.match(r"[\w+]+://[^:/]*:[^@]*@.*@", address):
+                raise ValueError  # the rest of the password would be shown as the host's name
             self.url = url.set(drivername=_DRIVERS[url.get_backend_name()])
         except (ArgumentError, KeyError, ValueError):
             raise CannotStart(
                 "invalid_database_url",
                 "FITYARD_DATABASE_URL must look like postgresql://user:password@host/name "
-                "or sqlite:///file.",
+                "or sqlite:///file. Write an @ in the password as %40.",
             ) from None
         self.is_sqlite = self.url.drivername == "sqlite"
         self.engine = create_engine(
@@ -45,7 +55,7 @@ class Database:
             connect_args=(
                 {"timeout": 30, "isolation_level": "IMMEDIATE"}
                 if self.is_sqlite
-                else {"connect_timeout": 5}
+                else {name: value for name, value in _NETWORK.items() if name not in url.query}
             ),
             max_overflow=-1,  # or a read would queue behind writers; our threads bound the number
             pool_pre_ping=not self.is_sqlite,
@@ -69,6 +79,12 @@ class Database:
     def get(self, table: type[R], key: str) -> R:
         with self.read() as session:
             return find(session, table, key)
+
+    def revision(self) -> str | None:
+        """The last migration that was applied."""
+        with self.engine.connect() as connection:
+            found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        return found
 
     def script(self, statements: str) -> None:
         """Run SQLite statements that must be outside any transaction."""
@@ -98,7 +114,9 @@ def find(session: Session, table: type[R], key: str, lock: bool = False) -> R:
 
 
 def _set_up_sqlite(connection: Any, _record: object) -> None:
-    connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+    connection.executescript(
+        "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432"
+    )
 
 
 def _set_up_postgres(connection: Any, _record: object) -> None:

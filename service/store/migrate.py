@@ -24,6 +24,17 @@ _SQLITE_SET_UP = """
 """
 
 
+@contextmanager
+def opened(address: str) -> Iterator[Database]:
+    """The database at `address`, up to date."""
+    db = Database(address)
+    try:
+        migrate(db)
+        yield db
+    finally:
+        db.engine.dispose()
+
+
 def migrate(db: Database) -> None:
     """Migrate our tables in one transaction, and then let DBOS migrate its own."""
     config = Config()

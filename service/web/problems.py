@@ -1,6 +1,5 @@
-"""Every error as RFC 9457 `application/problem+json`."""
+"""Every error as RFC 9457 `application/problem+json` or, under /v2, as that protocol has it."""
 
-import logging
 import reprlib
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
@@ -15,6 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from core.errors import FityardError, InvalidInput, nearest
 from service.errors import STATUS, unavailable
+from service.logs import log
+from service.web.scopes import is_inference
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {
@@ -32,16 +33,29 @@ class Problem(BaseModel):
     detail: str = Field(description="The cause and, where there is one, the remedy.")
 
 
+class InferenceError(BaseModel):
+    error: str = Field(description="The cause and, where there is one, the remedy.")
+    code: str = Field(description="Stable, for programs to test.")
+
+
 def problem(
-    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+    path: str, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
+    if is_inference(path):
+        error = InferenceError(error=detail, code=code)
+        return Response(error.model_dump_json(), status, headers, "application/json")
     body = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
-def problem_of(error: FityardError) -> Response:
+def problem_of(error: FityardError, path: str) -> Response:
     status = STATUS.get(type(error), 500)
-    return problem(status, error.code, error.detail, _HEADERS.get(status))
+    return problem(path, status, error.code, error.detail, _HEADERS.get(status))
+
+
+def internal_error(path: str, request: str) -> Response:
+    detail = f"Fityard failed; its log has the details, under the request id {request}."
+    return problem(path, 500, "internal_error", detail)
 
 
 def invalid_request(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
@@ -75,28 +89,26 @@ def _sentence(error: Mapping[str, Any]) -> str:
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(FityardError)
-    async def known(_: Request, error: FityardError) -> Response:
-        return problem_of(error)
+    async def known(request: Request, error: FityardError) -> Response:
+        return problem_of(error, request.scope["path"])
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
-        return problem_of(invalid_request(error.errors()))
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return problem_of(invalid_request(error.errors()), request.scope["path"])
 
     @app.exception_handler(HTTPException)
     async def plain(request: Request, error: HTTPException) -> Response:
         code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
         detail = f"{request.method} {request.url.path}: {error.detail}. /docs lists the routes."
-        return problem(error.status_code, code, detail, error.headers)
+        return problem(request.scope["path"], error.status_code, code, detail, error.headers)
 
     @app.exception_handler(ClientDisconnect)
-    async def gone(_: Request, error: ClientDisconnect) -> Response:
-        return problem(400, "incomplete_body", "The request ended before its body did.")
+    async def gone(request: Request, error: ClientDisconnect) -> Response:
+        return problem(
+            request.scope["path"], 400, "incomplete_body", "The request ended before its body did."
+        )
 
     @app.exception_handler(OperationalError)
-    async def no_database(_: Request, error: OperationalError) -> Response:
-        logging.getLogger("fityard").warning("The database does not answer: %s", error.orig)
-        return problem_of(unavailable())
-
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, error: Exception) -> Response:
-        return problem(500, "internal_error", "Fityard failed; its log has the details.")
+    async def no_database(request: Request, error: OperationalError) -> Response:
+        log.warning("The database does not answer: %s", error.orig)
+        return problem_of(unavailable(), request.scope["path"])

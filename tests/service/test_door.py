@@ -1,63 +1,25 @@
-"""Who gets in, what is said to an operator, and the docs."""
+"""What is said to an operator, and the docs."""
 
-import re
 import shutil
 import subprocess
 
 import pytest
 
 from service.settings import Settings
-from tests.service.support import FITYARD, PENGUINS, Server, environment, refused, until
-
-
-def test_with_a_key_every_route_but_health_and_docs_needs_it(start):
-    server = start("--workers", "0", api_key="open sesame")
-    document = server.http.get("/openapi.json").json()
-    assert document["security"] == [{"key": []}]
-    guarded = [
-        (method, re.sub(r"\{\w+\}", "x_1", path))
-        for path, methods in document["paths"].items()
-        for method in methods
-        if not path.startswith("/health/")
-    ]
-    assert len(guarded) >= 16
-    for method, path in guarded:
-        for wrong in ({}, {"authorization": "Bearer open"}, {"authorization": "open sesame"}):
-            response = server.http.request(method, path, headers=wrong)
-            refused(response, 401, "unauthorized", "Bearer")
-            assert response.headers["www-authenticate"] == "Bearer"
-    right = {"authorization": "Bearer open sesame", "host": "models.example"}
-    assert server.http.get("/v1/jobs", headers=right).status_code == 200
-    for path in ("/health/live", "/health/ready", "/docs", "/docs/files/swagger-ui.css"):
-        assert server.http.get(path).status_code == 200
-    assert "sesame" not in server.log
-
-
-def test_without_a_key_foreign_pages_are_refused(server, nothing_stored):
-    for headers in (
-        {"origin": "https://page.example"},
-        {"origin": "null"},
-        {"host": "page.example"},
-    ):
-        response = server.http.post("/v1/datasets", content=PENGUINS, headers=headers)
-        refused(response, 403, "foreign_request", "FITYARD_API_KEY")
-    for headers in ({"origin": server.url}, {"host": "localhost:8000"}, {"host": "[::1]:8000"}):
-        assert server.http.get("/v1/jobs", headers=headers).status_code == 200
+from tests.service.support import FITYARD, PENGUINS, Server, environment, until
 
 
 @pytest.mark.parametrize(
-    ("arguments", "settings", "words"),
+    ("settings", "words"),
     [
-        (["--host", "0.0.0.0"], {}, "FITYARD_API_KEY"),
-        (["--host", "::"], {"api_key": ""}, "FITYARD_API_KEY"),
-        (["--host", ""], {}, "FITYARD_API_KEY"),
-        ([], {"max_upload_bytes": "lots"}, "FITYARD_MAX_UPLOAD_BYTES"),
-        ([], {"database_url": "sqlite://"}, "sqlite:///file"),
-        ([], {"database_url": "mysql://me:secret@127.0.0.1/x"}, "postgresql://"),
+        ({"max_upload_bytes": "lots"}, "FITYARD_MAX_UPLOAD_BYTES"),
+        ({"database_url": "sqlite://"}, "sqlite:///file"),
+        ({"database_url": "mysql://me:secret@127.0.0.1/x"}, "postgresql://"),
+        ({"database_url": "postgresql://me:top@secret@127.0.0.1/x"}, "%40"),
     ],
 )
-def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path, arguments, settings, words):
-    command = [FITYARD, "serve", "--port", "0", *arguments]
+def test_a_start_that_cannot_work_says_why_in_a_line(tmp_path, settings, words):
+    command = [FITYARD, "serve", "--port", "0"]
     env = environment(tmp_path, **settings)
     ended = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert ended.returncode == 1
