@@ -1,46 +1,74 @@
 """The whole of training: a typed table in; a predictor, and an honest account of it, out."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from core.assess.cautions import large_weights, leaks, rare_classes
-from core.assess.metrics import confusion
-from core.assess.scores import Score, sample_of, scores
-from core.assess.validation import Validation, fit_fold
-from core.data.data import MAX_CLASSES, Data
-from core.data.schema import Label, Schema, label_text
+from core.assess.cautions import large_weights, leaks, no_skill, rare_classes, undated
+from core.assess.choice import choose_validation, copies
+from core.assess.doubt import Doubt
+from core.assess.figures import Figures
+from core.assess.goal import Goal, positive_index, require_classes
+from core.assess.judge import judge
+from core.assess.metrics import Metric, metrics_of
+from core.assess.rule import Rule, class_weights
+from core.assess.validation import Bootstrap, Fold, Held, Method, NoValidation, do_nothing, fit_fold
+from core.data.data import Data
+from core.data.schema import Label, Schema
 from core.data.splits import Split
-from core.data.table import Roles, encode_table
-from core.errors import InvalidInput, Notice, nearest
+from core.data.table import Roles, encode_table, usable_rows
+from core.errors import Notice
+from core.explain.dependence import partial_dependence
+from core.explain.explainer import Explainer
 from core.explain.importance import permutation_importance
-from core.explain.shapes import Importance
-from core.learner import Learner
+from core.explain.shapes import Dependence, Importance
+from core.learner import Learner, Model
 from core.predictor import Predictor
 from core.run import Run
 
 
-class Assessment(BaseModel):
-    """Figures from rows that the scored models did not see. Empty without validation."""
+class ValidationUsed(BaseModel, extra="allow"):
+    """The method with its parameters, and why it was used."""
 
-    held_out_rows: int = 0
-    metrics: dict[str, Score] = {}
-    baseline: dict[str, Score] = Field(
-        default={},
-        description="The metrics of always answering the class frequencies, or the mean.",
-    )
-    confusion: list[list[float]] | None = Field(
-        default=None, description="Weight by actual class (rows) and predicted class (columns)."
-    )
-    importance: list[Importance] = []
+    method: str
+    reason: str
+
+
+class Assessment(Figures):
+    validation: ValidationUsed
+    importance: list[Importance] = Field(default=[], description="Most important first.")
+    dependence: list[Dependence] = Field(default=[], description="How the mean prediction moves with each important feature.")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that is settled before any fit. One table, goal and seed give the same in any process."""
+
+    schema: Schema
+    data: Data
+    goal: Goal
+    validation: Method
+    reason: str
+    splits: list[Split]
+    positive: int | None
+    rule: Rule | None
+    warnings: list[Notice]
+    encoding_seconds: float
+
+    @property
+    def metric(self) -> Metric:
+        return self.goal.metric or metrics_of(self.data.shape.task)[0]
 
 
 @dataclass(frozen=True)
 class Trained:
     predictor: Predictor
+    doubt: Doubt
+    explainer: Explainer
     rows: int
     positive_class: Label | None
     assessment: Assessment
@@ -49,113 +77,105 @@ class Trained:
     """The final fit, from typed table to model."""
 
 
-def train(
-    table: pa.Table,
-    roles: Roles,
-    learner: Learner,
-    validation: Validation,
-    positive_class: Label | None,
-    run: Run,
-) -> Trained:
+def train(table: pa.Table, roles: Roles, learner: Learner, goal: Goal, run: Run) -> Trained:
     """Fit on all rows, and assess by fitting again without some. Only the seed joins the two."""
+    prepared = prepare(table, roles, goal, run)
+    count = len(prepared.splits)
+    fitting, validating, assessing = run.split(
+        [1, count, 0.1 * count], ["fitting", "validating", "assessing"]
+    )
     started = time.perf_counter()
-    schema, data, warnings = encode_table(table, roles)
+    model = learner.fit(prepared.data, fitting)
+    seconds = time.perf_counter() - started
+    folds = fit_folds(prepared, learner, validating)
+    return finish(prepared, learner, model, folds, assessing, folds, seconds)
+
+
+def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run, folds: int = 5) -> Prepared:
+    """`folds` applies where the goal names no validation. It leaves the run's progress alone."""
+    started = time.perf_counter()
+    table, _, warnings = usable_rows(table, roles)
+    schema, data, _ = encode_table(table, roles)
     encoding = time.perf_counter() - started
 
-    require_classes(schema.target, data.shape.classes)
+    classes, totals = schema.classes, data.class_weights()
+    require_classes(schema.target, len(classes))
+    goal.require_fit(roles.task, len(classes))
+    positive, rule = positive_index(classes, goal.positive_class, totals), None
+    if goal.class_weight is not None:
+        rule = Rule.weighted(class_weights(goal.class_weight, classes, totals), classes, positive)
+    elif goal.threshold is not None and positive is not None:
+        rule = Rule.at(goal.threshold, classes, positive)
+
+    validation, reason = (
+        (goal.validation, "It was asked for.")
+        if goal.validation
+        else choose_validation(table, roles, folds)
+    )
     validation.require_rows(data.rows)
-    positive = positive_index(schema.classes, positive_class, data)
+    links = validation.links(table)
+    if not links and not isinstance(validation, NoValidation) and (links := copies(data)):
+        repeats = data.rows - int(links.keys.max()) - 1
+        reason += f" {repeats:,} rows repeat another's features, and are held out with it."
+    data = replace(data, links=links)
     splits = validation.splits(data, run.rng())
-    fitting, assessing = run.split([1, 1.1 * len(splits)], ["fitting", "validating"])
-
-    started = time.perf_counter()
-    model = learner.fit(data, fitting)
-    fit_seconds = encoding + time.perf_counter() - started
-
-    assessment = (
-        _assess(schema, data, learner, splits, positive, assessing) if splits else Assessment()
-    )
-    warnings += large_weights(data, roles.weight)
-    warnings += rare_classes(schema, data) + leaks(schema, data, run.rng())
-    warnings += run.warnings + _no_skill(assessment)
-    predictor = Predictor(schema, learner.resolved(model), model)
-    label = None if positive is None else schema.classes[positive]
-    return Trained(predictor, data.rows, label, assessment, warnings, fit_seconds)
-
-
-def require_classes(target: str, count: int) -> None:
-    if count > MAX_CLASSES:
-        raise InvalidInput(
-            "too_many_classes",
-            f"The target {target!r} has {count:,} different values; a classifier takes at most "
-            f"{MAX_CLASSES:,} classes.",
-        )
-
-
-def find_class(classes: tuple[Label, ...], wanted: Label) -> int:
-    """The position of a class that the user names, as JSON or as text."""
-    if len(classes) != 2:
-        raise InvalidInput(
-            "invalid_positive_class", "positive_class applies only to a target with two classes."
-        )
-    names = [label_text(label) for label in classes]
-    for index, label in enumerate(classes):
-        if wanted == label or label_text(wanted) == names[index]:
-            return index
-    raise InvalidInput(
-        "invalid_positive_class",
-        f"positive_class is {wanted!r}, but the classes are {classes[0]!r} and {classes[1]!r}."
-        + nearest(label_text(wanted), names),
+    warnings += undated(validation, data) + large_weights(data, roles.weight)
+    warnings += rare_classes(schema, data)
+    return Prepared(
+        schema, data, goal, validation, reason, splits, positive, rule, warnings, encoding
     )
 
 
-def positive_index(classes: tuple[Label, ...], wanted: Label | None, data: Data) -> int | None:
-    """Of two classes: the one asked for, else the one that means yes, else the rarer."""
-    if wanted is not None:
-        return find_class(classes, wanted)
-    if len(classes) != 2:
-        return None
-    names = [label_text(label).lower() for label in classes]
-    for yes, no in (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"), ("1", "-1")):
-        if set(names) == {yes, no}:
-            return names.index(yes)
-    return int(data.class_weights().argmin())
+def fit_folds(prepared: Prepared, learner: Learner, run: Run) -> list[Fold]:
+    tasks = zip(prepared.splits, run.split([1] * len(prepared.splits) or [1]), strict=False)
+    return run.map(lambda task: fit_fold(learner, prepared.data, *task), tasks)
 
 
-def _assess(
-    schema: Schema,
-    data: Data,
+def finish(
+    prepared: Prepared,
     learner: Learner,
-    splits: list[Split],
-    positive: int | None,
+    model: Model,
+    held: Sequence[Held],
     run: Run,
-) -> Assessment:
-    count = len(splits)
-    *fits, explaining = run.split([1] * count + [0.1 * count], [run.stage] * count + ["explaining"])
-    folds = run.map(lambda task: fit_fold(learner, data, *task), zip(splits, fits, strict=True))
-    rows = np.concatenate([fold.rows for fold in folds])
-    sample = sample_of(data.y[rows], data.weights[rows], run.rng())
-    outputs = schema.clip(np.concatenate([fold.outputs for fold in folds]))
-    guesses = np.concatenate([fold.baseline for fold in folds])
-    metrics, baseline = run.map(
-        lambda each: scores(sample, each, positive, pooled=count > 1), [outputs, guesses]
-    )
-    return Assessment(
-        held_out_rows=len(rows),
-        metrics=metrics,
-        baseline=baseline,
-        confusion=confusion(sample, outputs).tolist() if schema.classes else None,
-        importance=permutation_importance(schema, data, folds, explaining),
-    )
+    explained: Sequence[Fold] = (),
+    fit_seconds: float = 0.0,
+    seconds: float = 2.0,
+) -> Trained:
+    """Calibrate and score `model` by `held`, and explain it by the models of `explained`.
 
-
-def _no_skill(assessment: Assessment) -> list[Notice]:
-    """A warning unless some metric's whole interval beats the baseline."""
-    for name in ("accuracy", "auc", "r2"):
-        ours, theirs = assessment.metrics.get(name), assessment.baseline.get(name)
-        if ours and theirs and ours.low is not None and theirs.value is not None:
-            floor = {"auc": 0.5, "r2": 0.0}.get(name, theirs.value)
-            if ours.low > max(floor, theirs.value):
-                return []
-    message = "On held-out rows the model is not clearly better than the do-nothing baseline."
-    return [Notice(code="no_skill", message=message)] if assessment.metrics else []
+    Every figure comes from `held`, which may cover only some folds or rows. A search must
+    therefore hand in answers whose rows had no say in its choice. `seconds` is what the
+    explanations plan for.
+    """
+    schema, data, positive = prepared.schema, prepared.data, prepared.positive
+    doubt = Doubt(schema, positive, prepared.rule, do_nothing(data))
+    used = ValidationUsed(**prepared.validation.model_dump(), reason=prepared.reason)
+    figures = Figures(rule=prepared.rule)
+    judging, shuffling, varying = run.split([2, 3, 1], [run.stage, "explaining", "explaining"])
+    if held:
+        unseen = 1 - np.mean([len(split.train) for split in prepared.splits]) / data.rows
+        resampled = isinstance(prepared.validation, Bootstrap)
+        calibrate = prepared.goal.calibrate
+        doubt, figures = judge(
+            doubt, data, model, held, float(unseen), resampled, calibrate, judging
+        )
+    assessment = Assessment(**dict(figures), validation=used)
+    if explained:
+        importance = permutation_importance(schema, data, list(explained), shuffling, seconds)
+        dependence = partial_dependence(
+            schema, data, model, importance, positive, varying, seconds / 4
+        )
+        assessment.importance, assessment.dependence = importance, dependence
+    for part in (judging, shuffling, varying):
+        part.report(1)
+    warnings = prepared.warnings + leaks(schema, data, run.rng()) + run.warnings
+    return Trained(
+        Predictor(schema, learner.resolved(model), model),
+        doubt,
+        Explainer.of(schema, data, model, run.rng()),
+        data.rows,
+        None if positive is None else schema.classes[positive],
+        assessment,
+        warnings + no_skill(assessment.metrics, assessment.baseline),
+        prepared.encoding_seconds + fit_seconds,
+    )

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from core.assess.goal import Goal
 from core.assess.validation import Holdout
 from core.data.spelling import Spelling
 from core.data.table import Roles
@@ -24,7 +25,8 @@ def warm_up(kind: type[Learner]) -> None:
         }
     )
     features = {"size": Spelling(type="number"), "colour": Spelling(type="category")}
+    goal = Goal(validation=Holdout())
     for learner in kind.variants():
         for task in kind.tasks:
-            trained = train(table, Roles(task, task, features), learner, Holdout(), None, Run())
+            trained = train(table, Roles(task, task, features), learner, goal, Run())
             Predictor.from_bytes(trained.predictor.to_bytes()).predict([{"size": 0, "colour": "1"}])

@@ -3,6 +3,8 @@
 import numpy as np
 
 from core.arrays import Floats
+from core.assess.scores import Score
+from core.assess.validation import Method, Time
 from core.data.data import Data
 from core.data.schema import Schema
 from core.errors import Notice
@@ -83,3 +85,26 @@ def _gives_away(x: Floats, is_category: bool, y: Floats, classes: int) -> bool:
     by_chance = len(steps) * (1 - shares @ shares)
     unavoidable = 0 if is_category else classes - 1
     return bool(by_chance >= 10 and np.count_nonzero(steps) - unavoidable < _GIVEN_AWAY * by_chance)
+
+
+def undated(validation: Method, data: Data) -> list[Notice]:
+    count = np.count_nonzero(np.isnan(data.links.keys)) if data.links else 0
+    if not count or not isinstance(validation, Time):
+        return []
+    message = (
+        f"{count:,} of {data.rows:,} rows have no value for {validation.column!r}. The stored "
+        "model learned from them, but they have no place in time, so the figures leave them out."
+    )
+    return [Notice(code="missing_time", column=validation.column, message=message)]
+
+
+def no_skill(metrics: dict[str, Score], baseline: dict[str, Score]) -> list[Notice]:
+    """A warning unless some metric's whole interval beats the baseline."""
+    for name in ("accuracy", "auc", "r2"):
+        ours, theirs = metrics.get(name), baseline.get(name)
+        if ours and theirs and ours.low is not None and theirs.value is not None:
+            floor = {"auc": 0.5, "r2": 0.0}.get(name, theirs.value)
+            if ours.low > max(floor, theirs.value):
+                return []
+    message = "On held-out rows the model is not clearly better than the do-nothing baseline."
+    return [Notice(code="no_skill", message=message)] if metrics else []

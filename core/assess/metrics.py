@@ -5,16 +5,61 @@ entry 0 of a result is the metric, and the rest are the replicates that give its
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel, signed
+from core.data.data import Task, effective_rows
 
+Metric = Literal[
+    "log_loss",
+    "brier",
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "auc",
+    "average_precision",
+    "rmse",
+    "mae",
+    "r2",
+]
 Replicates = dict[str, Floats]
+
+LOSSES = ("log_loss", "brier", "rmse", "mae")
+"""Lower is better for these, and higher for the rest."""
 
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 """Log loss takes a probability of zero as this, as scikit-learn does."""
+
+
+def metrics_of(task: Task) -> tuple[Metric, ...]:
+    """The first is what a search optimises by default."""
+    names: tuple[Metric, ...] = get_args(Metric)
+    return names[-3:] if task == "regression" else names[:-3]
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """A model's side of some held-out rows."""
+
+    outputs: Floats
+    decided: Ints | None = None
+    """The labels, where a rule chose them."""
+    ranked: Floats | None = None
+    """What AUC and average precision go by, if not `outputs`."""
+
+    @cached_property
+    def labels(self) -> Ints:
+        return self.outputs.argmax(axis=1) if self.decided is None else self.decided
+
+    @property
+    def ranks(self) -> Floats:
+        return self.outputs if self.ranked is None else self.ranked
 
 
 @dataclass(frozen=True)
@@ -25,6 +70,19 @@ class Sample:
     weights: Floats
     group: Ints
     groups: int
+    rows: float
+    """How many equal rows these are worth, were they independent."""
+    units: float
+    """The same, were all rows of one group or block of time alike."""
+
+    def worth(self, values: Floats) -> float:
+        """How many independent rows would give the mean of `values` as exactly as these do."""
+        if self.units >= self.rows or self.groups < 2:
+            return self.units
+        mean, *rest = self.mean(values)
+        between = float(np.var(rest)) * (self.groups - 1)
+        within = float(np.average((values - mean) ** 2, weights=self.weights))
+        return min(max(within / max(between, 1e-300), self.units), self.rows)
 
     def sums(self, values: Floats | float = 1.0, by: Ints | int = 0, kinds: int = 1) -> Floats:
         """`[replicate, kind]`: the weighted sum of `values` over each kind of row."""
@@ -33,6 +91,35 @@ class Sample:
 
     def mean(self, values: Floats) -> Floats:
         return _ratio(self.sums(values), self.sums())[:, 0]
+
+
+def replicates(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
+    if guesses.outputs.shape[1] == 1:
+        return regression_metrics(sample, guesses.outputs)
+    return (
+        _label_metrics(sample, guesses, positive)
+        | _ranking_metrics(sample, guesses, positive)
+        | _probability_metrics(sample, guesses, positive)
+    )
+
+
+def metric_replicates(name: str, sample: Sample, guesses: Guesses, positive: int | None) -> Floats:
+    """One metric, without the work of the unrelated ones."""
+    if guesses.outputs.shape[1] == 1:
+        return regression_metrics(sample, guesses.outputs)[name]
+    if name in LOSSES:
+        return _probability_metrics(sample, guesses, positive)[name]
+    ranked = name in ("auc", "average_precision")
+    return (_ranking_metrics if ranked else _label_metrics)(sample, guesses, positive)[name]
+
+
+def metric_value(
+    name: str, y: Floats, weights: Floats, outputs: Floats, positive: int | None
+) -> float:
+    """One metric without an interval; NaN where it is undefined."""
+    rows = effective_rows(weights)
+    sample = Sample(y, weights, np.zeros(len(y), np.int64), 1, rows, rows)
+    return float(metric_replicates(name, sample, Guesses(outputs), positive)[0])
 
 
 def regression_metrics(sample: Sample, outputs: Floats) -> Replicates:
@@ -47,10 +134,10 @@ def regression_metrics(sample: Sample, outputs: Floats) -> Replicates:
     }
 
 
-def classification_metrics(sample: Sample, outputs: Floats, positive: int | None) -> Replicates:
+def _label_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
     """Class-wise metrics are the `positive` class's or, without one, the mean over classes."""
-    classes = outputs.shape[1]
-    labels, predicted = sample.y.astype(np.int64), outputs.argmax(axis=1)
+    classes = guesses.outputs.shape[1]
+    labels, predicted = sample.y.astype(np.int64), guesses.labels
     actual = sample.sums(by=labels, kinds=classes)
     claimed = sample.sums(by=predicted, kinds=classes)
     hits = sample.sums((labels == predicted).astype(np.float64), labels, classes)
@@ -59,19 +146,32 @@ def classification_metrics(sample: Sample, outputs: Floats, positive: int | None
     if positive is None:  # a class that is there and is never predicted counts as 0
         precision[(claimed == 0) & (actual > 0)] = 0.0
     chosen = list(range(classes)) if positive is None else [positive]
-    ranked = np.stack([_ranking(sample, labels, label, outputs[:, label]) for label in chosen], -1)
-    truth = outputs[np.arange(len(labels)), labels]
     return {
         "accuracy": _ratio(hits.sum(axis=1), actual.sum(axis=1)),
         "balanced_accuracy": _mean_defined(recall),
         "precision": _mean_defined(precision[:, chosen]),
         "recall": _mean_defined(recall[:, chosen]),
         "f1": _mean_defined(_ratio(2 * hits, actual + claimed)[:, chosen]),
-        "auc": _mean_defined(ranked[0]),
-        "average_precision": _mean_defined(ranked[1]),
-        "log_loss": sample.mean(-np.log(np.maximum(truth, _LEAST_PROBABILITY))),
-        "brier": sample.mean(squared_errors(sample.y, outputs)),
     }
+
+
+def _ranking_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
+    labels, scores = sample.y.astype(np.int64), guesses.ranks
+    chosen = range(scores.shape[1]) if positive is None else [positive]
+    ranked = np.stack([_ranking(sample, labels, label, scores[:, label]) for label in chosen], -1)
+    return {"auc": _mean_defined(ranked[0]), "average_precision": _mean_defined(ranked[1])}
+
+
+def _probability_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
+    return {
+        "log_loss": sample.mean(log_losses(sample.y, guesses.outputs)),
+        "brier": sample.mean(squared_errors(sample.y, guesses.outputs)),
+    }
+
+
+def log_losses(y: Floats, outputs: Floats) -> Floats:
+    truth = outputs[np.arange(len(y)), y.astype(np.int64)]
+    return -np.log(np.maximum(truth, _LEAST_PROBABILITY))
 
 
 def squared_errors(y: Floats, outputs: Floats) -> Floats:
@@ -83,10 +183,10 @@ def squared_errors(y: Floats, outputs: Floats) -> Floats:
     return summed / 2 if outputs.shape[1] == 2 else summed
 
 
-def confusion(sample: Sample, outputs: Floats) -> Floats:
+def confusion(sample: Sample, guesses: Guesses) -> Floats:
     """`[actual, predicted]`, by weight."""
-    classes = outputs.shape[1]
-    cells = sample.y.astype(np.int64) * classes + outputs.argmax(axis=1)
+    classes = guesses.outputs.shape[1]
+    cells = sample.y.astype(np.int64) * classes + guesses.labels
     return np.bincount(cells, sample.weights, classes**2).reshape(classes, classes).astype(float)
 
 

@@ -1,19 +1,17 @@
-"""Metrics with their 95% intervals, by a jackknife that leaves out random groups of rows."""
+"""Metrics with their 95% intervals, by a jackknife that leaves out part of the rows at a time."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
-from scipy.special import stdtrit
+from pydantic import BaseModel, Field
+from scipy.special import stdtr, stdtrit
 
-from core.arrays import Floats
-from core.assess.metrics import Sample, classification_metrics, regression_metrics
-from core.data.data import effective_rows
+from core.arrays import Floats, Ints
+from core.assess.metrics import LOSSES, Guesses, Replicates, Sample, replicates
+from core.data.data import Links, effective_rows
 
-_GROUPS = 31
-_FOLD_WIDENING = 1.2
-"""Folds' models share training rows, so their pooled errors vary more than independent ones."""
-_LOSSES = ("log_loss", "brier", "rmse", "mae")
+_PARTS, _BLOCKS = 31, 8
 
 
 class Score(BaseModel, frozen=True):
@@ -24,42 +22,110 @@ class Score(BaseModel, frozen=True):
     high: float | None = None
 
 
-def sample_of(y: Floats, weights: Floats, rng: np.random.Generator) -> Sample:
-    groups = min(_GROUPS, len(y))
-    return Sample(y, weights, rng.permutation(len(y)) % groups, groups)
+class Difference(Score, frozen=True):
+    """One model's metric less another's, on the same rows."""
+
+    p_value: float | None = Field(default=None, description="Two-sided, for no difference.")
 
 
-def scores(sample: Sample, outputs: Floats, positive: int | None, pooled: bool) -> dict[str, Score]:
-    """`pooled` says that `outputs` come from several folds' models."""
-    rows = rarest = effective_rows(sample.weights)
-    if outputs.shape[1] > 1:
-        replicates = classification_metrics(sample, outputs, positive)
+class Slack(NamedTuple):
+    """What an interval must allow for when the scored models stand in for the stored one."""
+
+    variance: float = 1.0
+    """What the jackknife's variance is multiplied by."""
+    gain: float = 0.0
+    """The share of its loss that the stored model may have shed by learning from more rows."""
+
+
+EXACT = Slack()
+
+
+def sample_of(
+    y: Floats, weights: Floats, rng: np.random.Generator, links: Links | None = None
+) -> Sample:
+    """Rows in parts that are independent of each other: at random, by group, or by time."""
+    rows = effective_rows(weights)
+    if links is None:
+        parts = min(_PARTS, len(y))
+        return Sample(y, weights, rng.permutation(len(y)) % parts, parts, rows, rows)
+    unit = links.units()
+    sizes = np.bincount(unit)
+    part: Ints
+    if links.in_time:
+        middles = (np.cumsum(sizes) - sizes / 2) * _BLOCKS // len(y)
+        unit = part = np.unique(middles, return_inverse=True)[1][unit]
+    else:
+        part = (rng.permutation(len(sizes)) % _PARTS)[unit]
+    units = min(effective_rows(np.bincount(unit, weights).astype(np.float64)), rows)
+    return Sample(y, weights, part, int(part.max()) + 1, rows, units)
+
+
+def scores(
+    sample: Sample, guesses: Guesses, positive: int | None, slack: Slack = EXACT
+) -> dict[str, Score]:
+    return intervals(sample, replicates(sample, guesses, positive), slack)
+
+
+def intervals(sample: Sample, found: Replicates, slack: Slack = EXACT) -> dict[str, Score]:
+    rarest = sample.units
+    if any(name not in (*LOSSES, "r2") for name in found):
         counts = np.bincount(sample.y.astype(np.int64), sample.weights)
         rarest *= counts[counts > 0].min() / counts.sum()
-    else:
-        replicates = regression_metrics(sample, outputs)
-    reach = float(stdtrit(max(sample.groups - 1, 1), 0.975)) * (_FOLD_WIDENING if pooled else 1)
+    reach = _reach(sample) * math.sqrt(slack.variance)
     return {
-        name: _score(name, values, reach, rows if name == "accuracy" else rarest)
-        for name, values in replicates.items()
+        name: _score(
+            name, values, reach, slack.gain, sample.units if name == "accuracy" else rarest
+        )
+        for name, values in found.items()
     }
 
 
-def _score(name: str, replicates: Floats, reach: float, rows: float) -> Score:
-    value, rest = float(replicates[0]), replicates[1:]
+def differences(
+    sample: Sample, first: Guesses, second: Guesses, positive: int | None
+) -> dict[str, Difference]:
+    """Each metric of `first` less that of `second`. What the rows do to both cancels."""
+    ours, theirs = replicates(sample, first, positive), replicates(sample, second, positive)
+    found = {}
+    for name, values in ours.items():
+        value, error = _estimate(values - theirs[name])
+        found[name] = Difference(value=value)
+        if value is not None and error is not None:
+            half = _reach(sample) * error
+            chance = 2 * float(stdtr(sample.groups - 1, -abs(value) / max(error, 1e-150)))
+            found[name] = Difference(
+                value=value, low=value - half, high=value + half, p_value=chance
+            )
+    return found
+
+
+def _reach(sample: Sample) -> float:
+    return float(stdtrit(max(sample.groups - 1, 1), 0.975))
+
+
+def _estimate(values: Floats) -> tuple[float | None, float | None]:
+    """A metric and its standard error, as far as they are defined."""
+    value, rest = float(values[0]), values[1:]
     if not math.isfinite(value):
-        return Score(value=None)
+        return None, None
     if len(rest) < 2 or not np.isfinite(rest).all():
+        return value, None
+    return value, float(rest.std()) * math.sqrt(len(rest) - 1)
+
+
+def _score(name: str, values: Floats, reach: float, gain: float, rows: float) -> Score:
+    value, error = _estimate(values)
+    if value is None or error is None:
         return Score(value=value)
-    error = float(rest.std()) * math.sqrt(len(rest) - 1)
-    if name in _LOSSES:
+    if name in LOSSES:
         low, high = _loss_interval(value, reach * error)
-    elif name == "r2":
+        kept = (1 - gain) ** (0.5 if name in ("rmse", "mae") else 1)
+        return Score(value=value, low=low * kept, high=high)
+    if name == "r2":
         high, low = (1 - bound for bound in _loss_interval(1 - value, reach * error))
     else:
         value = min(max(value, 0.0), 1.0)
         low, high = _share_interval(value, error, reach, rows)
-    return Score(value=value, low=low, high=high)
+    return Score(value=value, low=low, high=high + gain * (1 - high))
 
 
 def _loss_interval(value: float, half_width: float) -> tuple[float, float]:

@@ -1,14 +1,16 @@
 """Which rows are held out, and the models that are scored on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
+import pyarrow as pa
 from pydantic import Field
 
 from core.arrays import Floats, Ints
-from core.data.data import Data
-from core.data.splits import Split, folds, holdout
+from core.data.data import Data, Links
+from core.data.splits import Split, folds, forward, holdout, resample
+from core.data.table import group_links, time_links
 from core.errors import InvalidInput
 from core.learner import Learner, Model, outputs_of
 from core.options import Options
@@ -16,10 +18,13 @@ from core.run import Run
 
 MIN_ROWS = 4
 """Fewer rows cannot leave two on each side of a split."""
-_LARGE = 100_000
 
 
 class _Method(Options, frozen=True):
+    def links(self, table: pa.Table) -> Links | None:
+        """How the method takes the table's rows to depend on each other."""
+        return None
+
     def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
         return []
 
@@ -39,10 +44,10 @@ class KFold(_Method, frozen=True, title="kfold"):
     """Every row is held out once, in folds that keep the classes' proportions."""
 
     method: Literal["kfold"] = "kfold"
-    folds: int = Field(default=5, ge=2, le=100)
+    folds: int = Field(default=5, ge=2, le=100, description="How many parts the rows are cut into.")
 
     def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
-        return folds(data, self.folds, rng)
+        return [split for split in folds(data, self.folds, rng) if len(split.test)]
 
     def fewest_rows(self) -> int:
         return max(MIN_ROWS, self.folds)
@@ -58,8 +63,84 @@ class Holdout(_Method, frozen=True, title="holdout"):
         return [holdout(data, self.fraction, rng)]
 
 
+class Bootstrap(_Method, frozen=True, title="bootstrap"):
+    """Models of resampled rows are scored on the rows left out; metrics are .632+ estimates."""
+
+    method: Literal["bootstrap"] = "bootstrap"
+    replicates: int = Field(default=25, ge=2, le=200, description="How many samples are drawn.")
+
+    def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
+        splits: list[Split] = []
+        while len(splits) < self.replicates:
+            if len((split := resample(data, rng)).test):
+                splits.append(split)
+        return splits
+
+
+class Time(_Method, frozen=True, title="time"):
+    """The latest rows are held out in blocks, and each block is predicted from its past."""
+
+    method: Literal["time"] = "time"
+    column: str = Field(description="A date or number column. It need not be a feature.")
+    gap: float = Field(
+        default=0,
+        ge=0,
+        le=1e15,
+        description="How long before each block nothing is learned from: days for a date column, "
+        "and a number column's own units otherwise.",
+    )
+    folds: int = Field(default=5, ge=1, le=100, description="The most blocks.")
+    fraction: float = Field(
+        default=0.5, gt=0, le=0.9, description="The share of rows in all blocks together."
+    )
+
+    def links(self, table: pa.Table) -> Links:
+        return time_links(table[self.column])
+
+    def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
+        assert data.links
+        splits = forward(data.links.keys, self.folds, self.fraction, self.gap)
+        self.require_span(np.inf if splits else 0)
+        return splits
+
+    def require_span(self, span: float) -> None:
+        if span <= self.gap:
+            apart = f"more than the gap of {self.gap:g} apart" if self.gap else "at different times"
+            raise InvalidInput(
+                "invalid_validation",
+                f"validation: {self.column!r} needs two rows with a target that lie {apart}.",
+            )
+
+
+class Group(_Method, frozen=True, title="group"):
+    """Rows that share a value of one column, such as a customer, are held out together."""
+
+    method: Literal["group"] = "group"
+    column: str = Field(description="The column that names the group. It need not be a feature.")
+    folds: int = Field(
+        default=5, ge=2, le=100, description="How many parts, if there are so many groups."
+    )
+
+    def links(self, table: pa.Table) -> Links:
+        return group_links(table[self.column])
+
+    def splits(self, data: Data, rng: np.random.Generator) -> list[Split]:
+        assert data.links
+        groups = int(data.links.units().max()) + 1
+        self.require_groups(groups)
+        return folds(data, min(self.folds, groups), rng)
+
+    def require_groups(self, groups: int) -> None:
+        if groups < 2:
+            raise InvalidInput(
+                "invalid_validation",
+                f"validation: {self.column!r} needs at least two different values among the rows "
+                "with a target, so that one group can be held out.",
+            )
+
+
 class NoValidation(_Method, frozen=True, title="none"):
-    """Nothing is held out, so the model gets no metrics and no importance."""
+    """Nothing is held out, so the model gets no metrics, calibration, intervals or importance."""
 
     method: Literal["none"] = "none"
 
@@ -67,35 +148,55 @@ class NoValidation(_Method, frozen=True, title="none"):
         return 2
 
 
-Validation = Annotated[KFold | Holdout | NoValidation, Field(discriminator="method")]
-
-
-def choose_validation(rows: int) -> tuple[KFold | Holdout, str]:
-    """The method for a user who names none, and the reason for it."""
-    if rows > _LARGE:
-        return Holdout(), f"With over {_LARGE:,} rows, one held-out fifth is a large enough test."
-    reason = f"With {rows:,} rows, folds let every row be tested once."
-    return KFold(folds=min(5, max(rows, 2))), reason
+Method = KFold | Holdout | Bootstrap | Time | Group | NoValidation
+Validation = Annotated[Method, Field(discriminator="method")]
 
 
 @dataclass(frozen=True)
-class Fold:
-    """A model, and what it and the do-nothing baseline make of the rows that it did not see."""
+class Held:
+    """What a model and the do-nothing baseline make of rows that they did not see."""
 
-    model: Model
     rows: Ints
-    inputs: Floats
     outputs: Floats
     baseline: Floats
 
 
+@dataclass(frozen=True)
+class Fold(Held):
+    model: Model
+    inputs: Floats
+
+
+def held_out(data: Data, split: Split, outputs: Floats) -> Held:
+    """`outputs` answer `split.test`, and were learned from `split.train` alone."""
+    guess = do_nothing(replace(data, columns=()).subset(split.train))
+    return Held(split.test, outputs, np.broadcast_to(guess, outputs.shape))
+
+
 def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
-    train = data.subset(split.train)
+    train = _training_rows(data, split.train)
     model = learner.fit(train, run)
     inputs = data.dense(split.test)
     _forget_unseen(inputs, train)
-    baseline = np.broadcast_to(_do_nothing(train), (len(split.test), data.shape.outputs))
-    return Fold(model, split.test, inputs, outputs_of(model, inputs), baseline)
+    outputs = outputs_of(model, inputs)
+    baseline = np.broadcast_to(do_nothing(train), outputs.shape)
+    return Fold(split.test, outputs, baseline, model, inputs)
+
+
+def do_nothing(train: Data) -> Floats:
+    """The classes' frequencies, or the target's mean."""
+    if train.shape.classes:
+        return np.round(train.class_weights() / float(train.weights.sum()), 12)
+    return np.array([train.weights / train.weights.sum() @ train.y])
+
+
+def _training_rows(data: Data, rows: Ints) -> Data:
+    """A row that was drawn twice gets twice its weight, so no inner split can part its copies."""
+    if np.all(rows[1:] != rows[:-1]):
+        return data.subset(rows)
+    rows, counts = np.unique(rows, return_counts=True)
+    train = data.subset(rows)
+    return replace(train, weights=train.weights * counts)
 
 
 def _forget_unseen(inputs: Floats, train: Data) -> None:
@@ -106,11 +207,3 @@ def _forget_unseen(inputs: Floats, train: Data) -> None:
             seen[np.fmin(column, count).astype(np.int64)] = True  # the last stands for missing
             if not seen[:count].all():
                 line[~seen[np.fmin(line, count).astype(np.int64)]] = np.nan
-
-
-def _do_nothing(train: Data) -> Floats:
-    """The classes' frequencies, or the target's mean."""
-    shares = train.weights / train.weights.sum()
-    if train.shape.classes:
-        return np.round(train.class_weights() / float(train.weights.sum()), 12)
-    return np.array([shares @ train.y])

@@ -48,7 +48,7 @@ def as_categories(data: Data, run: Run, bins: int) -> Data:
             columns[j] = np.where(view.by_input[j], view.by_input[j] - 1.0, np.nan)
             counts[j] = max(int(view.sizes[j]), 1)
         shape = Shape(tuple(counts), origin.shape.classes)
-        return Data(shape, tuple(columns), origin.y, origin.weights)
+        return Data(shape, tuple(columns), origin.y, origin.weights, origin.links)
 
     return data.view(("categories", bins), build).reweighted(data.weights)
 

@@ -39,6 +39,22 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
+class Links:
+    """How rows depend on each other: they follow in time, or they belong to groups."""
+
+    keys: Floats
+    """Each row's time, which may be NaN, or its group."""
+    in_time: bool
+
+    def subset(self, rows: Ints) -> "Links":
+        return Links(self.keys[rows], self.in_time)
+
+    def units(self) -> Ints:
+        """Each row's moment or group, numbered from 0 in order."""
+        return np.unique(self.keys, return_inverse=True)[1]
+
+
+@dataclass(frozen=True, eq=False)
 class Data:
     """Rows to learn from. Treat every array as read-only: folds and members share them.
 
@@ -52,6 +68,8 @@ class Data:
     """The target's value, or its class code."""
     weights: Floats
     """Counts: a row of weight 2 stands for that row twice."""
+    links: Links | None = None
+    """What every split of these rows must respect."""
     _origin: "Data | None" = None
     _views: dict[Hashable, Any] = field(default_factory=dict)
     _lock: RLock = field(default_factory=RLock)
@@ -82,7 +100,8 @@ class Data:
     def subset(self, rows: Ints) -> "Data":
         """Some rows as a training set of their own, whose views know nothing of the rest."""
         columns = tuple(column[rows] for column in self.columns)
-        return Data(self.shape, columns, self.y[rows], self.weights[rows])
+        links = self.links.subset(rows) if self.links else None
+        return Data(self.shape, columns, self.y[rows], self.weights[rows], links)
 
     def reweighted(self, weights: Floats) -> Self:
         """The same rows under other weights, as an ensemble's member. Views are shared."""

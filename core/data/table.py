@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel, unsigned
-from core.data.data import Data, Task, as_counts
+from core.data.data import Data, Links, Task, as_counts
 from core.data.schema import Bounds, Feature, Schema, plain_number
 from core.data.spelling import Spelling
 from core.errors import InvalidInput, Notice
@@ -24,11 +24,13 @@ class Roles:
     features: Mapping[str, Spelling]
     weight: str | None = None
     bounds: Bounds = (None, None)
+    identifiers: tuple[str, ...] = ()
+    """Columns that seem to name who or what a row is about, whether features or not."""
 
 
 def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Notice]]:
     """Rows without a target or without weight are left out first, and counted in a warning."""
-    table, weights, warnings = _usable_rows(table, roles)
+    table, weights, warnings = usable_rows(table, roles)
     features: list[Feature] = []
     columns: list[Floats] = []
     for name, spelling in roles.features.items():
@@ -61,7 +63,7 @@ def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Noti
     return schema, Data(schema.shape, tuple(columns), y, as_counts(weights)), warnings
 
 
-def _usable_rows(table: pa.Table, roles: Roles) -> tuple[pa.Table, Floats, list[Notice]]:
+def usable_rows(table: pa.Table, roles: Roles) -> tuple[pa.Table, Floats, list[Notice]]:
     weights = np.ones(table.num_rows)
     faults = []
     if table[roles.target].null_count:
@@ -85,6 +87,20 @@ def _usable_rows(table: pa.Table, roles: Roles) -> tuple[pa.Table, Floats, list[
         kept = ~np.logical_or.reduce([rows for *_, rows in faults])
         table, weights = table.filter(kept), weights[kept]
     return table, weights, warnings
+
+
+def time_links(column: pa.ChunkedArray) -> Links:
+    """Dates as days, and numbers as they are."""
+    values = as_numbers(_whole(column))
+    return Links(values / 86_400 if pa.types.is_timestamp(column.type) else values, in_time=True)
+
+
+def group_links(column: pa.ChunkedArray) -> Links:
+    """A row without a value is a group of its own."""
+    codes = _codes(_whole(column))[0]
+    missing = np.flatnonzero(np.isnan(codes))
+    codes[missing] = -1.0 - missing
+    return Links(codes, in_time=False)
 
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:
@@ -114,12 +130,16 @@ def as_numbers(column: pa.Array) -> Floats:
 
 def _coded(column: pa.Array) -> tuple[Floats, list[Any]]:
     """Each row's code, and the values that the codes stand for in order of first appearance."""
+    codes, order, dictionary = _codes(column)
+    values = dictionary.to_pylist()
+    return codes, [values[index] for index in order.tolist()]
+
+
+def _codes(column: pa.Array) -> tuple[Floats, Ints, pa.Array]:
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode()
     indices = column.indices.fill_null(-1) if column.null_count else column.indices
-    codes, order = _renumber(indices.to_numpy(), len(column.dictionary))
-    values = column.dictionary.to_pylist()
-    return codes, [values[index] for index in order.tolist()]
+    return *_renumber(indices.to_numpy(), len(column.dictionary)), column.dictionary
 
 
 @kernel

@@ -5,20 +5,21 @@ from collections import Counter
 import pyarrow as pa
 from pydantic import Field
 
+from core.assess.goal import require_classes
 from core.data.data import Task
-from core.data.schema import Bounds, Label, plain_number
+from core.data.schema import Bounds
 from core.data.spelling import tidy
 from core.data.table import Roles
 from core.errors import InvalidInput, nearest
 from core.learner import Learner
 from core.learners import LEARNERS
-from core.training import find_class, require_classes
 from service.datasets.schemas import Dataset
 from service.jobs.kind import JobRequest, Plan
 from service.models.schemas import Ignored
 from service.store.database import Database
 from service.store.tables import DatasetRow
 from service.tables import ColumnProfile
+from service.tables.profile import is_id_name
 
 _MOST_INFERRED_CLASSES = 20
 _MAX_WEIGHT = 1e9
@@ -55,14 +56,24 @@ class RolesPlan(Plan):
     weight: str | None
     bounds: Bounds | None
     seed: int
+    dates: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    """With `dates`, the columns that may show how rows depend on each other."""
 
     def columns(self) -> list[str]:
-        return [*self.features, self.target, self.weight or self.target]
+        return [
+            *self.features,
+            self.target,
+            self.weight or self.target,
+            *self.dates,
+            *self.identifiers,
+        ]
 
     def roles(self, dataset: Dataset) -> Roles:
         spellings = {column.name: column.spelling for column in dataset.columns}
         features = {name: spellings[name] for name in self.features}
-        return Roles(self.target, self.task, features, self.weight, self.bounds or (None, None))
+        bounds = self.bounds or (None, None)
+        return Roles(self.target, self.task, features, self.weight, bounds, self.identifiers)
 
 
 class Columns(dict[str, ColumnProfile]):
@@ -72,6 +83,18 @@ class Columns(dict[str, ColumnProfile]):
         found = Dataset.of(db.get(DatasetRow, dataset))
         super().__init__((column.name, column) for column in found.columns)
         self.rows = found.rows
+
+    def dates(self) -> list[str]:
+        return [name for name, column in self.items() if column.type == "date"]
+
+    def identifiers(self) -> list[str]:
+        """Those that repeat."""
+        return [
+            name
+            for name, column in self.items()
+            if (column.identifier or is_id_name(name))
+            and column.distinct + column.missing < self.rows
+        ]
 
     def named(self, field: str, name: str) -> ColumnProfile:
         column = self.get(name) or self.get(tidy(pa.array([name]))[0].as_py())
@@ -100,12 +123,9 @@ def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
         weight=weight,
         bounds=request.bounds and _bounds(request.bounds, task),
         seed=request.seed,
+        dates=tuple(columns.dates()),
+        identifiers=tuple(name for name in columns.identifiers() if name != target.name),
     )
-
-
-def require_class(wanted: Label, plan: RolesPlan, columns: Columns) -> None:
-    target = columns[plan.target]
-    find_class(_two_classes(target) if plan.task == "classification" else (), wanted)
 
 
 def require_able(learner: Learner, plan: RolesPlan) -> None:
@@ -160,14 +180,6 @@ def _task(asked: Task | None, target: ColumnProfile, rows: int) -> tuple[Task, s
 
 def _range(column: ColumnProfile) -> tuple[float, float]:
     return float(column.min or 0), float(column.max or 0)
-
-
-def _two_classes(target: ColumnProfile) -> tuple[Label, ...]:
-    if target.distinct != 2:
-        return ()
-    if target.commonest:
-        return tuple(each.value for each in target.commonest)
-    return tuple(map(plain_number, _range(target)))
 
 
 def _bounds(bounds: Bounds, task: Task) -> Bounds:

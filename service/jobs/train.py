@@ -5,10 +5,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from core.assess.validation import Validation, choose_validation
-from core.data.schema import Feature, Label, plain_number
+from core.assess.goal import Goal
+from core.data.schema import Feature, plain_number
 from core.learners import LEARNERS, AnyLearner
 from core.training import train
+from service.jobs.goal import plan_goal
 from service.jobs.kind import Kind
 from service.jobs.roles import (
     Columns,
@@ -16,10 +17,9 @@ from service.jobs.roles import (
     RolesRequest,
     plan_roles,
     require_able,
-    require_class,
 )
 from service.jobs.work import Work
-from service.models.schemas import Model, ModelFeature, ValidationUsed
+from service.models.schemas import Model, ModelFeature
 from service.store.database import Database
 from service.store.tables import ModelRow, new_id, now
 from service.tables import ColumnProfile
@@ -27,27 +27,16 @@ from service.tables import ColumnProfile
 _EXAMPLE: dict[str, Any] = {"dataset": "ds_...", "target": "species"}
 
 
-class TrainRequest(RolesRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
+class TrainRequest(Goal, RolesRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
     """Train a model in the background. Once accepted, the job survives any crash."""
 
     learner: AnyLearner | None = Field(
         default=None, description="By default `c45` or, for regression, the first that can do it."
     )
-    positive_class: Label | None = Field(
-        default=None,
-        description="Of two classes, the one that precision and recall are about. By default the "
-        "one that means yes, or else the rarer.",
-    )
-    validation: Validation | None = Field(
-        default=None, description="By default five folds or, for a large table, a holdout."
-    )
 
 
-class TrainPlan(RolesPlan):
-    positive_class: Label | None
+class TrainPlan(Goal, RolesPlan):
     learner: AnyLearner
-    validation: Validation
-    validation_reason: str
 
 
 class TrainResult(BaseModel):
@@ -57,32 +46,20 @@ class TrainResult(BaseModel):
 def _prepare(request: TrainRequest, db: Database) -> TrainPlan:
     columns = Columns(db, request.dataset)
     roles = plan_roles(request, columns)
-    if request.positive_class is not None:
-        require_class(request.positive_class, roles, columns)
-    rows = columns.rows - columns[roles.target].missing
-    validation, validation_reason = (
-        (request.validation, "It was asked for.") if request.validation else choose_validation(rows)
-    )
-    validation.require_rows(rows)
+    goal = plan_goal(request, roles, columns)
     default = next(kind for kind in LEARNERS if roles.task in kind.tasks)
     learner = request.learner or default.model_validate({})
     require_able(learner, roles)
-    return TrainPlan(
-        **dict(roles),
-        positive_class=request.positive_class,
-        learner=learner,
-        validation=validation,
-        validation_reason=validation_reason,
-    )
+    return TrainPlan(**dict(roles), **dict(goal), learner=learner)
 
 
 def _perform(plan: TrainPlan, work: Work) -> None:
     run = work.begin(map(type, plan.learner.nested(plan.task)), plan.seed)
     dataset = work.dataset()
     columns = {column.name: column for column in dataset.columns}
-    table, roles = work.table(plan.columns()), plan.roles(dataset)
+    table, roles = work.table(plan.columns() + plan.validation_columns()), plan.roles(dataset)
 
-    trained = train(table, roles, plan.learner, plan.validation, plan.positive_class, run)
+    trained = train(table, roles, plan.learner, plan, run)
 
     schema = trained.predictor.schema
     model = Model(
@@ -105,7 +82,6 @@ def _perform(plan: TrainPlan, work: Work) -> None:
         rows=trained.rows,
         learner=trained.predictor.learner,
         seed=plan.seed,
-        validation=ValidationUsed(**plan.validation.model_dump(), reason=plan.validation_reason),
         warnings=trained.warnings,
         example_request={"rows": [{f.name: _typical(columns[f.name], f) for f in schema.features}]},
         **dict(trained.assessment),

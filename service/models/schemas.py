@@ -26,13 +26,6 @@ class Ignored(BaseModel):
     reason: str
 
 
-class ValidationUsed(BaseModel, extra="allow"):
-    """The method with its parameters, and why it was used."""
-
-    method: str
-    reason: str
-
-
 class _Facts(BaseModel):
     id: str
     created_at: datetime
@@ -52,7 +45,6 @@ class _Facts(BaseModel):
     rows: int = Field(description="How many rows the model was fitted on.")
     learner: AnyLearner = Field(description="Every parameter, resolved; it can be submitted again.")
     seed: int
-    validation: ValidationUsed
 
 
 class Model(Assessment, _Facts):

@@ -178,11 +178,15 @@ def _named_as_id(name: str, rows: int, distinct: int) -> bool:
     """Whether the name says id and the values agree. A store id that recurs is a feature."""
     if distinct < 3 or distinct <= rows / 2:
         return False
-    words = _words(name)
-    if _ID_NAME.search(words):
+    if is_id_name(name):
         return True
+    words = _words(name)
     serial = _SERIAL_NAME.search(words) and not _MEASURE_NAME.search(words)
     return (bool(serial) or words in _ROW_LABELS) and distinct == rows >= 20
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(_words(name)))
 
 
 def _words(name: str) -> str:

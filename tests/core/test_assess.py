@@ -3,9 +3,11 @@ import pytest
 from sklearn import metrics as peer
 
 from core.assess.cautions import leaks
-from core.assess.metrics import classification_metrics, confusion, regression_metrics
+from core.assess.choice import choose_validation
+from core.assess.goal import Goal
+from core.assess.metrics import Guesses, confusion, regression_metrics, replicates
 from core.assess.scores import sample_of, scores
-from core.assess.validation import Holdout, KFold, NoValidation, choose_validation, fit_fold
+from core.assess.validation import Holdout, KFold, NoValidation, fit_fold
 from core.data.splits import folds, holdout
 from core.data.table import encode_table
 from core.errors import InvalidInput
@@ -46,13 +48,13 @@ def test_classification_metrics_and_their_replicates_equal_scikit_learns(classes
     rng = np.random.default_rng(classes)
     (y, outputs), weights = guesses(rng, 400, classes), rng.uniform(0.1, 3, 400)
     sample = sample_of(y.astype(float), weights, rng)
-    ours = classification_metrics(sample, outputs, positive)
+    ours = replicates(sample, Guesses(outputs), positive)
     for replicate in (0, 1, sample.groups):
         kept = sample.group != replicate - 1
         expected = peers_classification(y[kept], outputs[kept], weights[kept], positive)
         assert {name: values[replicate] for name, values in ours.items()} == pytest.approx(expected)
     expected = peer.confusion_matrix(y, outputs.argmax(axis=1), sample_weight=weights)
-    np.testing.assert_allclose(confusion(sample, outputs), expected)
+    np.testing.assert_allclose(confusion(sample, Guesses(outputs)), expected)
 
 
 def test_regression_metrics_equal_scikit_learns():
@@ -78,7 +80,7 @@ def test_intervals_cover_the_score_on_new_rows(classes):
         if classes:
             y, outputs = guesses(rng, rows, classes)
         sample = sample_of(y.astype(float), np.ones(rows), rng)
-        return scores(sample, outputs, 1 if classes == 2 else None, pooled=False)
+        return scores(sample, Guesses(outputs), 1 if classes == 2 else None)
 
     truth, trials = scored(300_000), [scored(200) for _ in range(400)]
     for name, true in truth.items():
@@ -88,11 +90,11 @@ def test_intervals_cover_the_score_on_new_rows(classes):
 
 def test_an_undefined_metric_is_none_and_a_perfect_one_keeps_its_doubt():
     sample = sample_of(np.zeros(20), np.ones(20), np.random.default_rng(0))
-    found = scores(sample, np.tile([0.9, 0.1], (20, 1)), 1, pooled=False)
+    found = scores(sample, Guesses(np.tile([0.9, 0.1], (20, 1))), 1)
     assert [found[name].value for name in ("auc", "precision", "recall")] == [None] * 3
     assert (found["accuracy"].value, found["accuracy"].high) == (1, 1)
     assert found["accuracy"].low == pytest.approx(0.83, abs=0.02)  # Wilson's, for 20 of 20
-    assert scores(sample, np.ones((20, 1)), None, pooled=False)["r2"].value is None
+    assert scores(sample, Guesses(np.ones((20, 1))), None)["r2"].value is None
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -126,7 +128,7 @@ def test_importance_is_the_loss_that_a_shuffle_adds():
     rng = np.random.default_rng(0)
     x, noise = rng.normal(size=(2, 3000))
     table = table_of(noise=noise, x=x, y=x > 0)
-    found = train(table, roles_of(table, "y"), C45(), KFold(), None, Run()).assessment
+    found = train(table, roles_of(table, "y"), C45(), Goal(validation=KFold()), Run()).assessment
     assert [each.feature for each in found.importance] == ["x", "noise"]
     assert [each.value for each in found.importance] == pytest.approx([0.5, 0], abs=0.03)
 
@@ -134,7 +136,7 @@ def test_importance_is_the_loss_that_a_shuffle_adds():
 def test_a_memorised_table_shows_no_skill():
     rng = np.random.default_rng(0)
     table = table_of(x=rng.integers(200, size=1000).astype(str), y=rng.random(1000) < 0.5)
-    found = train(table, roles_of(table, "y"), C45(prune=False), KFold(), None, Run())
+    found = train(table, roles_of(table, "y"), C45(prune=False), Goal(validation=KFold()), Run())
     assert found.assessment.metrics["accuracy"].low < 0.5
     assert [warning.code for warning in found.warnings] == ["no_skill"]
 
@@ -142,18 +144,24 @@ def test_a_memorised_table_shows_no_skill():
 @pytest.mark.parametrize(("weight", "warned"), [(3, False), (2000, True), (2000.5, False)])
 def test_large_whole_weights_are_warned_of(weight, warned):
     table = table_of(x=np.arange(20), w=[weight] * 20, y=np.arange(20) > 9)
-    found = train(table, roles_of(table, "y", weight="w"), C45(), NoValidation(), None, Run())
+    found = train(
+        table, roles_of(table, "y", weight="w"), C45(), Goal(validation=NoValidation()), Run()
+    )
     assert ("large_weights" in [warning.code for warning in found.warnings]) == warned
 
 
 def test_the_default_validation_follows_the_size():
-    assert [choose_validation(rows)[0] for rows in (4, 5000, 10**6)] == [
+    def chosen(rows):
+        table = table_of(y=np.zeros(rows))
+        return choose_validation(table, roles_of(table, "y"))[0]
+
+    assert [chosen(rows) for rows in (4, 5000, 10**6)] == [
         KFold(folds=4),
         KFold(),
         Holdout(),
     ]
     with pytest.raises(InvalidInput, match="at least 4 rows"):
-        choose_validation(3)[0].require_rows(3)
+        chosen(3).require_rows(3)
     NoValidation().require_rows(2)
 
 

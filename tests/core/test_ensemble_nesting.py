@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
+from core.assess.goal import Goal
 from core.assess.validation import NoValidation
 from core.errors import CorruptModel, InvalidInput
 from core.learners import LEARNERS, AnyLearner
@@ -41,7 +42,7 @@ def trained(learner, task):
     weights = np.random.default_rng(0).uniform(0.2, 3, 200)
     table = table.append_column("w", pa.array(weights))
     roles = roles_of(table, "y", task, "w")
-    return train(table, roles, learner, NoValidation(), None, Run(threads=2)).predictor
+    return train(table, roles, learner, Goal(validation=NoValidation()), Run(threads=2)).predictor
 
 
 @pytest.mark.parametrize("ensemble", ENSEMBLES)

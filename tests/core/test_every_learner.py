@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 
+from core.assess.goal import Goal
 from core.assess.validation import KFold, NoValidation
 from core.data.data import Data
 from core.data.schema import label_text
@@ -33,7 +34,7 @@ every_classifier = pytest.mark.parametrize(("learner", "task"), cases("classific
 def trained(learner, task, table=None, validation=None, run=None, weight=None):
     table = mixed_table(task=task) if table is None else table
     roles = roles_of(table, "y", task, weight)
-    return train(table, roles, learner, validation or NoValidation(), None, run or Run())
+    return train(table, roles, learner, Goal(validation=validation or NoValidation()), run or Run())
 
 
 def rows_of(table):

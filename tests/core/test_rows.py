@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from core.assess.goal import Goal
 from core.assess.validation import NoValidation
 from core.data.rows import encode_columns, encode_rows
 from core.data.spelling import Spelling
@@ -192,7 +193,7 @@ def test_whole_weights_stay_and_others_get_a_mean_of_one(weights, expected):
 @pytest.fixture(scope="module")
 def packed():
     table = mixed_table()
-    found = train(table, roles_of(table, "y"), C45(), NoValidation(), None, Run())
+    found = train(table, roles_of(table, "y"), C45(), Goal(validation=NoValidation()), Run())
     return found.predictor.to_bytes()
 
 

@@ -8,6 +8,7 @@ import pytest
 from pydantic import ValidationError
 from sklearn.linear_model import QuantileRegressor
 
+from core.assess.goal import Goal
 from core.assess.validation import NoValidation
 from core.errors import CorruptModel, InvalidInput, OutOfTime, TooLarge
 from core.learners.svm import Svm
@@ -34,7 +35,11 @@ every_task = pytest.mark.parametrize("task", ["classification", "regression"])
 def fitted(table, task="classification", threads=1, **given):
     """The predictor as it comes back from its saved form."""
     found = train(
-        table, roles_of(table, "y", task), Svm(**given), NoValidation(), None, Run(threads)
+        table,
+        roles_of(table, "y", task),
+        Svm(**given),
+        Goal(validation=NoValidation()),
+        Run(threads),
     )
     return Predictor.from_bytes(found.predictor.to_bytes())
 

@@ -12,6 +12,7 @@ from core.arrays import Floats
 from core.data.binned import binned_view
 from core.data.data import Data, Shape, Task
 from core.data.schema import Schema
+from core.data.splits import Split
 from core.errors import InvalidInput
 from core.learner import Learner, Link, Model
 from core.learners.tree.gbdt import losses
@@ -148,8 +149,9 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
             members=self.members or (2000 if held else 100),
             seed=seed,
         )
-        parts = zip([np.empty(0, np.int64), *held], run.split([1] + [0] * len(held)), strict=True)
-        boosters = [Booster(setting, weights, rows, part) for rows, part in parts]
+        every_row = Split(np.arange(data.rows), np.empty(0, np.int64))
+        parts = zip([every_row, *held], run.split([1] + [0] * len(held)), strict=True)
+        boosters = [Booster(setting, weights, split, part) for split, part in parts]
         final, rounds, curve = boosters[0], setting.members, np.empty((0, 2))
         if held:
             rounds, curve = stop_early(boosters, self.patience, run)

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats
 from core.compiled.crew import dismiss
 from core.data.binned import Binned
 from core.data.data import Data
-from core.data.splits import folds
+from core.data.splits import Split, folds
 from core.learners.tree.gbdt.grow import Rules, add_tree
 from core.learners.tree.gbdt.losses import SOFTMAX, Goal, begin_round, losses, start
 from core.learners.tree.gbdt.shards import Shards, help_out
@@ -43,10 +43,10 @@ class Setting:
 class Booster:
     """Trees added round by round. One that holds rows out only measures, and keeps no tree."""
 
-    def __init__(self, setting: Setting, weights: Floats, held: Ints, run: Run) -> None:
-        self.setting, self.held, self.run = setting, held, run
-        self.held_weights, weights = weights[held], weights.copy()
-        weights[held] = 0.0
+    def __init__(self, setting: Setting, weights: Floats, split: Split, run: Run) -> None:
+        self.setting, self.held, self.run = setting, split.test, run
+        self.held_weights, given, weights = weights[split.test], weights, np.zeros(len(weights))
+        weights[split.train] = given[split.train]
         loss, y = setting.loss, setting.y
         self.start = start(loss, setting.level, y, weights, setting.outputs)
         scores = np.repeat(self.start[:, None], len(y), axis=1)
@@ -101,14 +101,14 @@ class Booster:
         return nodes
 
 
-def held_out(data: Data, rng: np.random.Generator) -> list[Ints]:
+def held_out(data: Data, rng: np.random.Generator) -> list[Split]:
     """One fold of a large table, and up to all of a small one's, whose loss is noisier."""
     rows = np.flatnonzero(data.weights)
     if len(rows) < 2 * _FOLDS:
         return []
     count = min(-(-_ENOUGH_HELD * _FOLDS // len(rows)), _FOLDS)
     splits = folds(replace(data, columns=()).subset(rows), _FOLDS, rng)
-    return [rows[split.test] for split in splits[:count]]
+    return [Split(rows[train], rows[test]) for train, test in splits[:count] if len(test)]
 
 
 def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, Floats]:

@@ -1,0 +1,45 @@
+"""How surprising held-out rows were, as the yardstick for new ones (Vovk 2015, cross-conformal)."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from core.arrays import Floats
+from core.assess.metrics import Sample
+
+_KEPT = 1000
+
+
+@dataclass(frozen=True)
+class Surprises:
+    scores: Floats
+    levels: Floats
+    """The chance that a new row's score is at most each of `scores`. Both ascend."""
+
+    @classmethod
+    def of(cls, sample: Sample, scores: Floats) -> Self:
+        """A new row is one more among as many independent rows as these are worth."""
+        order = np.argsort(scores)
+        shares = np.cumsum(sample.weights[order])
+        shares /= shares[-1]
+        worth = sample.worth((scores > scores[order[np.searchsorted(shares, 0.8)]]).astype(float))
+        levels = shares * worth / (worth + 1)
+        levels[-1] = max(levels[-1], sample.rows / (sample.rows + 1))
+        kept = np.arange(len(order))
+        if len(order) > _KEPT:  # ever closer towards the top, where levels are asked for
+            kept = np.unique(len(order) - np.geomspace(1, len(order), _KEPT).round().astype(int))
+        return cls(scores[order[kept]], levels[kept])
+
+    def at(self, level: float) -> float:
+        """The score that a share `level` of new rows stay within; infinite if rows were too few."""
+        place = int(np.searchsorted(self.levels, level - 1e-12))
+        return float(self.scores[place]) if place < len(self.scores) else math.inf
+
+
+def label_scores(probabilities: Floats) -> Floats:
+    """`[row, class]`. The likeliest class is in every set, so it is never a surprise."""
+    scores = -probabilities
+    scores[np.arange(len(scores)), probabilities.argmax(axis=1)] = -1.0
+    return scores

@@ -1,0 +1,162 @@
+"""The figures behind a report's charts. Each has a bounded size, and holds no row."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from core.arrays import Floats, Ints
+
+_ROC_POINTS, _LIFT_POINTS, _BINS, _HISTOGRAM_BINS = 100, 20, 10, 30
+_THRESHOLDS = np.r_[0.01, 0.02, np.arange(1, 20) / 20, 0.98, 0.99]
+_FEWEST_IN_BIN = 5
+_SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+
+
+class Roc(BaseModel):
+    """From (0, 0) to (1, 1)."""
+
+    false_positive_rate: list[float]
+    true_positive_rate: list[float]
+
+
+class Lift(BaseModel):
+    """Taking rows in order of their probability of the positive class."""
+
+    share: list[float] = Field(description="The share of all rows that is taken.")
+    captured: list[float] = Field(description="The share of the positive rows among those taken.")
+    lift: list[float] = Field(description="`captured` over `share`.")
+
+
+class AtThreshold(BaseModel):
+    """If the answer were the positive class from this probability up."""
+
+    threshold: float
+    flagged: float = Field(description="The share of rows that get the positive class.")
+    precision: float | None
+    recall: float
+    false_positive_rate: float
+    f1: float
+    accuracy: float
+
+
+class Reliability(BaseModel):
+    """By tenth of probability: of the positive class or, without one, of the likeliest class."""
+
+    predicted: list[float] = Field(description="The mean probability.")
+    observed: list[float] = Field(description="How often it was that class.")
+    share: list[float] = Field(description="The share of all rows.")
+
+
+class ResidualBand(BaseModel):
+    """Quantiles of the residuals of rows with similar predictions."""
+
+    predicted: float = Field(description="The mean prediction.")
+    actual: float = Field(description="The mean true value.")
+    share: float = Field(description="The share of all rows.")
+    p05: float
+    p25: float
+    p50: float
+    p75: float
+    p95: float
+
+
+class Residuals(BaseModel):
+    """True value less prediction."""
+
+    mean: float
+    edges: list[float] = Field(description="Of a histogram, whose outer bins take in the extremes.")
+    shares: list[float] = Field(description="The share of rows in each of its bins.")
+    by_prediction: list[ResidualBand]
+
+
+def roc_and_lift(hits: Floats, weights: Floats, scores: Floats) -> tuple[Roc, Lift]:
+    """`hits` is 1 for the positive class, and both classes occur."""
+    order = np.argsort(-scores)
+    ends = np.flatnonzero(np.diff(scores[order], append=np.inf))
+    true = np.r_[0, np.cumsum((weights * hits)[order])[ends]]
+    false = np.r_[0, np.cumsum((weights * (1 - hits))[order])[ends]]
+    taken = (true + false) / (true[-1] + false[-1])
+    true, false = true / true[-1], false / false[-1]
+    kept = np.unique(np.searchsorted(true + false, np.linspace(0, 2, _ROC_POINTS + 1)))
+    shares = np.arange(1, _LIFT_POINTS + 1) / _LIFT_POINTS
+    captured = np.interp(shares, taken, true)
+    return (
+        Roc(false_positive_rate=_short(false[kept]), true_positive_rate=_short(true[kept])),
+        Lift(share=_short(shares), captured=_short(captured), lift=_short(captured / shares)),
+    )
+
+
+def by_threshold(hits: Floats, weights: Floats, probabilities: Floats) -> list[AtThreshold]:
+    passed = np.searchsorted(_THRESHOLDS, probabilities, side="right")
+    shares, size = weights / weights.sum(), len(_THRESHOLDS) + 1
+    (positive, *trues), (negative, *falses) = (
+        np.cumsum(np.bincount(passed, shares * each, size)[::-1])[::-1].tolist()
+        for each in (hits, 1 - hits)
+    )
+    return [
+        AtThreshold(
+            threshold=threshold,
+            flagged=true + false,
+            precision=true / (true + false) if true + false else None,
+            recall=true / positive,
+            false_positive_rate=false / negative,
+            f1=2 * true / (true + false + positive),
+            accuracy=true + negative - false,
+        )
+        for threshold, true, false in zip(_THRESHOLDS.tolist(), trues, falses, strict=True)
+    ]
+
+
+def reliability(hits: Floats, weights: Floats, probabilities: Floats) -> Reliability:
+    bins = np.minimum(probabilities * _BINS, _BINS - 1).astype(np.int64)
+    share, predicted, observed = _bin_means(bins, weights, probabilities, hits)
+    return Reliability(predicted=_short(predicted), observed=_short(observed), share=_short(share))
+
+
+def residuals(y: Floats, weights: Floats, predicted: Floats) -> Residuals:
+    errors = y - predicted
+    ordered = np.sort(errors)
+    low, high = ordered[len(y) // 200], ordered[-1 - len(y) // 200]
+    margin = max(abs(low) * 1e-6, 1e-12) if high - low <= 1e-9 * abs(low) else 0
+    edges = np.linspace(low - margin, high + margin, min(_HISTOGRAM_BINS, len(y) // 3 + 1) + 1)
+    shares = np.bincount(np.searchsorted(edges[1:-1], errors, "right"), weights, len(edges) - 1)
+
+    count = min(_BINS, len(y) // _FEWEST_IN_BIN)
+    bands = []
+    for rows in _bands(predicted, count) if count else ():
+        rows = rows[np.argsort(errors[rows])]
+        passed = np.cumsum(weights[rows])
+        quantiles = errors[rows[np.searchsorted(passed, _SHARES * passed[-1])]].tolist()
+        bands.append(
+            ResidualBand(
+                predicted=weights[rows] @ predicted[rows] / passed[-1],
+                actual=weights[rows] @ y[rows] / passed[-1],
+                share=passed[-1] / weights.sum(),
+                **dict(zip(("p05", "p25", "p50", "p75", "p95"), quantiles, strict=True)),
+            )
+        )
+    return Residuals(
+        mean=float(np.average(errors, weights=weights)),
+        edges=edges.tolist(),
+        shares=_short(shares / weights.sum()),
+        by_prediction=bands,
+    )
+
+
+def _bands(values: Floats, count: int) -> list[Ints]:
+    """About `count` equal bands of rows, in order of value. Equal values stay together."""
+    order = np.argsort(values)
+    ordered = values[order]
+    starts = np.unique(np.searchsorted(ordered, ordered[np.arange(count) * len(order) // count]))
+    return np.split(order, starts[1:][np.diff(starts) >= _FEWEST_IN_BIN])
+
+
+def _bin_means(bins: Ints, weights: Floats, *values: Floats) -> list[Floats]:
+    """For each bin that has rows: its share of the weight, and its mean of each of `values`."""
+    totals = np.bincount(bins, weights)
+    used = totals > 0
+    means = (np.bincount(bins, weights * each)[used] / totals[used] for each in values)
+    return [totals[used] / totals.sum(), *means]
+
+
+def _short(values: Floats) -> list[float]:
+    return list(values.round(6).tolist())

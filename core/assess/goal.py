@@ -1,0 +1,106 @@
+"""What a user asks of a model, beyond its columns and its learner."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from core.arrays import Floats
+from core.assess.metrics import Metric, metrics_of
+from core.assess.validation import Group, Time, Validation
+from core.data.data import MAX_CLASSES, Task
+from core.data.schema import Label, label_text
+from core.errors import InvalidInput, nearest
+
+_Weight = Annotated[float, Field(ge=1e-9, le=1e9)]
+
+
+class Goal(BaseModel):
+    validation: Validation | None = Field(
+        default=None,
+        description="By default forward in time if the rows follow a date column, by group if an "
+        "identifier repeats, and otherwise five folds or, for a large table, a holdout.",
+    )
+    positive_class: Label | None = Field(
+        default=None,
+        description="Of two classes, the one that precision and recall are about. By default the "
+        "one that means yes, or else the rarer.",
+    )
+    class_weight: Literal["balanced"] | dict[str, _Weight] | None = Field(
+        default=None,
+        description="`balanced`, or a weight by class (1 where none is given). It moves the "
+        "decision, not the probabilities; the model shows the resulting `rule`.",
+    )
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Of two classes: answer `positive_class` from this probability up. By default "
+        "the likeliest class is answered.",
+    )
+    calibrate: bool = Field(
+        default=True, description="Calibrate probabilities where that helps on held-out rows."
+    )
+    metric: Metric | None = Field(
+        default=None, description="What a search optimises. By default `log_loss`, or `rmse`."
+    )
+
+    def validation_columns(self) -> list[str]:
+        return [self.validation.column] if isinstance(self.validation, Time | Group) else []
+
+    def require_fit(self, task: Task, classes: int) -> None:
+        """Refuse what does not suit the task."""
+        if self.metric and self.metric not in metrics_of(task):
+            raise InvalidInput(
+                "invalid_metric",
+                f"metric: {self.metric} is not for {task}. Use one of "
+                f"{', '.join(metrics_of(task))}.",
+            )
+        if self.class_weight is not None and task != "classification":
+            raise InvalidInput(
+                "invalid_class_weight", f"class_weight is for classes, and the task is {task}."
+            )
+        if self.threshold is not None and (task, classes) != ("classification", 2):
+            raise InvalidInput("invalid_threshold", "threshold applies only to two classes.")
+        if self.threshold is not None and self.class_weight is not None:
+            raise InvalidInput(
+                "invalid_threshold", "threshold and class_weight both set the decision: give one."
+            )
+
+
+def require_classes(target: str, count: int) -> None:
+    if count > MAX_CLASSES:
+        raise InvalidInput(
+            "too_many_classes",
+            f"The target {target!r} has {count:,} different values; a classifier takes at most "
+            f"{MAX_CLASSES:,} classes.",
+        )
+
+
+def find_class(classes: tuple[Label, ...], wanted: Label) -> int:
+    """The position of a class that the user names, as JSON or as text."""
+    if len(classes) != 2:
+        raise InvalidInput(
+            "invalid_positive_class", "positive_class applies only to a target with two classes."
+        )
+    names = [label_text(label) for label in classes]
+    for index, label in enumerate(classes):
+        if wanted == label or label_text(wanted) == names[index]:
+            return index
+    raise InvalidInput(
+        "invalid_positive_class",
+        f"positive_class is {wanted!r}, but the classes are {classes[0]!r} and {classes[1]!r}."
+        + nearest(label_text(wanted), names),
+    )
+
+
+def positive_index(classes: tuple[Label, ...], wanted: Label | None, totals: Floats) -> int | None:
+    """Of two classes: the one asked for, else the one that means yes, else the rarer."""
+    if wanted is not None:
+        return find_class(classes, wanted)
+    if len(classes) != 2:
+        return None
+    names = [label_text(label).lower() for label in classes]
+    for yes, no in (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"), ("1", "-1")):
+        if set(names) == {yes, no}:
+            return names.index(yes)
+    return int(totals.argmin())

@@ -1,0 +1,102 @@
+"""How large a regression's error tends to be for a given row.
+
+The size is a product of a few curves, each over the prediction or over one input. They are
+added one at a time, and only on strong evidence, so even noise gives an even width.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from core.arrays import Floats, Ints
+
+_MOST_CURVES, _MOST_BINS, _MOST_CATEGORIES = 4, 12, 50
+_ROWS_A_BIN = 30
+_CELLS, _FEWEST_ROWS, _MOST_ROWS = 60_000, 1000, 5000
+_PRIOR_ROWS = 3
+"""Each bin starts with so many rows of ordinary error, so that no width is zero."""
+
+
+class Curve(NamedTuple):
+    source: int
+    """An input, or -1 for the prediction."""
+    knots: Floats
+    factors: Floats
+    """One for each knot, and a last for a missing value."""
+
+    def __call__(self, values: Floats) -> Floats:
+        known = np.interp(values, self.knots, self.factors[:-1])
+        return np.where(np.isnan(values), self.factors[-1], known)
+
+
+@dataclass(frozen=True)
+class Spread:
+    curves: tuple[Curve, ...] = ()
+
+    def __call__(self, inputs: Floats | dict[int, Floats], predicted: Floats) -> Floats:
+        sizes = np.ones(len(predicted))
+        for curve in self.curves:
+            sizes *= curve(predicted if curve.source < 0 else inputs[curve.source])
+        return sizes
+
+
+def rows_to_fit(rows: int, inputs: int, rng: np.random.Generator) -> Ints:
+    most = min(max(_CELLS // inputs, _FEWEST_ROWS), _MOST_ROWS)
+    return np.sort(rng.choice(rows, min(most, rows), replace=False))
+
+
+def fit_spread(
+    inputs: Floats, categories: tuple[int, ...], predicted: Floats, errors: Floats, rows: float
+) -> Spread:
+    """`errors` are absolute, and hold as much evidence as `rows` independent ones would."""
+    count = min(int((rows / _ROWS_A_BIN) ** 0.75), _MOST_BINS)
+    if count < 2 or not errors.any():
+        return Spread()
+    values = {-1: predicted} | {
+        source: line for source, line in enumerate(inputs) if categories[source] <= _MOST_CATEGORIES
+    }
+    binned = {
+        source: _bins(line, 0 if source < 0 else categories[source], count)
+        for source, line in values.items()
+    }
+    curves: list[Curve] = []
+    left, evidence = errors / errors.mean(), min(rows / len(errors), 1)
+    while len(curves) < _MOST_CURVES:
+        tame = np.sqrt(left)  # so that one wild error is no evidence
+        tame = (tame - tame.mean()) / max(tame.std(), 1e-12)
+        strengths = {}
+        for source, (bins, knots, sizes) in binned.items():
+            explained = np.bincount(bins, tame, len(knots) + 1) ** 2 @ (1 / np.maximum(sizes, 1))
+            chance = 0.2 if source < 0 else 0.01 / len(binned)
+            strengths[source] = evidence * explained - chdtri(
+                max(int(np.count_nonzero(sizes)) - 1, 1), chance
+            )
+        source = max(strengths, key=strengths.__getitem__)
+        if strengths[source] <= 0:
+            break
+        bins, knots, sizes = binned.pop(source)
+        prior = _PRIOR_ROWS / evidence
+        factors = (np.bincount(bins, left, len(sizes)) + prior) / (sizes + prior)
+        curves.append(Curve(source, knots, factors))
+        left = left / curves[-1](values[source])
+        left /= left.mean()
+        if not binned:
+            break
+    return Spread(tuple(curves))
+
+
+def _bins(values: Floats, categories: int, count: int) -> tuple[Ints, Floats, Ints]:
+    """Each row's bin, with the last for missing; the others' centres; and every bin's rows."""
+    missing = np.isnan(values)
+    if categories:
+        knots = np.arange(float(categories))
+        bins = np.fmin(values, categories).astype(np.int64)
+    else:
+        known = np.sort(values)[: len(values) - np.count_nonzero(missing)]
+        middles = ((np.arange(count) + 0.5) / count * len(known)).astype(np.int64)
+        knots = np.unique(known[middles]) if len(known) else np.zeros(1)
+        bins = (values > (knots[1:] / 2 + knots[:-1] / 2)[:, None]).sum(axis=0)
+        bins[missing] = len(knots)
+    return bins, knots, np.bincount(bins, minlength=len(knots) + 1)
