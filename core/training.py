@@ -41,7 +41,9 @@ class ValidationUsed(BaseModel, extra="allow"):
 class Assessment(Figures):
     validation: ValidationUsed
     importance: list[Importance] = Field(default=[], description="Most important first.")
-    dependence: list[Dependence] = Field(default=[], description="How the mean prediction moves with each important feature.")
+    dependence: list[Dependence] = Field(
+        default=[], description="How the mean prediction moves with each important feature."
+    )
 
 
 @dataclass(frozen=True)

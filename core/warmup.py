@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from core.assess.calibration import Calibrator
 from core.assess.goal import Goal
 from core.assess.validation import Holdout
 from core.data.spelling import Spelling
@@ -25,6 +26,7 @@ def warm_up(kind: type[Learner]) -> None:
         }
     )
     features = {"size": Spelling(type="number"), "colour": Spelling(type="category")}
+    Calibrator(0.1, np.ones(2))(np.eye(2))  # not every learner will need one here
     goal = Goal(validation=Holdout())
     for learner in kind.variants():
         for task in kind.tasks:

@@ -47,7 +47,7 @@ class Rule(BaseModel, frozen=True, allow_inf_nan=False):
             return np.where(probabilities[:, positive] >= self.threshold, positive, 1 - positive)
         assert self.class_weight
         weights: Floats = np.fromiter(self.class_weight.values(), np.float64)
-        return (probabilities * weights).argmax(axis=1)
+        return np.asarray((probabilities * weights).argmax(axis=1))
 
 
 def class_weights(asked: ClassWeight, classes: tuple[Label, ...], totals: Floats) -> Floats:

@@ -8,7 +8,8 @@ from core.errors import Notice
 from service.models.wording import counted, listed, number, percent, quoted
 
 if TYPE_CHECKING:
-    from service.models.schemas import Model, ValidationUsed
+    from core.training import ValidationUsed
+    from service.models.schemas import Model
 
 Scores = Mapping[str, Score]
 
