@@ -1,7 +1,7 @@
 """What a predictor is asked, and its answers: arrays first, then JSON rows or Arrow columns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,10 @@ from pydantic import Field
 from core.arrays import Floats, Ints
 from core.data.rows import RowWarnings
 from core.data.schema import Schema
+from core.explain.shapes import Method, Scale
 from core.options import Options
+
+_ALL = slice(0, None)
 
 
 class Asking(Options, frozen=True):
@@ -18,6 +21,21 @@ class Asking(Options, frozen=True):
 
     allow_absent: bool = Field(default=False, description="Take an absent feature as unknown.")
     strict: bool = Field(default=False, description="Refuse a row that would get a warning.")
+    explain: bool = Field(
+        default=False, description="Add `base` and each feature's contribution to the answer."
+    )
+
+
+class Explanation(NamedTuple):
+    shares: Floats
+    """`[row, base then each feature]`."""
+    scale: Scale
+    method: Method
+
+    @property
+    def scores(self) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.asarray(np.nan_to_num(self.shares.sum(axis=1)))
 
 
 @dataclass
@@ -28,20 +46,36 @@ class Answers:
     chosen: Ints | None
     """Each row's class, as a position in the schema's classes."""
     warnings: RowWarnings
+    explanation: Explanation | None = None
 
-    def rows(self) -> list[dict[str, Any]]:
-        """One object for each row, ready for JSON."""
+    def rows(self, part: slice = _ALL) -> list[dict[str, Any]]:
+        """One object for each row, or for each of a run of rows, ready for JSON."""
         if self.chosen is None:
-            rows = [{"value": value} for value in self.outputs[:, 0].tolist()]
+            rows = [{"value": value} for value in self.outputs[part, 0].tolist()]
         else:
             classes, names = self.schema.classes, self.schema.class_names
+            answered = zip(self.chosen[part].tolist(), self.outputs[part].tolist(), strict=True)
             rows = [
-                {"value": classes[best], "probabilities": dict(zip(names, shares, strict=False))}
-                for best, shares in zip(self.chosen.tolist(), self.outputs.tolist(), strict=True)
+                {"value": classes[best], "probabilities": dict(zip(names, shares))}  # noqa: B905
+                for best, shares in answered
             ]
-        for index, notices in self.warnings.items():
-            rows[index]["warnings"] = [notice.model_dump() for notice in notices]
+        if self.explanation:
+            self._explain(rows, self.explanation._replace(shares=self.explanation.shares[part]))
+        if self.warnings:
+            for index, row in enumerate(rows, part.start):
+                if notices := self.warnings.get(index):
+                    row["warnings"] = [notice.model_dump() for notice in notices]
         return rows
+
+    def _explain(self, rows: list[dict[str, Any]], found: Explanation) -> None:
+        names = [feature.name for feature in self.schema.features]
+        how = {"scale": found.scale, "method": found.method}
+        for row, (base, *shares), score in zip(
+            rows, found.shares.tolist(), found.scores.tolist(), strict=True
+        ):
+            label = {"class": row["value"]} if self.schema.classes else {}
+            row["base"], row["contributions"] = base, dict(zip(names, shares, strict=True))
+            row["explained"] = {"score": score, **label, **how}
 
     def values(self) -> pa.Array:
         """Each row's `value`, typed as a dataset types the target."""
@@ -69,5 +103,8 @@ class Answers:
         columns = {"value": self.values()}
         for name, shares in zip(self.schema.class_names, self.outputs.T, strict=False):
             columns[f"probability_{name}"] = pa.array(shares)
+        if self.explanation:
+            names = ["base", *(f"contribution_{each.name}" for each in self.schema.features)]
+            columns |= dict(zip(names, map(pa.array, self.explanation.shares.T), strict=True))
         columns["warnings"] = pa.array(self.warning_texts(), pa.string()).dictionary_encode()
         return columns

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
-from core.answers import Answers, Asking
-from core.data.rows import Encoded, Row, RowName, encode_columns, encode_rows, json_row
+from core.answers import Answers, Asking, Explanation
+from core.data.rows import Columns, Encoded, Row, RowName, encode_columns, encode_rows, json_row
 from core.data.schema import Schema
 from core.errors import InvalidInput, Notice
+from core.explain.explainer import Explainer
 from core.learner import Learner, Model, outputs_of
 from core.learners import AnyLearner
 from core.saved import Saved, damaged, pack, require, unpack
@@ -32,6 +32,16 @@ class Predictor:
     schema: Schema
     learner: Learner
     model: Model
+    explainer: Explainer | None = None
+
+    def check(self, asking: Asking) -> None:
+        """Refuse what this model cannot give, whatever the rows."""
+        if asking.explain and self.explainer is None:
+            raise InvalidInput(
+                "not_explainable",
+                "explain needs a sample of the training rows, which this model was stored "
+                "without. Train it again.",
+            )
 
     def predict(self, rows: Sequence[Row], **options: Any) -> list[dict[str, Any]]:
         """One answer for each JSON row. The options are those of `Asking`."""
@@ -40,15 +50,14 @@ class Predictor:
     def answer_rows(self, rows: Sequence[Row], asking: Asking) -> Answers:
         return self.answer(encode_rows(self.schema, rows, asking.allow_absent), asking)
 
-    def answer_table(
-        self, table: pa.Table, asking: Asking, row_name: RowName = json_row
-    ) -> Answers:
+    def answer_table(self, table: Columns, asking: Asking, row_name: RowName = json_row) -> Answers:
         """The columns may have other types than they had in training."""
         encoded = encode_columns(self.schema, table, asking.allow_absent, row_name)
         return self.answer(encoded, asking)
 
     def answer(self, encoded: Encoded, asking: Asking) -> Answers:
         """The one path under every route. With `strict`, a row with a warning is refused."""
+        self.check(asking)
         inputs, warnings, row_name = encoded
         outputs = self.schema.clip(outputs_of(self.model, inputs))
         if self.schema.never_negative:
@@ -62,14 +71,19 @@ class Predictor:
                 first.code, f"{where}: {first.message} With strict, that is refused."
             )
         chosen = outputs.argmax(1) if self.schema.classes else None
-        return Answers(self.schema, outputs, chosen, warnings)
+        answers = Answers(self.schema, outputs, chosen, warnings)
+        if asking.explain and (explainer := self.explainer):
+            shares = explainer.shares(inputs, chosen)
+            answers.explanation = Explanation(shares, explainer.scale, explainer.method)
+        return answers
 
     def structure(self, brief: bool = False) -> dict[str, Any]:
         return {"algorithm": self.learner.algorithm, **self.model.structure(self.schema, brief)}
 
     def to_bytes(self) -> bytes:
         manifest = _Manifest(columns=self.schema, learner=self.learner)
-        return pack(Saved(values=manifest.model_dump(mode="json"), parts=[self.model.save()]))
+        parts = [self.model.save(), *([self.explainer.save()] if self.explainer else [])]
+        return pack(Saved(values=manifest.model_dump(mode="json"), parts=parts))
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:
@@ -82,5 +96,8 @@ class Predictor:
         schema, learner = manifest.columns, manifest.learner
         task = schema.shape.task
         able = all(task in each.tasks and not each.conflict(task) for each in learner.nested(task))
-        require(len(saved.parts) == 1 and schema.features and able, "its parts do not fit together")
-        return cls(schema, learner, learner.load(saved.parts[0], schema.shape))
+        whole = len(saved.parts) in (1, 2) and schema.features
+        require(whole and able, "its parts do not fit together")
+        model = learner.load(saved.parts[0], schema.shape)
+        explainer = Explainer.load(saved.parts[1], schema, model) if saved.parts[1:] else None
+        return cls(schema, learner, model, explainer)

@@ -4,7 +4,8 @@ import math
 import reprlib
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,9 @@ from core.data.schema import Feature, date_text, label_text, plain_label, plain_
 from core.data.spelling import parse
 from core.data.table import as_numbers
 from core.errors import Notice
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray | list[Any]
+"""A list holds JSON values."""
 
 PLAIN_NUMBERS = frozenset({int, float, type(None)})
 
@@ -37,7 +41,7 @@ def read_cells(feature: Feature, cells: Sequence[Any]) -> Read:
         return _codes(feature, cells)
     plain = PLAIN_NUMBERS if feature.spelling.type == "number" else {type(None)}
     if plain.issuperset(map(type, cells)):
-        return Read(np.array(cells, np.float64), {})
+        return Read(np.fromiter(cells, np.float64, len(cells)), {})
     texts = [None if type(cell) in plain else cell for cell in cells]
     for position, cell in enumerate(texts):
         if not isinstance(cell, str | None):
@@ -46,8 +50,12 @@ def read_cells(feature: Feature, cells: Sequence[Any]) -> Read:
     return Read(np.fmax(values, _parsed(feature, pa.array(texts, pa.string()))), {})
 
 
-def read_column(feature: Feature, column: pa.Array) -> Read:
+def read_column(feature: Feature, column: Column) -> Read:
     """A column of any type, which need not be the type that the feature had in training."""
+    if isinstance(column, list):
+        return read_cells(feature, column)
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind, held = feature.spelling.type, column.type
     if kind == "number" and (pa.types.is_floating(held) or pa.types.is_integer(held)):
         values = as_numbers(column)
@@ -102,6 +110,8 @@ def _parsed(feature: Feature, texts: pa.Array) -> Floats:
 
 def _codes(feature: Feature, cells: Sequence[Any]) -> Read:
     """A category's or a boolean's cells. Only those not spelt exactly as stored are parsed."""
+    with suppress(KeyError, TypeError):
+        return Read(np.fromiter(map(feature.cell_codes.__getitem__, cells), np.float64), {})
     known = feature.codes
     codes = np.full(len(cells), np.nan)
     odd: defaultdict[str, list[int]] = defaultdict(list)

@@ -2,22 +2,25 @@
 
 import reprlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from operator import getitem
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats
 from core.compiled import kernel
-from core.data.cells import PLAIN_NUMBERS, Read, Unreadable, read_cells, read_column
+from core.data.cells import PLAIN_NUMBERS, Column, Read, Unreadable, read_cells, read_column
 from core.data.schema import Feature, Schema
 from core.data.spelling import tidy
 from core.errors import InvalidInput, Notice, nearest
 
 Row = dict[str, Any]
+Columns: TypeAlias = pa.Table | Mapping[str, Column]
+"""Of one length."""
 RowWarnings = defaultdict[int, list[Notice]]
 RowName = Callable[[int], str]
 """What a message calls the row at an index."""
@@ -44,39 +47,55 @@ class Encoded(NamedTuple):
     row_name: RowName
 
 
-def json_row(index: int) -> str:
-    return f"rows[{index}]"
+def json_row(index: int, first: int = 0) -> str:
+    return f"rows[{first + index}]"
 
 
-def encode_rows(schema: Schema, rows: Sequence[Row], allow_absent: bool = False) -> Encoded:
+def encode_rows(
+    schema: Schema, rows: Sequence[Row], allow_absent: bool = False, row_name: RowName = json_row
+) -> Encoded:
     """Features are matched by name, other keys are ignored, and `None` is unknown."""
     inputs = np.empty((schema.shape.inputs, len(rows)))
-    encoded = Encoded(inputs, defaultdict(list), json_row)
+    encoded = Encoded(inputs, defaultdict(list), row_name)
     try:
         rest = {place: schema.features[place].name for place in _fill_plain(schema, rows, inputs)}
         columns = {place: [row[name] for row in rows] for place, name in rest.items()}
     except KeyError:
-        return encode_rows(schema, _completed(schema, rows, allow_absent))
+        return encode_rows(
+            schema, _completed(schema, rows, allow_absent, row_name), False, row_name
+        )
     for place, cells in columns.items():
         _fill(schema, place, encoded, read_cells, cells)
     return _checked(schema, encoded)
 
 
+def encode_pieces(schema: Schema, pieces: Iterable[Sequence[Row]], allow_absent: bool) -> Encoded:
+    """`encode_rows` for rows that come a few at a time, so that they need not all be held."""
+    warnings: RowWarnings = defaultdict(list)
+    inputs, done = [], 0
+    for rows in pieces:
+        piece = encode_rows(schema, rows, allow_absent, partial(json_row, first=done))
+        inputs.append(piece.inputs)
+        warnings.update({done + index: notices for index, notices in piece.warnings.items()})
+        done += len(rows)
+    return Encoded(np.hstack(inputs) if inputs[1:] else inputs[0], warnings, json_row)
+
+
 def encode_columns(
-    schema: Schema, table: pa.Table, allow_absent: bool = False, row_name: RowName = json_row
+    schema: Schema, table: Columns, allow_absent: bool = False, row_name: RowName = json_row
 ) -> Encoded:
     """As `encode_rows`, for columns of any type: `3`, `3.0` and `"3"` agree."""
-    names = set(table.column_names)
-    require_features(schema, names, allow_absent)
-    inputs = np.empty((schema.shape.inputs, table.num_rows))
-    encoded = Encoded(inputs, defaultdict(list), row_name)
+    if isinstance(table, pa.Table):
+        table = dict(zip(table.column_names, table.columns, strict=True))
+    require_features(schema, table, allow_absent)
+    rows = next(len(table[each.name]) for each in schema.features if each.name in table)
+    encoded = Encoded(np.empty((schema.shape.inputs, rows)), defaultdict(list), row_name)
     for place, feature in enumerate(schema.features):
-        if feature.name in names and table.num_rows:
-            column = table[feature.name]
-            whole = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-            _fill(schema, place, encoded, read_column, whole)
+        column = table.get(feature.name)
+        if column is None or not rows:
+            encoded.inputs[schema.spans[place]] = np.nan
         else:
-            inputs[schema.spans[place]] = np.nan
+            _fill(schema, place, encoded, read_column, column)
     return _checked(schema, encoded)
 
 
@@ -118,7 +137,9 @@ def _fill_plain(schema: Schema, rows: Sequence[Row], inputs: Floats) -> list[int
     return sorted(rest)
 
 
-def _completed(schema: Schema, rows: Sequence[Row], allow_absent: bool) -> list[Row]:
+def _completed(
+    schema: Schema, rows: Sequence[Row], allow_absent: bool, row_name: RowName
+) -> list[Row]:
     """Rows that hold every feature.
 
     Column names lost their padding when the file was read; keys copied from it may have it.
@@ -129,7 +150,7 @@ def _completed(schema: Schema, rows: Sequence[Row], allow_absent: bool) -> list[
     completed = []
     for index, given in enumerate(rows):
         row = {tidied[key]: cell for key, cell in given.items()} | given
-        require_features(schema, row, allow_absent, json_row(index))
+        require_features(schema, row, allow_absent, row_name(index))
         completed.append(unknown | row)
     return completed
 

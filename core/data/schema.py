@@ -92,6 +92,11 @@ class Feature(BaseModel, frozen=True, allow_inf_nan=False):
         return {label: float(code) for code, label in enumerate(labels)}
 
     @cached_property
+    def cell_codes(self) -> dict[Any, float]:
+        """The codes of the cells that need no parsing."""
+        return {None: np.nan, **self.codes}
+
+    @cached_property
     def plain_codes(self) -> dict[str, float]:
         """Codes by `plain_label`, for the categories that it does not confuse with another."""
         plain = [plain_label(label_text(category)) for category in self.categories]
@@ -224,8 +229,8 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
 
     @cached_property
     def label_codes(self) -> list[dict[Any, float]]:
-        """For each of `labels`, the codes of the cells that need no parsing."""
-        return [{None: np.nan, **self.features[at].codes} for at in self.labels.places]
+        """For each of `labels`, its `cell_codes`."""
+        return [self.features[at].cell_codes for at in self.labels.places]
 
     @cached_property
     def missing_numbers(self) -> list[tuple[int, list[float]]]:

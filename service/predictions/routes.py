@@ -1,85 +1,133 @@
-"""The predict route. Its schemas are for the docs: rows never become pydantic objects."""
+"""The predict route, for JSON rows and for CSV, and the description of what it takes."""
 
+import re
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from anyio import to_thread
+import orjson
+from anyio import from_thread
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field, SkipValidation, ValidationError
 
-from core.answers import Asking
-from core.data.schema import Label
-from core.errors import InvalidInput, Notice, TooLarge
-from core.predictor import Predictor
-from service.models.cache import ModelCache
-from service.settings import Settings
-from service.web.problems import invalid_request
-from service.web.requests import json_response, parse_json, read_body
+from core.answers import Answers, Asking
+from core.data.rows import encode_pieces
+from core.errors import InvalidInput, Notice
+from service.models.cache import Served
+from service.predictions.csv_body import feature_columns, read_sheet
+from service.predictions.input_schema import request_schema
+from service.predictions.json_body import parse_in_pieces
+from service.predictions.pacing import Work, admit, most_rows, pieces, respond
+from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
+from service.store.tables import ModelRow
+from service.tables import ReadOptions
+from service.web.requests import BareRoute, json_response, validated
 
 router = APIRouter(prefix="/v1/models", tags=["predictions"])
 
-_SMALL_BODY = 8192
-"""Bytes. Such a request is answered sooner than a thread could be found for it."""
+_TABLE_TYPE = re.compile(r"(?i)[^;]*(csv|tsv|-separated-values|ms-excel)")
+_DOCS = {
+    "parameters": [
+        REF,
+        *(
+            {
+                "name": name,
+                "in": "query",
+                "description": f"For a CSV body only. {schema['description']}",
+                "schema": schema,
+            }
+            for name, schema in CsvQuery.model_json_schema()["properties"].items()
+        ),
+    ],
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {"schema": PredictRequest.model_json_schema()},
+            "text/csv": {"schema": {"type": "string", "description": "A header, then the rows."}},
+        },
+    },
+}
 
 
-class PredictRequest(Asking, frozen=True):
-    rows: SkipValidation[list[dict[str, Any]]] = Field(
-        description="One object for each row, keyed by feature name. Other keys are ignored, and "
-        "null means unknown. A cell is plain JSON, or text spelt as in the training file."
-    )
+async def predict(request: Request) -> Response:
+    """Answer some rows, in their order. The model's `example_request` is a body to start from.
+
+    A `text/csv` body takes its options in the query.
+    """
+    if _TABLE_TYPE.match(request.headers.get("content-type", "")):
+        return await respond(request, _read_csv)
+    return await respond(request, _read_json)
 
 
-class Prediction(BaseModel):
-    value: Label = Field(description="The likeliest class, or the predicted number.")
-    probabilities: dict[str, float] = Field(default={}, description="For classes only.")
-    warnings: list[Notice] = Field(default=[], description="Left out when there are none.")
-
-
-class Predictions(BaseModel):
-    model: str
-    predictions: list[Prediction]
-
-
-_BODY = {"application/json": {"schema": PredictRequest.model_json_schema()}}
-
-
-@router.post(
+router.add_api_route(
     "/{ref}/predict",
+    predict,
+    methods=["POST"],
     response_model=Predictions,
-    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+    openapi_extra=_DOCS,
+    route_class_override=BareRoute,
 )
-async def predict(ref: str, request: Request) -> Response:
-    """Answer some rows, in their order. The model's `example_request` is a body to start from."""
-    models: ModelCache = request.state.models
-    predictor = await models.serve(ref)
+
+
+@router.get("/{ref}/schema", response_model=dict[str, Any])
+def get_input_schema(ref: Ref, request: Request) -> Response:
+    """A JSON Schema (2020-12) of the JSON bodies that this model's `predict` takes, with an
+    example."""
+    state = request.state
+    served: Served = from_thread.run(state.models.serve, ref)
+    example = state.db.get(ModelRow, served.id).card["example_request"]
+    return json_response(request_schema(served, most_rows(served, state.settings), example))
+
+
+def _read_json(request: Request, served: Served, body: bytes) -> Work:
     if request.scope["query_string"]:
-        raise InvalidInput("unknown_field", "This route takes its options in the JSON body.")
-    body, settings = await read_body(request), request.state.settings
-    if len(body) <= _SMALL_BODY:
-        return _answer(ref, predictor, body, settings)
-    return await to_thread.run_sync(
-        _answer, ref, predictor, body, settings, limiter=models.answering
-    )
-
-
-def _answer(ref: str, predictor: Predictor, body: bytes, settings: Settings) -> Response:
+        raise InvalidInput(
+            "unknown_field",
+            "Options go in the JSON body. They go in the query only with Content-Type: text/csv.",
+        )
     try:
-        asked = PredictRequest.model_validate(parse_json(body))
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
+        parsed = parse_in_pieces(body, "rows", partial(admit, request, served))
+    except InvalidInput as error:
+        hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
+        raise InvalidInput(error.code, error.detail + hint) from None
+    asked = validated(PredictRequest, parsed)
     rows: Any = asked.rows
     if not isinstance(rows, list) or not {dict}.issuperset(map(type, rows)):
         raise InvalidInput(
             "invalid_request", 'rows must be a list of objects, such as [{"feature": 1.5}].'
         )
-    shape = predictor.schema.shape
-    most = min(
-        settings.max_predict_rows, settings.max_predict_cells // (shape.inputs + shape.outputs)
-    )
-    if len(rows) > most:
-        raise TooLarge(
-            "too_many_rows",
-            f"This model takes {most:,} rows in one request, and there are {len(rows):,}. "
-            "FITYARD_MAX_PREDICT_ROWS and FITYARD_MAX_PREDICT_CELLS set that limit.",
-        )
-    predictions = predictor.answer_rows(rows, asked).rows()
-    return json_response({"model": ref, "predictions": predictions})
+    admit(request, served, len(rows), asked)
+
+    def answer() -> Response:
+        schema = served.predictor.schema
+        parts = (rows[part] for part in pieces(len(rows), len(schema.features)))
+        encoded = encode_pieces(schema, parts, asked.allow_absent)
+        return _written(served, served.predictor.answer(encoded, asked))
+
+    return Work("json", len(rows), asked.explain, answer)
+
+
+def _read_csv(request: Request, served: Served, body: bytes) -> Work:
+    query, settings = request.query_params, request.state.settings
+    asked = validated(CsvQuery, {**query, "missing": query.getlist("missing") or None})
+
+    def answer() -> Response:
+        options = ReadOptions(**asked.model_dump(exclude=set(Asking.model_fields)))
+        sheet = read_sheet(body, options, settings)
+        admit(request, served, len(sheet.grid.numbers), asked)
+        columns = feature_columns(sheet, served.predictor.schema, asked.allow_absent, settings)
+        answers = served.predictor.answer_table(columns, asked, sheet.row_name)
+        return _written(served, answers, sheet.grid.notices)
+
+    # Only reading tells how many rows there are, so a CSV is never answered on the event loop.
+    return Work("csv", body.count(b"\n"), asked.explain, answer, at_once=False)
+
+
+def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -> Response:
+    head: dict[str, Any] = {"model": served.id}
+    if notices:
+        head["warnings"] = [notice.model_dump() for notice in notices]
+    rows, width = answers.outputs.shape
+    width += 4 + (len(answers.schema.features) if answers.explanation else 0)
+    written = b",".join([orjson.dumps(answers.rows(part))[1:-1] for part in pieces(rows, width)])
+    content = b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], written)
+    return Response(content, media_type="application/json")

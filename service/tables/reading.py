@@ -40,12 +40,12 @@ class Reading:
 
 def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
     """Read a file in any format. Bad input raises InvalidInput or TooLarge."""
-    grid = read_grid(path, options, limits)
+    grid = read_grid(path.read_bytes(), options, limits)
     if not grid.names or not len(grid.numbers):
         raise InvalidInput("empty_table", "The file has no rows of data.")
     longest = max(map(len, grid.names))
     enforce(limits, "max_cell_length", longest, f"A column name of {longest:,} characters")
-    typed = _without_totals(grid, options, limits) or _type_columns(grid, options, limits)
+    typed = without_totals(grid, options, limits) or type_columns(grid, options, limits)
     _refuse_problems(grid, typed)
     notices = grid.notices + totals.summary_notices(grid, typed)
     grid.columns.clear()  # the text is the largest thing held
@@ -63,14 +63,14 @@ def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
     return Reading(pa.table(values, names=grid.names), profiles, grid.read_as, _capped(notices))
 
 
-def _without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
+def without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
     """The typed columns, if the last row is labelled as a total and is one. It is dropped."""
     if not (label := totals.last_row_label(grid)):
         return None
     last = len(grid.numbers) - 1
     above = replace(grid, columns=list(grid.columns))
     above.drop([last])
-    typed = _type_columns(above, options, limits)
+    typed = type_columns(above, options, limits)
     if not totals.sums_up(grid.row(last), typed):
         return None
     what = f"the totals, labelled {shown(label)}"
@@ -79,7 +79,7 @@ def _without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> lis
     return typed
 
 
-def _type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed]:
+def type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed]:
     forced = _forced_types(grid.names, options)
     delimited = grid.read_as.delimiter is not None
 

@@ -1,14 +1,18 @@
 """What routes take from a request: the service's parts, and bodies of bounded size."""
 
 from collections.abc import AsyncGenerator, Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import orjson
 from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
 
 from core.errors import InvalidInput, TooLarge
 from service.store.database import Database
+from service.web.problems import invalid_request
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def part(name: str) -> Any:
@@ -53,6 +57,13 @@ def parse_json(body: bytes) -> Any:
         raise InvalidInput("invalid_json", f"The body is not JSON: {error}.{hint}") from None
 
 
+def validated(model: type[M], given: Any) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
 class _JsonRequest(Request):
     content: bytes
     parsed: Any
@@ -78,6 +89,14 @@ class JsonRoute(APIRoute):
             return await handler(as_json)
 
         return handle if self.body_field else handler
+
+
+class BareRoute(APIRoute):
+    """For an endpoint that takes only the request: its parameters are declared for the docs, and
+    FastAPI's work on them, which takes longer than a prediction, is left out."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
 
 
 def json_response(content: object) -> Response:

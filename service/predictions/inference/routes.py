@@ -1,5 +1,187 @@
-"""The routes under /v2."""
+"""The routes under /v2. A model's name is its id or an alias, and its one version is its id."""
 
-from fastapi import APIRouter
+import re
+import zlib
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
+
+from core.answers import Asking
+from core.errors import InvalidInput, TooLarge
+from service.errors import NotFound
+from service.models.cache import Served
+from service.predictions.inference.inputs import count_rows, read_inputs
+from service.predictions.inference.outputs import (
+    HEADER_LENGTH,
+    describe,
+    label_array,
+    write_response,
+)
+from service.predictions.inference.schemas import (
+    Datatype,
+    InferenceRequest,
+    InferenceResponse,
+    ModelMetadata,
+    ModelState,
+    ServerMetadata,
+    ServerState,
+    Tensor,
+)
+from service.predictions.json_body import parse_in_pieces
+from service.predictions.pacing import Work, admit, respond
+from service.predictions.schemas import REF, Ref
+from service.web.requests import BareRoute, Db, validated
 
 router = APIRouter(prefix="/v2", tags=["open inference"])
+
+_DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
+_VERSION = REF | {"name": "version", "description": "The id of the model that `ref` names."}
+
+
+@router.get("")
+async def get_server_metadata() -> ServerMetadata:
+    """The server's name and version, and the extensions of the protocol that it speaks."""
+    extensions = ["binary_tensor_data"]
+    return ServerMetadata(name="fityard", version=version("fityard"), extensions=extensions)
+
+
+@router.get("/health/live")
+async def is_server_live() -> ServerState:
+    """Answers while the process does."""
+    return ServerState()
+
+
+@router.get("/health/ready")
+def is_server_ready(db: Db) -> ServerState:
+    """503 while the database does not answer."""
+    with db.read() as session:
+        session.execute(select(1))
+    return ServerState()
+
+
+async def get_model_metadata(ref: Ref, request: Request) -> ModelMetadata:
+    """One input for each feature, and the outputs that every request gets."""
+    served = _in_version(request, await request.state.models.serve(ref))
+    schema = served.predictor.schema
+    inputs = [
+        Tensor(name=each.name, datatype=_DATATYPES.get(each.spelling.type, "BYTES"), shape=[-1])
+        for each in schema.features
+    ]
+    outputs = [describe("value", label_array(schema)) | {"shape": [-1]}]
+    if schema.classes:
+        shares = describe("probabilities", np.empty(0), {"classes": schema.classes})
+        outputs.append(shares | {"shape": [-1, len(schema.classes)]})
+    return ModelMetadata(
+        name=ref,
+        versions=[served.id],
+        platform="fityard",
+        inputs=inputs,
+        outputs=[Tensor(**each) for each in outputs],
+    )
+
+
+async def is_model_ready(ref: Ref, request: Request) -> ModelState:
+    """Loads the model, if it is not loaded yet."""
+    _in_version(request, await request.state.models.serve(ref))
+    return ModelState(name=ref)
+
+
+async def infer(request: Request) -> Response:
+    """Answer one tensor for each feature, sent as JSON or by the binary tensor extension."""
+    return await respond(request, _read, compressed="content-encoding" in request.headers)
+
+
+def _add_model_routes(path: str, suffix: str, extra: list[dict[str, Any]]) -> None:
+    for end, endpoint in (("", get_model_metadata), ("/ready", is_model_ready)):
+        name = endpoint.__name__ + suffix
+        docs = {"parameters": extra} if extra else None
+        router.add_api_route(path + end, endpoint, name=name, openapi_extra=docs)
+    body = {"content": {"application/json": {"schema": _inlined(InferenceRequest)}}}
+    router.add_api_route(
+        f"{path}/infer",
+        infer,
+        methods=["POST"],
+        name="infer" + suffix,
+        response_model=InferenceResponse,
+        openapi_extra={"parameters": [REF, *extra], "requestBody": {"required": True, **body}},
+        route_class_override=BareRoute,
+    )
+
+
+def _inlined(model: type[InferenceRequest]) -> dict[str, Any]:
+    """Its schema, with its parts in place: references would not resolve within a route."""
+    schema = model.model_json_schema()
+    parts, fields = schema.pop("$defs"), schema["properties"]
+    fields["inputs"]["items"] = parts["Input"]
+    fields["outputs"]["anyOf"][0]["items"] = parts["WantedOutput"]
+    return schema
+
+
+_add_model_routes("/models/{ref}", "", [])
+_add_model_routes("/models/{ref}/versions/{version}", "_by_version", [_VERSION])
+
+
+def _in_version(request: Request, served: Served) -> Served:
+    if (wanted := request.path_params.get("version", served.id)) != served.id:
+        raise NotFound(
+            "version_not_found",
+            f"There is no version {wanted[:100]!r}. Leave the version out, or give {served.id}.",
+        )
+    return served
+
+
+def _read(request: Request, served: Served, body: bytes) -> Work:
+    predictor = _in_version(request, served).predictor
+    if "content-encoding" in request.headers:
+        body = _inflated(body, request.state.settings.max_request_bytes)
+    text, tail = _split(body, request.headers.get(HEADER_LENGTH))
+    if b"NaN" in text:  # no JSON, but Python's clients write it for an unknown number
+        text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
+    asked = validated(InferenceRequest, parse_in_pieces(text, "inputs"))
+    given = asked.parameters or {}
+    asking = validated(Asking, {name: given[name] for name in Asking.model_fields if name in given})
+    if asked.outputs and len({each.name for each in asked.outputs}) < len(asked.outputs):
+        raise InvalidInput("invalid_request", "outputs names an output twice.")
+    features = {feature.name for feature in predictor.schema.features}
+    rows = count_rows(asked.inputs, features)
+    admit(request, served, rows, asking)
+
+    def answer() -> Response:
+        columns = read_inputs(asked.inputs, features, tail)
+        answers = predictor.answer_table(columns, asking, "Row {}".format)
+        head = {"model_name": request.path_params["ref"], "model_version": served.id}
+        return write_response(head | {"id": asked.id or ""}, asked, answers)
+
+    return Work("tensors", rows, asking.explain, answer)
+
+
+def _inflated(body: bytes, limit: int) -> bytes:
+    inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)  # either header
+    try:
+        inflated = inflater.decompress(body, limit + 1)
+    except zlib.error:
+        inflated = b""
+    if len(inflated) > limit:
+        raise TooLarge(
+            "too_large_body",
+            f"The body expands past {limit:,} bytes. FITYARD_MAX_REQUEST_BYTES sets that limit.",
+        )
+    if not inflater.eof:
+        raise InvalidInput("invalid_request", "Content-Encoding needs a gzip or deflate body.")
+    return inflated
+
+
+def _split(body: bytes, length: str | None) -> tuple[bytes, memoryview]:
+    """The JSON, and the bytes after it."""
+    if length is not None and not (
+        re.fullmatch("[0-9]{1,12}", length) and int(length) <= len(body)
+    ):
+        raise InvalidInput(
+            "invalid_request", f"{HEADER_LENGTH} must be a number of bytes within the body."
+        )
+    end = int(length or 0) or len(body)
+    return body[:end], memoryview(body)[end:]

@@ -5,7 +5,6 @@ import gzip
 import io
 import re
 import sys
-from pathlib import Path
 
 from core.errors import FityardError, InvalidInput
 from service.tables.grid import Grid, enforce_expansion, shown
@@ -18,9 +17,8 @@ _ARFF = re.compile(rb"(?i)\s*+(%[^\r\n]*+\s*+)*+@relation\s")
 _MARKUP = re.compile(rb"(?i)\s*+<(!doctype|html|\?xml|table)\b")
 
 
-def read_grid(path: Path, options: ReadOptions, limits: ReadLimits) -> Grid:
+def read_grid(data: bytes, options: ReadOptions, limits: ReadLimits) -> Grid:
     """Read the cells of a file in any format."""
-    data = path.read_bytes()
     read_as = ReadAs(format=options.format or "csv")
     try:
         if data.startswith(b"\x1f\x8b"):
