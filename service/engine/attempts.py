@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from core.errors import FityardError
 from service.engine.parts import parts_of, seconds_spent
 from service.errors import Conflict
+from service.logs import log
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, Json, Status, now
 
@@ -121,6 +122,7 @@ def begin(db: Database, job: str, most: int, last_fault: str) -> tuple[Attempt, 
         if row.attempt - row.handed_back >= most:
             error = FityardError("crashed", f"The job was tried {most} times. {last_fault}")
             session.execute(update(JobRow).where(JobRow.id == job).values(failure(error)))
+            log.warning(error.detail)
             return None
         row.attempt += 1
         row.status, row.stage, row.started_at = "running", "starting", row.started_at or now()

@@ -7,6 +7,7 @@ from sqlalchemy import and_, delete, select, update
 
 from service.engine.parts import WAITS, drop_parts
 from service.engine.queue import QUEUE, Queue, workflow_of
+from service.logs import log
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow, now
 
@@ -57,6 +58,7 @@ def take_over(db: Database, queue: Queue) -> None:
     with db.read() as session:  # read second: a worker has its row before it claims anything
         living = set(session.scalars(select(WorkerRow.id)))
     if dead := {each.executor_id for each in held if each.executor_id} - living:
+        log.warning("Taking over the jobs of %s.", ", ".join(sorted(dead)))
         DBOS.recover_workflows(list(dead))
         DBOS.wake_queue(QUEUE)
 

@@ -112,6 +112,8 @@ async def _when_final(db: Database, row: JobRow, seconds: float, request: Reques
             break
         await anyio.sleep(min(max(waited / 20, 0.005), 0.2, seconds - waited))
         row = await to_thread.run_sync(db.get, JobRow, row.id)
+    if row.status == "succeeded" and (alias := row.request.get("alias")):
+        request.state.models.drop(alias)  # whoever hears of the new model is then answered by it
     return Job.of(row)
 
 
