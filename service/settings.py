@@ -19,6 +19,7 @@ class Settings(BaseSettings, ReadLimits):
 
     home: Path = Field(default_factory=default_home)
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("fityard"))
+    cache_seed: Path | None = None
     database_url: str | None = Field(default=None, repr=False)
     api_key: str | None = Field(default=None, repr=False)
 

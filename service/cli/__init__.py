@@ -1,5 +1,6 @@
 """The `fityard` command. Each subcommand imports what it needs, so that the command starts fast."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -44,6 +45,17 @@ def worker(workers: Annotated[int | None, typer.Option(min=1, help=_WORKERS)] = 
 
     with settings_or_exit(workers) as settings:
         run_worker(settings)
+
+
+@main.command()
+def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")]) -> None:
+    """Copy the SQLite database to a file, even while the service writes to it."""
+    from service.cli.run import settings_or_exit
+    from service.store.backup import back_up
+    from service.store.database import Database
+
+    with settings_or_exit(None, kernels=False) as settings:
+        back_up(Database(settings.database), file)
 
 
 @main.command(name="compile")

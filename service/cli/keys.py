@@ -39,7 +39,8 @@ def create(
         key = new_key()
         row = add_key(db, key, name, scope or Scope)
     _let_servers_notice()
-    print(f"Made {row.id} ({row.scopes}). Keep the key: it is not shown again.", file=sys.stderr)
+    made = f"Made {row.id} ({row.scopes}) in the database {db.url.database}."
+    print(made, "Keep the key: it is not shown again.", file=sys.stderr)
     print(key)
 
 

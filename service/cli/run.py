@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from core.cache import use_cache
+from core.cache import seed_cache, use_cache
 from core.errors import FityardError
 from service.access import is_loopback, key_file
 from service.errors import CannotStart
@@ -34,7 +34,9 @@ def settings_or_exit(workers: int | None, kernels: bool = True) -> Iterator[Sett
     try:
         settings = Settings() if workers is None else Settings(workers=workers)
         if kernels:
-            use_cache(settings.cache_dir)
+            folder = use_cache(settings.cache_dir)
+            if settings.cache_seed:
+                seed_cache(folder, settings.cache_seed)
     except ValidationError as error:
         first = error.errors()[0]
         sys.exit(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.")

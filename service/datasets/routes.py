@@ -49,6 +49,7 @@ async def upload_dataset(
 
 @router.get("")
 def list_datasets(listing: Annotated[DatasetListing, Query()], db: Db) -> Page[Dataset]:
+    """Every dataset, newest first."""
     return page_of(db, DatasetRow, listing, Dataset.of)
 
 

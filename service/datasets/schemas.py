@@ -34,11 +34,11 @@ class Dataset(BaseModel):
 
 
 class DatasetListing(Listing, frozen=True):
-    name: Name | None = None
+    name: Name | None = Field(default=None, description="Only those with exactly this name.")
 
 
 class Download(Options, frozen=True):
-    format: Literal["csv", "parquet"] = "csv"
+    format: Literal["csv", "parquet"] = Field(default="csv", description="The kind of file.")
 
 
 class RowListing(Options, frozen=True):

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from alembic.util import CommandError
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from dbos import DBOS
 from filelock import FileLock
 from sqlalchemy import func, select
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 
 from service.errors import CannotStart
 from service.store.database import Database
@@ -41,16 +42,28 @@ def migrate(db: Database) -> None:
     config.set_main_option("script_location", "migrations:")
     try:
         with _alone(db):
+            _require_known(db, config)
+            if db.is_sqlite:
+                db.script(_SQLITE_SET_UP)
             with db.write() as session:
                 config.attributes["connection"] = session.connection()
                 command.upgrade(config, "head")
             DBOS.migrate(db.url.render_as_string(hide_password=False))
-    except OperationalError as error:
+    except DBAPIError as error:
         raise CannotStart("no_database", f"The database cannot be opened: {error.orig}") from None
-    except CommandError as error:
+
+
+def _require_known(db: Database, config: Config) -> None:
+    with db.engine.connect() as connection:
+        found = MigrationContext.configure(connection).get_current_revision()
+    scripts = ScriptDirectory.from_config(config)
+    if found and found not in {script.revision for script in scripts.walk_revisions()}:
         raise CannotStart(
-            "newer_database", f"A newer release of Fityard wrote this database. ({error})"
-        ) from None
+            "newer_database",
+            f"A newer release of Fityard wrote this database: its revision is {found}, and this "
+            f"release knows up to {scripts.get_current_head()}. It was left untouched. Run the "
+            "newer release, or restore a backup from before the upgrade.",
+        )
 
 
 @contextmanager
@@ -61,7 +74,6 @@ def _alone(db: Database) -> Iterator[None]:
         with FileLock(f"{file}.lock"):
             if not file.exists():
                 file.touch(mode=0o600)
-            db.script(_SQLITE_SET_UP)
             yield
         return
     # Polled for, since DBOS builds indexes that wait for every statement that is under way.

@@ -21,8 +21,10 @@ class Page(BaseModel, Generic[T]):
 class Listing(Options, frozen=True):
     """A subclass's own fields are filters on the columns of the same names."""
 
-    limit: int = Field(default=50, ge=1, le=500)
-    cursor: str | None = Field(default=None, pattern=ID_PATTERN)
+    limit: int = Field(default=50, ge=1, le=500, description="The most items to give.")
+    cursor: str | None = Field(
+        default=None, pattern=ID_PATTERN, description="The last page's `next_cursor`."
+    )
 
 
 def page_of(

@@ -5,7 +5,7 @@ import re
 DOCS_FILES = "/docs/files"
 
 _PUBLIC = re.compile(
-    rf"/|(/v2)?/health/(live|ready)|/docs|/openapi\.json|{DOCS_FILES}/\w[\w.-]*",
+    rf"/|(/v2)?/health/(live|ready)|/docs(/penguins\.csv)?|/openapi\.json|{DOCS_FILES}/\w[\w.-]*",
 )
 _PREDICTION = re.compile(r"/v1/models/[^/]+/predict|/v2/models/[^/]+(/versions/[^/]+)?/infer")
 

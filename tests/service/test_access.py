@@ -17,7 +17,7 @@ from service.store.migrate import migrate, opened
 from service.web.keyring import Keyring
 from tests.service.support import FITYARD, PENGUINS, environment, refused, until
 
-PUBLIC = {"/", "/docs", "/docs/files", "/openapi.json"} | {
+PUBLIC = {"/", "/docs", "/docs/files", "/docs/penguins.csv", "/openapi.json"} | {
     f"{prefix}/health/{what}" for prefix in ("", "/v2") for what in ("live", "ready")
 }
 
