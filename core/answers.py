@@ -1,5 +1,6 @@
 """What a predictor is asked, and its answers: arrays first, then JSON rows or Arrow columns."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from core.arrays import Floats, Ints
+from core.arrays import Bools, Floats, Ints
+from core.assess.rule import Rule
 from core.data.rows import RowWarnings
-from core.data.schema import Schema
+from core.data.schema import Label, Schema
 from core.explain.shapes import Method, Scale
 from core.options import Options
 
@@ -21,6 +23,20 @@ class Asking(Options, frozen=True):
 
     allow_absent: bool = Field(default=False, description="Take an absent feature as unknown.")
     strict: bool = Field(default=False, description="Refuse a row that would get a warning.")
+    threshold: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Of two classes: answer the positive one from this probability on, in place "
+        "of the model's own rule.",
+    )
+    interval: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="Add `low` and `high`, or `labels`, which hold the truth for this share of "
+        "new rows, such as 0.9.",
+    )
     explain: bool = Field(
         default=False, description="Add `base` and each feature's contribution to the answer."
     )
@@ -46,6 +62,12 @@ class Answers:
     chosen: Ints | None
     """Each row's class, as a position in the schema's classes."""
     warnings: RowWarnings
+    rule: Rule | None = None
+    """What chose the classes, unless they are the likeliest."""
+    limits: Floats | None = None
+    """`[row, low or high]`."""
+    sets: Bools | None = None
+    """`[row, class]`: which classes the interval holds."""
     explanation: Explanation | None = None
 
     def rows(self, part: slice = _ALL) -> list[dict[str, Any]]:
@@ -59,6 +81,12 @@ class Answers:
                 {"value": classes[best], "probabilities": dict(zip(names, shares))}  # noqa: B905
                 for best, shares in answered
             ]
+        if self.limits is not None:
+            for row, (low, high) in zip(rows, self.limits[part].tolist(), strict=True):
+                row["low"], row["high"] = low, high
+        if self.sets is not None:
+            for row, labels in zip(rows, self._labels(self.sets[part], part), strict=True):
+                row["labels"] = labels
         if self.explanation:
             self._explain(rows, self.explanation._replace(shares=self.explanation.shares[part]))
         if self.warnings:
@@ -66,6 +94,19 @@ class Answers:
                 if notices := self.warnings.get(index):
                     row["warnings"] = [notice.model_dump() for notice in notices]
         return rows
+
+    def _labels(self, sets: Bools, part: slice) -> list[list[Label]]:
+        """The likeliest first."""
+        order = np.argsort(np.where(sets, -self.outputs[part], 1), axis=1, kind="stable")
+        sizes, classes = sets.sum(axis=1).tolist(), self.schema.classes
+        return [
+            [classes[code] for code in codes[:size].tolist()]
+            for codes, size in zip(order, sizes, strict=True)
+        ]
+
+    def label_texts(self, sets: Bools) -> list[str]:
+        """Each row's `labels` as a JSON list, since a label may hold any separator."""
+        return [json.dumps(each, ensure_ascii=False) for each in self._labels(sets, _ALL)]
 
     def _explain(self, rows: list[dict[str, Any]], found: Explanation) -> None:
         names = [feature.name for feature in self.schema.features]
@@ -103,6 +144,12 @@ class Answers:
         columns = {"value": self.values()}
         for name, shares in zip(self.schema.class_names, self.outputs.T, strict=False):
             columns[f"probability_{name}"] = pa.array(shares)
+        if self.limits is not None:
+            columns["low"], columns["high"] = map(pa.array, self.limits.T)
+        if self.sets is not None:
+            columns["labels"] = pa.array(
+                self.label_texts(self.sets), pa.string()
+            ).dictionary_encode()
         if self.explanation:
             names = ["base", *(f"contribution_{each.name}" for each in self.schema.features)]
             columns |= dict(zip(names, map(pa.array, self.explanation.shares.T), strict=True))

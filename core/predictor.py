@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from core.answers import Answers, Asking, Explanation
+from core.assess.doubt import Doubt
 from core.data.rows import Columns, Encoded, Row, RowName, encode_columns, encode_rows, json_row
 from core.data.schema import Schema
 from core.errors import InvalidInput, Notice
@@ -32,10 +33,21 @@ class Predictor:
     schema: Schema
     learner: Learner
     model: Model
+    doubt: Doubt
     explainer: Explainer | None = None
 
     def check(self, asking: Asking) -> None:
         """Refuse what this model cannot give, whatever the rows."""
+        if asking.threshold is not None:
+            if len(self.schema.classes) == 2 and self.doubt.positive is None:
+                raise InvalidInput(
+                    "invalid_threshold",
+                    "threshold needs the positive class, which this model was stored without. "
+                    "Train it again.",
+                )
+            self.doubt.rule_for(asking.threshold)
+        if asking.interval is not None:
+            self.doubt.require_level(asking.interval)
         if asking.explain and self.explainer is None:
             raise InvalidInput(
                 "not_explainable",
@@ -59,7 +71,7 @@ class Predictor:
         """The one path under every route. With `strict`, a row with a warning is refused."""
         self.check(asking)
         inputs, warnings, row_name = encoded
-        outputs = self.schema.clip(outputs_of(self.model, inputs))
+        outputs = self.doubt.calibrated(outputs_of(self.model, inputs))
         if self.schema.never_negative:
             for index in (outputs[:, 0] < 0).nonzero()[0].tolist():
                 warnings[index].append(_NEGATIVE)
@@ -70,8 +82,13 @@ class Predictor:
             raise InvalidInput(
                 first.code, f"{where}: {first.message} With strict, that is refused."
             )
-        chosen = outputs.argmax(1) if self.schema.classes else None
-        answers = Answers(self.schema, outputs, chosen, warnings)
+        doubt, threshold, level = self.doubt, asking.threshold, asking.interval
+        chosen = doubt.labels(outputs, threshold) if self.schema.classes else None
+        answers = Answers(self.schema, outputs, chosen, warnings, doubt.rule_for(threshold))
+        if level is not None and self.schema.classes:
+            answers.sets = doubt.label_sets(outputs, level, threshold)
+        elif level is not None:
+            answers.limits = doubt.interval(inputs, outputs, level)
         if asking.explain and (explainer := self.explainer):
             shares = explainer.shares(inputs, chosen)
             answers.explanation = Explanation(shares, explainer.scale, explainer.method)
@@ -82,7 +99,9 @@ class Predictor:
 
     def to_bytes(self) -> bytes:
         manifest = _Manifest(columns=self.schema, learner=self.learner)
-        parts = [self.model.save(), *([self.explainer.save()] if self.explainer else [])]
+        parts = [
+            each.save() for each in (self.model, self.doubt, self.explainer) if each is not None
+        ]
         return pack(Saved(values=manifest.model_dump(mode="json"), parts=parts))
 
     @classmethod
@@ -96,8 +115,10 @@ class Predictor:
         schema, learner = manifest.columns, manifest.learner
         task = schema.shape.task
         able = all(task in each.tasks and not each.conflict(task) for each in learner.nested(task))
-        whole = len(saved.parts) in (1, 2) and schema.features
+        whole = len(saved.parts) in (1, 2, 3) and schema.features
         require(whole and able, "its parts do not fit together")
-        model = learner.load(saved.parts[0], schema.shape)
-        explainer = Explainer.load(saved.parts[1], schema, model) if saved.parts[1:] else None
-        return cls(schema, learner, model, explainer)
+        first, *optional = saved.parts
+        model = learner.load(first, schema.shape)
+        doubt = Doubt.load(optional[0], schema) if optional else Doubt(schema)
+        explainer = Explainer.load(optional[1], schema, model) if optional[1:] else None
+        return cls(schema, learner, model, doubt, explainer)

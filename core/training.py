@@ -69,8 +69,6 @@ class Prepared:
 @dataclass(frozen=True)
 class Trained:
     predictor: Predictor
-    doubt: Doubt
-    explainer: Explainer
     rows: int
     positive_class: Label | None
     assessment: Assessment
@@ -172,9 +170,13 @@ def finish(
         part.report(1)
     warnings = prepared.warnings + leaks(schema, data, run.rng()) + run.warnings
     return Trained(
-        Predictor(schema, learner.resolved(model), model),
-        doubt,
-        Explainer.of(schema, data, model, run.rng()),
+        Predictor(
+            schema,
+            learner.resolved(model),
+            model,
+            doubt,
+            Explainer.of(schema, data, model, run.rng()),
+        ),
         data.rows,
         None if positive is None else schema.classes[positive],
         assessment,

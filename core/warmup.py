@@ -31,4 +31,5 @@ def warm_up(kind: type[Learner]) -> None:
     for learner in kind.variants():
         for task in kind.tasks:
             trained = train(table, Roles(task, task, features), learner, goal, Run())
-            Predictor.from_bytes(trained.predictor.to_bytes()).predict([{"size": 0, "colour": "1"}])
+            loaded = Predictor.from_bytes(trained.predictor.to_bytes())
+            loaded.predict([{"size": 0, "colour": "1"}], interval=0.5, explain=True)

@@ -124,6 +124,8 @@ def _read_csv(request: Request, served: Served, body: bytes) -> Work:
 
 def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -> Response:
     head: dict[str, Any] = {"model": served.id}
+    if answers.rule:
+        head["rule"] = answers.rule.model_dump()
     if notices:
         head["warnings"] = [notice.model_dump() for notice in notices]
     rows, width = answers.outputs.shape

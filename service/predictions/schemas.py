@@ -6,6 +6,7 @@ from fastapi import Path
 from pydantic import BaseModel, Field, SkipValidation
 
 from core.answers import Asking
+from core.assess.rule import Rule
 from core.data.date_text import DateOrder
 from core.data.number_text import DecimalMark
 from core.data.schema import Label
@@ -54,6 +55,11 @@ class CsvQuery(Asking, frozen=True):
 class Prediction(BaseModel):
     value: Label = Field(description="The class, or the predicted number.")
     probabilities: dict[str, float] = Field(default={}, description="For classes only.")
+    low: float | None = Field(default=None, description="With `interval`, for a number.")
+    high: float | None = Field(default=None, description="With `interval`, for a number.")
+    labels: list[Label] = Field(
+        default=[], description="With `interval`: the classes that may be true, likeliest first."
+    )
     base: float | None = Field(
         default=None, description="With `explain`: the score of an average row."
     )
@@ -66,6 +72,9 @@ class Prediction(BaseModel):
 
 class Predictions(BaseModel):
     model: str = Field(description="The id of the model that answered, even if an alias was asked.")
+    rule: Rule | None = Field(
+        default=None, description="What chose each `value`. Left out if it is the likeliest class."
+    )
     predictions: list[Prediction] = Field(description="One for each row, in order.")
     warnings: list[Notice] = Field(
         default=[], description="Of a CSV body: rows that are no data, and have no answer."

@@ -51,6 +51,8 @@ def write_response(head: dict[str, Any], asked: InferenceRequest, answers: Answe
         else:
             output["data"] = values.tolist() if values.dtype == object else values.ravel()
         outputs.append(output)
+    if answers.rule:
+        head = head | {"parameters": {"rule": answers.rule.text}}
     content = orjson.dumps(head | {"outputs": outputs}, option=orjson.OPT_SERIALIZE_NUMPY)
     if not tails:
         return Response(content, media_type="application/json")
@@ -67,6 +69,10 @@ def _usual_outputs(answers: Answers) -> dict[str, _Output]:
             "value": _Output(label_array(schema)[answers.chosen]),
             "probabilities": _Output(answers.outputs, classes),
         }
+    if answers.limits is not None:
+        outputs["low"], outputs["high"] = map(_Output, answers.limits.T)
+    if answers.sets is not None:
+        outputs["labels"] = _Output(np.array(answers.label_texts(answers.sets), object))
     if answers.explanation:
         shares, features = answers.explanation.shares, [each.name for each in schema.features]
         outputs["base"] = _Output(shares[:, 0])
