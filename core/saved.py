@@ -2,20 +2,35 @@
 
 import io
 import json
-import math
+import struct
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import DTypeLike
 
 from core.arrays import Array
 from core.errors import CorruptModel
 
 FORMAT = 1
-_MANIFEST = "manifest.json"
+MANIFEST = "manifest.json"
 _DTYPES = frozenset({"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"})
+_DEEPEST = 16
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    struct.error,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -63,41 +78,71 @@ def pack(saved: Saved) -> bytes:
             return {"values": part.values, "arrays": arrays, "parts": parts}
 
         manifest = {"format": FORMAT, **describe(saved, "arrays/")}
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False))
     return buffer.getvalue()
 
 
 def unpack(packed: bytes) -> Saved:
     """Read what `pack` wrote. The zip's checksums catch damage; learners check the meaning."""
+    with opened(packed) as archive:
+        manifest = orjson.loads(archive.read(MANIFEST))
+        require_format(manifest["format"], FORMAT)
+        unread = {entry.filename: entry for entry in archive.infolist()}
+
+        def read(entry: dict[str, Any], folder: str) -> Saved:
+            require(folder.count("/") <= _DEEPEST, "its parts are nested too deeply")
+            arrays = {
+                name: _array(name, archive.read(unread.pop(folder + name)), layout, len(packed))
+                for name, layout in entry["arrays"].items()
+            }
+            parts = [read(part, f"{folder}{i}/") for i, part in enumerate(entry["parts"])]
+            return Saved(arrays, {**entry["values"]}, parts)
+
+        return read(manifest, "arrays/")
+
+
+@contextmanager
+def opened(packed: bytes) -> Iterator[zipfile.ZipFile]:
+    """An archive whose entries together hold no more than it does.
+
+    Whatever fails while it is read counts as damage.
+    """
     try:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             entries = archive.infolist()
-            require(all(each.compress_type == zipfile.ZIP_STORED for each in entries), "compressed")
-            manifest = json.loads(archive.read(_MANIFEST))
-            if manifest["format"] != FORMAT:
-                raise CorruptModel(
-                    "unknown_model_format",
-                    f"The model has format {manifest['format']!r}, and this release of Fityard "
-                    f"reads format {FORMAT}. Upgrade Fityard to open it.",
-                )
-            return _read(archive, manifest, "arrays/")
-    except (
-        zipfile.BadZipFile,
-        LookupError,
-        ValueError,
-        TypeError,
-        RuntimeError,
-        EOFError,
-    ) as error:
+            require(
+                all(each.compress_type == zipfile.ZIP_STORED for each in entries),
+                "its entries are compressed, which Fityard's never are",
+            )
+            require(
+                sum(max(each.file_size, each.compress_size) for each in entries) <= len(packed)
+                and len({each.filename for each in entries}) == len(entries),
+                "its entries overlap",
+            )
+            yield archive
+    except _UNREADABLE as error:
         raise damaged("its archive cannot be read") from error
 
 
-def _read(archive: zipfile.ZipFile, entry: dict[str, Any], folder: str) -> Saved:
-    arrays = {}
-    for name, layout in dict(entry["arrays"]).items():
-        require(layout["dtype"] in _DTYPES, f"its array {name!r} has an unknown type")
-        flat = np.frombuffer(archive.read(folder + name), layout["dtype"])
-        require(flat.size == math.prod(layout["shape"]), f"its array {name!r} is cut short")
-        arrays[name] = flat.reshape(layout["shape"]).copy()  # writable, as kernels were compiled
-    parts = [_read(archive, part, f"{folder}{i}/") for i, part in enumerate(entry["parts"])]
-    return Saved(arrays, dict(entry["values"]), parts)
+def require_format(found: object, known: int) -> None:
+    require(type(found) is int and found > 0, "it states no format")
+    if found != known:
+        raise CorruptModel(
+            "unknown_model_format",
+            f"The model has format {found}, and this release of Fityard reads format {known}. "
+            "Upgrade Fityard to open it.",
+        )
+
+
+def _array(name: str, content: bytes, layout: dict[str, Any], longest: int) -> Array:
+    """`longest` bounds each side even of an empty array, since loops run along them."""
+    dtype, shape = layout["dtype"], layout["shape"]
+    require(
+        dtype in _DTYPES and all(type(side) is int and 0 <= side <= longest for side in shape),
+        f"its array {name[:100]!r} has an impossible type or shape",
+    )
+    require(
+        dtype != "|b1" or not content.strip(b"\0\1"),
+        f"its array {name[:100]!r} holds a boolean that is neither true nor false",
+    )
+    return np.frombuffer(content, dtype).reshape(shape).copy()  # writable, as kernels expect

@@ -1,5 +1,6 @@
 """In a child process: read an uploaded file, and store it as a dataset."""
 
+import hashlib
 import io
 
 from service.datasets.child import Upload
@@ -21,6 +22,7 @@ def ingest(upload: Upload, db: Database, settings: Settings) -> str:
     }
     parquet, key = io.BytesIO(), new_id("ds")
     write_parquet(reading.table, parquet)
+    card["digest"] = hashlib.sha256(parquet.getbuffer()).hexdigest()
     with storing(db, parquet.getbuffer()) as (session, blob):
         session.add(DatasetRow(id=key, name=name, blob=blob, card=card))
         upload.once.record(session, key)

@@ -23,15 +23,15 @@ from service.web.requests import Db, json_response, part
 
 router = APIRouter(prefix="/v1/datasets", tags=["datasets"])
 
-_FILE = {"type": "string", "format": "binary"}
-_FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
-_BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": _FILE}}
+FILE = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"file": FILE}, "required": ["file"]}
+FILE_BODY = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": {"schema": FILE}}
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 _PAGE_CELLS = 1_000_000
 
 
 @router.post(
-    "", status_code=201, openapi_extra={"requestBody": {"required": True, "content": _BODY}}
+    "", status_code=201, openapi_extra={"requestBody": {"required": True, "content": FILE_BODY}}
 )
 async def upload_dataset(
     request: Request,
@@ -74,7 +74,7 @@ def get_rows(id: str, listing: Annotated[RowListing, Query()], db: Db) -> Respon
 @router.get(
     "/{id}/download",
     response_class=StreamingResponse,
-    responses={200: {"content": {kind: {"schema": _FILE} for kind in _MEDIA_TYPES.values()}}},
+    responses={200: {"content": {kind: {"schema": FILE} for kind in _MEDIA_TYPES.values()}}},
 )
 def download_dataset(id: str, asked: Annotated[Download, Query()], db: Db) -> Response:
     """The typed table as a file. Uploading the Parquet gives exactly the same table."""

@@ -27,10 +27,17 @@ class Dataset(BaseModel):
     read_as: ReadAs
     columns: list[ColumnProfile]
     warnings: list[Notice]
+    digest: str | None = Field(
+        default=None, description="SHA-256 of its Parquet download: the same for the same table."
+    )
 
     @classmethod
     def of(cls, row: DatasetRow) -> Self:
         return cls(id=row.id, name=row.name, created_at=row.created_at, **row.card)
+
+    def is_same(self, key: str, digest: str | None) -> bool:
+        """Whether this is that dataset, or another upload of the same table."""
+        return self.id == key or (digest is not None and self.digest == digest)
 
 
 class DatasetListing(Listing, frozen=True):

@@ -1,24 +1,36 @@
 """What the API says about models."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, computed_field
 
+from core.assess.figures import Charts
 from core.data.data import Task
 from core.data.schema import Bounds, Label
-from core.data.spelling import ColumnType
+from core.data.spelling import ColumnType, Spelling
 from core.errors import Notice
 from core.learners import AnyLearner
 from core.training import Assessment
+from service.datasets.schemas import Dataset
 from service.models.verdict import model_verdict
-from service.store.tables import ID_PATTERN, ModelRow
+from service.store.tables import ID_PATTERN, Json, ModelRow
+from service.tables import ColumnProfile
 from service.web.paging import Listing
+
+UNLISTED = {*Charts.model_fields, "importance", "dependence", "leaderboard"}
+"""The bulk of a model's card, which a list leaves out."""
 
 
 class ModelFeature(BaseModel):
     name: str
     type: ColumnType
+    spelling: Spelling | None = Field(default=None, description="How text cells are read.")
+
+    @classmethod
+    def of(cls, column: ColumnProfile) -> Self:
+        return cls(name=column.name, type=column.type, spelling=column.spelling)
 
 
 class Ignored(BaseModel):
@@ -26,11 +38,21 @@ class Ignored(BaseModel):
     reason: str
 
 
+class Imported(BaseModel):
+    model: str = Field(description="The id that it had where it was downloaded.")
+    at: datetime
+
+
 class _Facts(BaseModel):
     id: str
     created_at: datetime
+    aliases: list[str] = Field(default=[], description="Those that point at it now.")
     dataset: str
+    dataset_digest: str | None = Field(default=None, description="That dataset's `digest`.")
     job: str
+    imported: Imported | None = Field(
+        default=None, description="If set, `dataset` and `job` are ids of another server."
+    )
     task: Task
     task_reason: str
     target: str
@@ -58,9 +80,22 @@ class Model(Assessment, _Facts):
         return model_verdict(self).text
 
     @classmethod
-    def of(cls, row: ModelRow) -> Self:
-        return cls.model_validate(row.card)
+    def of(cls, row: ModelRow, aliases: Sequence[str] = ()) -> Self:
+        return cls.model_validate(row.card | {"aliases": aliases})
+
+    @classmethod
+    def listed(cls, row: ModelRow) -> Self:
+        return cls.model_validate({k: v for k, v in row.card.items() if k not in UNLISTED})
+
+    def card(self) -> Json:
+        """What is stored, and travels with a download."""
+        return self.model_dump(mode="json", by_alias=True, exclude={"aliases", "verdict"})
+
+    def learned_from(self, dataset: Dataset) -> bool:
+        return dataset.is_same(self.dataset, self.dataset_digest)
 
 
 class ModelListing(Listing, frozen=True):
-    dataset: str | None = Field(default=None, pattern=ID_PATTERN)
+    dataset: str | None = Field(
+        default=None, pattern=ID_PATTERN, description="Only those that were trained on it."
+    )

@@ -6,6 +6,8 @@ model. So nothing deadlocks, and no alias ever points at nothing.
 
 import re
 import zlib
+from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, ForeignKey, func, select, update
@@ -144,6 +146,15 @@ def step_back(session: Session, alias: AliasRow) -> tuple[ModelRow, list[str]]:
         "nothing_to_roll_back",
         f"The alias {alias.name!r} cannot be rolled back. {why}. PUT points it at any model.",
     )
+
+
+def names_of(session: Session, models: Collection[str]) -> defaultdict[str, list[str]]:
+    """The aliases that point at each of these models."""
+    query = select(AliasRow.model, AliasRow.name).where(AliasRow.model.in_(models))
+    names = defaultdict(list)
+    for model, name in session.execute(query.order_by(AliasRow.name)):
+        names[model].append(name)
+    return names
 
 
 def require_unnamed(session: Session, model: ModelRow) -> None:

@@ -1,9 +1,11 @@
 """Files in the database, as chunks. A blob counts only once a row that points at it commits."""
 
 import io
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from typing import IO, Any
 
 from sqlalchemy import and_, delete, exists, insert, select, update
@@ -14,11 +16,13 @@ from service.errors import Conflict, NotFound
 from service.store.database import Database
 from service.store.tables import OPEN, BlobRow, ChunkRow, DatasetRow, JobRow, ModelRow, new_id, now
 
+Content = bytes | memoryview | IO[bytes]
+"""A file is one on disk, and is never held in memory whole."""
+
 CHUNK = 1 << 20
 """Bytes. Part of the stored format: a position in a blob gives its chunk's number."""
 _CHUNKS_PER_TRANSACTION = 8
 ABANDONED_AFTER = timedelta(minutes=10)
-_PAGES_PER_RECLAIM = 1024
 
 _UNUSED = and_(
     *(~exists().where(table.blob == BlobRow.id) for table in (DatasetRow, ModelRow, JobRow))
@@ -26,24 +30,24 @@ _UNUSED = and_(
 
 
 @contextmanager
-def storing(db: Database, content: bytes | memoryview) -> Iterator[tuple[Session, str]]:
+def storing(db: Database, content: Content) -> Iterator[tuple[Session, str]]:
     """Store `content` and give its id, within the transaction that must add the row for it.
 
     Earlier chunks go in short transactions of their own, so that other writers get their turn.
     """
-    blob, view = new_id("blob"), memoryview(content)
+    blob, (size, chunk_at) = new_id("blob"), _chunked(content)
     stride = CHUNK * _CHUNKS_PER_TRANSACTION
 
     def add(session: Session, start: int) -> None:
         if start:
             session.execute(update(BlobRow).where(BlobRow.id == blob).values(touched_at=now()))
         else:
-            session.execute(insert(BlobRow).values(id=blob, size=len(view), touched_at=now()))
-        for at in range(start, min(start + stride, len(view)), CHUNK):
-            chunk = {"blob": blob, "number": at // CHUNK, "data": view[at : at + CHUNK]}
+            session.execute(insert(BlobRow).values(id=blob, size=size, touched_at=now()))
+        for at in range(start, min(start + stride, size), CHUNK):
+            chunk = {"blob": blob, "number": at // CHUNK, "data": chunk_at(at)}
             session.execute(insert(ChunkRow).values(chunk))
 
-    *early, last = range(0, max(len(view), 1), stride)
+    *early, last = range(0, max(size, 1), stride)
     try:
         for start in early:
             with db.write() as session:
@@ -55,6 +59,15 @@ def storing(db: Database, content: bytes | memoryview) -> Iterator[tuple[Session
         with suppress(DBAPIError), db.write() as session:  # failing that, `sweep` will
             session.execute(delete(BlobRow).where(BlobRow.id == blob, _UNUSED))
         raise
+
+
+def _chunked(content: Content) -> tuple[int, Callable[[int], bytes | memoryview]]:
+    """Its size, and a way to get the chunk at a position."""
+    if isinstance(content, bytes | memoryview):
+        view = memoryview(content)
+        return len(view), lambda at: view[at : at + CHUNK]
+    content.flush()
+    return content.seek(0, io.SEEK_END), partial(os.pread, content.fileno(), CHUNK)
 
 
 def remove(session: Session, row: DatasetRow | ModelRow) -> None:
@@ -70,13 +83,11 @@ def remove(session: Session, row: DatasetRow | ModelRow) -> None:
 
 
 def sweep(db: Database) -> None:
-    """Delete what crashed writers left, sparing blobs in progress, and give back some space."""
+    """Delete what crashed writers left, sparing blobs in progress."""
     with db.write() as session:
         session.execute(
             delete(BlobRow).where(BlobRow.touched_at < now() - ABANDONED_AFTER, _UNUSED)
         )
-    if db.is_sqlite:
-        db.script(f"PRAGMA incremental_vacuum({_PAGES_PER_RECLAIM})")
 
 
 def open_blob(db: Database, blob: str) -> IO[bytes]:
