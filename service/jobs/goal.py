@@ -5,6 +5,7 @@ import numpy as np
 from core.assess.goal import Goal, find_class
 from core.assess.rule import class_weights
 from core.assess.validation import Group, KFold, Time, Validation
+from core.data.data import MAX_CLASSES
 from core.data.schema import Label, plain_number
 from core.errors import InvalidInput
 from service.jobs.roles import Columns, RolesPlan
@@ -14,7 +15,7 @@ from service.tables import ColumnProfile
 def plan_goal(asked: Goal, roles: RolesPlan, columns: Columns) -> Goal:
     target = columns[roles.target]
     asked.require_fit(roles.task, target.distinct)
-    classes = _classes(target) if roles.task == "classification" else ()
+    classes = known_classes(target) if roles.task == "classification" else ()
     if asked.positive_class is not None:
         find_class(classes, asked.positive_class)
     if asked.class_weight is not None and classes:
@@ -53,10 +54,12 @@ def _span(column: ColumnProfile) -> float:
     return float(column.max or 0) - float(column.min or 0)
 
 
-def _classes(target: ColumnProfile) -> tuple[Label, ...]:
+def known_classes(target: ColumnProfile) -> tuple[Label, ...]:
     """All of the target's values, if the profile names them all."""
     if target.commonest and len(target.commonest) == target.distinct:
         return tuple(each.value for each in target.commonest)
     if target.distinct == 2:
         return tuple(plain_number(float(each or 0)) for each in (target.min, target.max))
+    if target.whole and target.distinct == _span(target) + 1 <= MAX_CLASSES:
+        return tuple(range(int(target.min or 0), int(target.max or 0) + 1))
     return ()

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from service.jobs.evaluate import EVALUATE
 from service.jobs.kind import Kind
+from service.jobs.predict import PREDICT
 from service.jobs.train import TRAIN
 
-KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (TRAIN,)}
+KINDS: dict[str, Kind[Any, Any]] = {kind.name: kind for kind in (TRAIN, EVALUATE, PREDICT)}

@@ -110,7 +110,9 @@ class Columns(dict[str, ColumnProfile]):
 def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
     target = columns.named("target", request.target)
     task, task_reason = _task(request.task, target, columns.rows - target.missing)
-    weight = None if request.weight is None else _weight(columns.named("weight", request.weight))
+    weight = (
+        None if request.weight is None else plan_weight(columns.named("weight", request.weight))
+    )
     if weight == target.name:
         raise InvalidInput("invalid_weight", f"weight: {weight!r} is the target.")
     features, ignored = _features(request, columns, target.name, weight)
@@ -191,7 +193,7 @@ def _bounds(bounds: Bounds, task: Task) -> Bounds:
     return bounds
 
 
-def _weight(column: ColumnProfile) -> str:
+def plan_weight(column: ColumnProfile) -> str:
     if column.type != "number":
         fault = f"is a {column.type} column"
     elif column.missing:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy.orm import Session
 
 from core.assess.goal import Goal
 from core.data.schema import Feature, plain_number
@@ -11,6 +10,7 @@ from core.learners import LEARNERS, AnyLearner
 from core.training import train
 from service.jobs.goal import plan_goal
 from service.jobs.kind import Kind
+from service.jobs.promotion import AliasFields, Promoted, Promotion, end_with_model, plan_promotion
 from service.jobs.roles import (
     Columns,
     RolesPlan,
@@ -21,13 +21,15 @@ from service.jobs.roles import (
 from service.jobs.work import Work
 from service.models.schemas import Model, ModelFeature
 from service.store.database import Database
-from service.store.tables import ModelRow, new_id, now
+from service.store.tables import new_id, now
 from service.tables import ColumnProfile
 
 _EXAMPLE: dict[str, Any] = {"dataset": "ds_...", "target": "species"}
 
 
-class TrainRequest(Goal, RolesRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
+class TrainRequest(
+    AliasFields, Goal, RolesRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}
+):
     """Train a model in the background. Once accepted, the job survives any crash."""
 
     learner: AnyLearner | None = Field(
@@ -37,10 +39,15 @@ class TrainRequest(Goal, RolesRequest, frozen=True, json_schema_extra={"examples
 
 class TrainPlan(Goal, RolesPlan):
     learner: AnyLearner
+    promotion: Promotion | None = None
+
+    def needs(self) -> list[str]:
+        return self.promotion.needs() if self.promotion else []
 
 
 class TrainResult(BaseModel):
     model: str
+    promotion: Promoted | None = Field(default=None, description="With `alias`.")
 
 
 def _prepare(request: TrainRequest, db: Database) -> TrainPlan:
@@ -50,7 +57,8 @@ def _prepare(request: TrainRequest, db: Database) -> TrainPlan:
     default = next(kind for kind in LEARNERS if roles.task in kind.tasks)
     learner = request.learner or default.model_validate({})
     require_able(learner, roles)
-    return TrainPlan(**dict(roles), **dict(goal), learner=learner)
+    promotion = plan_promotion(request, roles, request.dataset, db)
+    return TrainPlan(**dict(roles), **dict(goal), learner=learner, promotion=promotion)
 
 
 def _perform(plan: TrainPlan, work: Work) -> None:
@@ -66,16 +74,14 @@ def _perform(plan: TrainPlan, work: Work) -> None:
         id=new_id("mdl"),
         created_at=now(),
         dataset=dataset.id,
+        dataset_digest=dataset.digest,
         job=work.job.id,
         task=plan.task,
         task_reason=plan.task_reason,
         target=plan.target,
         classes=list(schema.classes) or None,
         positive_class=trained.positive_class,
-        features=[
-            ModelFeature(name=each.name, type=each.type)
-            for each in map(columns.__getitem__, plan.features)
-        ],
+        features=[ModelFeature.of(columns[name]) for name in plan.features],
         ignored=plan.ignored,
         weight=plan.weight,
         bounds=plan.bounds,
@@ -86,14 +92,15 @@ def _perform(plan: TrainPlan, work: Work) -> None:
         example_request={"rows": [{f.name: _typical(columns[f.name], f) for f in schema.features}]},
         **dict(trained.assessment),
     )
-    card = model.model_dump(mode="json", by_alias=True)
-
-    def add(session: Session, blob: str) -> TrainResult:
-        session.add(ModelRow(id=model.id, dataset=dataset.id, blob=blob, card=card))
-        return TrainResult(model=model.id)
-
-    packed = trained.predictor.to_bytes()
-    work.end_storing(packed, add, trained.warnings, fit=round(trained.fit_seconds, 6))
+    end_with_model(
+        work,
+        model,
+        trained.predictor,
+        plan.promotion,
+        plan.metric,
+        lambda promoted: TrainResult(model=model.id, promotion=promoted),
+        fit=round(trained.fit_seconds, 6),
+    )
 
 
 def _typical(column: ColumnProfile, feature: Feature) -> Any:

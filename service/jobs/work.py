@@ -17,7 +17,7 @@ from service.engine.attempts import Attempt
 from service.engine.child import Tell
 from service.kernels import is_compiled, make_ready
 from service.settings import Settings
-from service.store.blobs import open_blob, storing
+from service.store.blobs import Content, open_blob, storing
 from service.store.database import Database, patiently
 from service.store.tables import DatasetRow, JobRow, Json
 from service.tables import read_parquet
@@ -65,7 +65,7 @@ class Work:
 
     def end_storing(
         self,
-        content: bytes | memoryview,
+        content: Content,
         add: Callable[[Session, str], BaseModel],
         warnings: Sequence[Notice] = (),
         **timings: float,

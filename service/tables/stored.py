@@ -4,6 +4,7 @@ import io
 import json
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -21,33 +22,58 @@ _FORMULA_START = r"^[-+=@\t\r\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]"
 
 
 def write_parquet(table: pa.Table, sink: IO[bytes]) -> None:
-    """Write row groups small enough that a page of rows is cheap to read back."""
+    write_batches(iter([table]), sink)
+
+
+def write_batches(batches: Iterator[pa.Table], sink: IO[bytes]) -> None:
+    """Write one table, in row groups small enough that a page of rows is cheap to read back."""
     import pyarrow.parquet as pq
 
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    whole_days = [name for name, column in columns.items() if _holds_whole_days(column)]
-    repetitive = [name for name, column in columns.items() if _repeats(column)]
+    first = next(batches)
+    schema = first.schema
+    whole_days = names = schema.names
+    repetitive = [name for name in names if _repeats(first[name])]
     # Floats that seldom repeat hardly shrink, and trying takes two thirds of the time.
-    plain = {field.name for field in table.schema if field.type == pa.float64()} - set(repetitive)
-    codecs = {name: "none" if name in plain else "snappy" for name in columns}
-    rows = min(_GROUP_ROWS, math.ceil(_GROUP_BYTES / sum(map(_cell_bytes, columns.values()))))
+    plain = {field.name for field in schema if field.type == pa.float64()} - set(repetitive)
+    codecs = {name: "none" if name in plain else "snappy" for name in names}
     with pq.ParquetWriter(
-        sink, table.schema, use_dictionary=repetitive, compression=codecs, write_statistics=False
+        sink, schema, use_dictionary=repetitive, compression=codecs, write_statistics=False
     ) as writer:
-        for start in range(0, table.num_rows, rows):
-            group = [_with_own_labels(column[start : start + rows]) for column in columns.values()]
-            writer.write_table(pa.table(group, schema=table.schema))
+        for table in chain([first], batches):
+            whole_days = [name for name in whole_days if _holds_whole_days(table[name])]
+            rows = min(_GROUP_ROWS, math.ceil(_GROUP_BYTES / sum(map(_cell_bytes, table.columns))))
+            for start in range(0, table.num_rows, rows):
+                group = [_with_own_labels(column[start : start + rows]) for column in table.columns]
+                writer.write_table(pa.table(group, schema=schema))
         writer.add_key_value_metadata({_WHOLE_DAYS: json.dumps(whole_days)})
 
 
 def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:
     """The stored table, or the named columns in that order, each in one chunk."""
+    return _read(_open(source), columns)
+
+
+def read_batches(source: IO[bytes], columns: Sequence[str], rows: int) -> Iterator[pa.Table]:
+    """The named columns, at most `rows` rows at a time. Only one row group is held."""
     file = _open(source)
-    if columns is None:
-        table = file.read(use_threads=False)
-    else:
-        # Parquet takes a name as a dotted path, so `a` may also bring `a.b`.
-        table = file.read(list(columns), use_threads=False).select(list(columns))
+    for index in range(file.num_row_groups):
+        group = _read(file, columns, [index])
+        yield from (group.slice(start, rows) for start in range(0, group.num_rows, rows))
+
+
+def read_columns(source: IO[bytes], columns: Sequence[str]) -> Iterator[pa.Array]:
+    """The named columns, one at a time. A category has only the labels that occur."""
+    file = _open(source)
+    for name in columns:
+        column = _read(file, [name])[name].chunk(0)
+        yield _used_labels(column) if pa.types.is_dictionary(column.type) else column
+
+
+def _read(file: Any, columns: Sequence[str] | None, groups: list[int] | None = None) -> pa.Table:
+    names = None if columns is None else list(columns)
+    table = file.read_row_groups(groups or range(file.num_row_groups), names, use_threads=False)
+    if names is not None:  # Parquet takes a name as a dotted path, so `a` may also bring `a.b`
+        table = table.select(names)
     return table.replace_schema_metadata().unify_dictionaries().combine_chunks()
 
 
@@ -116,8 +142,10 @@ def _with_own_labels(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if not pa.types.is_dictionary(column.type):
         return column
     labels = column.combine_chunks()
-    if labels.dictionary.nbytes < 2**15:
-        return labels
+    return labels if labels.dictionary.nbytes < 2**15 else _used_labels(labels)
+
+
+def _used_labels(labels: pa.Array) -> pa.Array:
     used = labels.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, labels.dictionary.take(used.dictionary))
 

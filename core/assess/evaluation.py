@@ -1,0 +1,233 @@
+"""Finished models, scored side by side on the same new rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pydantic import BaseModel, Field
+
+from core.arrays import Floats, Ints
+from core.assess.cautions import no_skill
+from core.assess.figures import Charts, charts
+from core.assess.metrics import LOSSES, Guesses, Metric, Sample
+from core.assess.scores import Difference, Score, differences, sample_of, scores
+from core.data.cells import Unreadable, read_cells
+from core.data.data import Task, as_counts
+from core.data.schema import Feature, Label, label_text, plain_number
+from core.data.spelling import Spelling
+from core.data.table import Roles, group_links, time_links, usable_rows
+from core.errors import InvalidInput, Notice
+from core.run import Run
+
+_LEVEL = 0.05
+_FEWEST_PARTS = 6
+"""With fewer, even winning in every part is no rarer than `_LEVEL`."""
+_MOST_SHOWN = 5
+
+
+class Independence(BaseModel):
+    """What the intervals take to be independent: rows, groups, or blocks of time."""
+
+    by: Literal["rows", "group", "time"] = "rows"
+    column: str | None = None
+
+
+class Exam(BaseModel):
+    """What the models are scored on, and by what."""
+
+    target: str
+    task: Task
+    weight: str | None
+    positive_class: Label | None
+    metric: Metric = Field(description="What the models are ranked by.")
+    intervals: Independence
+
+    def columns(self) -> list[str]:
+        named = (self.target, self.weight, self.intervals.column)
+        return [name for name in named if name is not None]
+
+
+class Entry(NamedTuple):
+    """One model's answers to every row, in its own order of classes."""
+
+    classes: tuple[Label, ...]
+    outputs: Floats
+    chosen: Ints | None
+
+
+class _Marks(BaseModel):
+    model: str
+    metrics: dict[str, Score]
+    differences: dict[str, Difference] = Field(
+        default={}, description="Each metric less the best model's, row by row. Empty for the best."
+    )
+
+
+class Evaluated(Charts, _Marks):
+    pass
+
+
+class Evaluation(Exam):
+    classes: list[Label] | None = Field(
+        description="The models' classes, then any that only the rows have. `confusion` follows it."
+    )
+    rows: int = Field(description="How many rows were scored.")
+    higher_is_better: bool
+    verdict: Literal["winner", "no_clear_winner", "only_one"]
+    best: str = Field(description="The model with the best score, be it by chance.")
+    tied: list[str] = Field(description="The others that are not clearly worse, at the 5% level.")
+    baseline: dict[str, Score] = Field(
+        description="The metrics of always answering these rows' class frequencies, or their mean."
+    )
+    models: Sequence[Evaluated] = Field(description="Best first.")
+
+
+def evaluate(
+    table: pa.Table, exam: Exam, entries: Mapping[str, Entry], run: Run
+) -> tuple[Evaluation, list[Notice]]:
+    """`table` has the exam's columns. Of models with equal scores, the earlier is the better."""
+    rows, sample, classes, warnings = _truth(table, exam, list(entries.values()), run)
+    wanted = exam.positive_class
+    positive = None if wanted is None else position_of(wanted, classes)
+    guesses = {key: _aligned(entry, classes, rows) for key, entry in entries.items()}
+    baseline = scores(sample, _do_nothing(sample, len(classes)), positive)
+
+    scoring, pairing = run.split([1, 2])
+    marked: list[Evaluated] = []
+    for key, guess in guesses.items():
+        drawn = charts(sample, guess, positive)
+        marked.append(Evaluated(model=key, metrics=scores(sample, guess, positive), **dict(drawn)))
+        scoring.report(len(marked) / len(guesses))
+    best, *others = marked = sorted(marked, key=lambda each: _loss(each, exam.metric))
+    for done, each in enumerate(others, 1):
+        each.differences = differences(sample, guesses[each.model], guesses[best.model], positive)
+        pairing.report(done / len(others))
+    tied = [each.model for each in others if not _is_clear(each.differences[exam.metric], sample)]
+    evaluation = Evaluation(
+        **dict(exam),
+        classes=classes or None,
+        rows=len(rows),
+        higher_is_better=exam.metric not in LOSSES,
+        verdict="no_clear_winner" if tied else "winner" if others else "only_one",
+        best=best.model,
+        tied=tied,
+        baseline=baseline,
+        models=marked,
+    )
+    return evaluation, warnings + no_skill(best.metrics, baseline)
+
+
+def _truth(
+    table: pa.Table, exam: Exam, entries: list[Entry], run: Run
+) -> tuple[Ints, Sample, list[Label], list[Notice]]:
+    """The rows that count, their true side, and the classes that it is coded by."""
+    numbered = pa.table(
+        {"": np.arange(len(table))} | {name: table[name] for name in exam.columns()}
+    )
+    table, weights, warnings = usable_rows(numbered, Roles(exam.target, exam.task, {}, exam.weight))
+    if not table.num_rows:
+        raise InvalidInput("too_few_rows", f"No row has both a weight and a {exam.target!r}.")
+    classes: list[Label] = []
+    if exam.task == "regression":
+        y = table[exam.target].to_numpy().copy()
+    else:
+        for entry in entries:
+            _place(entry.classes, classes)
+        y = _coded(table[exam.target], exam.target, classes, warnings)
+    links = None
+    if (column := exam.intervals.column) is not None:
+        links = (time_links if exam.intervals.by == "time" else group_links)(table[column])
+    sample = sample_of(y, as_counts(weights), run.rng(), links)
+    return table[""].to_numpy(), sample, classes, warnings
+
+
+def position_of(label: Label, classes: Sequence[Label]) -> int | None:
+    """Which class a label is, by the rules for a feature's cell: `3`, `3.0` and `"3"` agree."""
+    return _positions([label], classes)[0]
+
+
+def _positions(labels: Sequence[Label], classes: Sequence[Label]) -> list[int | None]:
+    if classes and all(isinstance(each, bool) for each in classes):
+        known = Feature(name="", spelling=Spelling(type="boolean"), categories=tuple(classes))
+    else:
+        texts = tuple(map(label_text, classes))
+        known = Feature(name="", spelling=Spelling(type="category", missing=()), categories=texts)
+
+    def find(label: Label) -> int | None:
+        try:
+            code = read_cells(known, [label]).values[0]
+        except Unreadable:
+            return None
+        return None if math.isnan(code) else int(code)
+
+    return list(map(find, labels))
+
+
+def _place(labels: Sequence[Label], classes: list[Label]) -> list[int]:
+    """Each label's position in `classes`, which gains those that it lacks."""
+    places = []
+    for label, place in zip(labels, _positions(labels, classes), strict=True):
+        places.append(len(classes) if place is None else place)
+        if place is None:
+            classes.append(label)
+    return places
+
+
+def _coded(
+    column: pa.ChunkedArray, name: str, classes: list[Label], warnings: list[Notice]
+) -> Floats:
+    known = len(classes)
+    plain = column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column
+    distinct = plain.combine_chunks().dictionary_encode()
+    labels = [plain_number(x) if type(x) is float else x for x in distinct.dictionary.to_pylist()]
+    y: Floats = np.array(_place(labels, classes), np.float64)[distinct.indices.to_numpy()]
+    if (unseen := int(np.count_nonzero(y >= known))) == len(y):
+        raise unknown_labels(name, labels, classes[:known])
+    if unseen:
+        message = (
+            f"{unseen:,} of {len(y):,} rows have a label that no model knows "
+            f"({_some(classes[known:])}). They count as wrong, and weigh heavily in the log loss."
+        )
+        warnings.append(Notice(code="unseen_labels", column=name, message=message))
+    return y
+
+
+def unknown_labels(name: str, labels: Sequence[Label], classes: Sequence[Label]) -> InvalidInput:
+    return InvalidInput(
+        "unseen_labels",
+        f"The column {name!r} holds {_some(labels)}, and none of that is among the classes, "
+        f"{_some(classes)}.",
+    )
+
+
+def _some(labels: Sequence[Label]) -> str:
+    shown = ", ".join(repr(label_text(label)[:100]) for label in labels[:_MOST_SHOWN])
+    return shown + (" and others" if labels[_MOST_SHOWN:] else "")
+
+
+def _aligned(entry: Entry, classes: list[Label], rows: Ints) -> Guesses:
+    """A class that the model does not know has no probability."""
+    if entry.chosen is None:
+        return Guesses(entry.outputs[rows])
+    places = np.array(_positions(entry.classes, classes))
+    outputs = np.zeros((len(rows), len(classes)))
+    np.add.at(outputs.T, places, entry.outputs[rows].T)
+    return Guesses(outputs, places[entry.chosen[rows]])
+
+
+def _do_nothing(sample: Sample, classes: int) -> Guesses:
+    shares = sample.weights / sample.weights.sum()
+    answer = np.bincount(sample.y.astype(int), shares, classes) if classes else sample.y @ shares
+    return Guesses(np.tile(answer, (len(shares), 1)))
+
+
+def _loss(marks: Evaluated, metric: str) -> float:
+    value = marks.metrics[metric].value
+    return math.inf if value is None else value if metric in LOSSES else -value
+
+
+def _is_clear(difference: Difference, sample: Sample) -> bool:
+    chance = difference.p_value
+    return chance is not None and chance < _LEVEL and sample.groups >= _FEWEST_PARTS

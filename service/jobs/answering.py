@@ -1,0 +1,122 @@
+"""A stored model's answers to a stored dataset, a batch at a time, for the jobs that need them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from core.answers import Answers, Asking
+from core.data.cells import Unreadable, read_cells
+from core.data.schema import Feature
+from core.errors import InvalidInput, Notice
+from core.learner import Learner
+from core.predictor import Predictor
+from core.run import Run
+from service.jobs.work import Work
+from service.store.blobs import open_blob
+from service.store.database import Database, patiently
+from service.store.tables import DatasetRow, ModelRow
+from service.tables import ColumnProfile
+from service.tables.stored import read_batches
+
+_BATCH_CELLS = 2_000_000
+_PIECE_ROWS = 4096
+_EXPLAINED_PIECE_ROWS = 64
+_MOST_WARNINGS = 20
+
+
+def load_predictor(db: Database, model: str) -> Predictor:
+    return Predictor.from_bytes(open_blob(db, db.get(ModelRow, model).blob).read())
+
+
+def learners_of(*predictors: Predictor) -> list[type[Learner]]:
+    """Those whose kernels the predictors run."""
+    nested = (each.learner.nested(each.schema.shape.task) for each in predictors)
+    return [type(learner) for learners in nested for learner in learners]
+
+
+def require_readable(feature: Feature, column: ColumnProfile) -> None:
+    """Refuse a column whose profile shows that it holds something else than the feature takes."""
+    known = [each.value for each in column.commonest] if column.commonest else [column.min]
+    if column.type == feature.spelling.type or column.type == "number":
+        return
+    for cell in known:
+        try:
+            read_cells(feature, [cell])
+        except Unreadable:
+            continue
+        return
+    raise InvalidInput(
+        "invalid_cell",
+        f"The column {column.name!r} holds values such as {str(known[0])[:100]!r}, and the model "
+        f"takes a {feature.spelling.type} there.",
+    )
+
+
+class Answering:
+    """Iterating gives each batch of rows, with the answers to its consecutive pieces."""
+
+    def __init__(
+        self,
+        work: Work,
+        dataset: str,
+        predictor: Predictor,
+        asking: Asking,
+        run: Run,
+        also: Iterable[str] = (),
+    ) -> None:
+        self._db, self._predictor, self._asking, self._run = work.db, predictor, asking, run
+        self._dataset = patiently(lambda: work.db.get(DatasetRow, dataset))
+        self.rows: int = self._dataset.card["rows"]
+        present = {column["name"] for column in self._dataset.card["columns"]}
+        wanted = dict.fromkeys([*(feature.name for feature in predictor.schema.features), *also])
+        self._columns = [name for name in wanted if name in present]
+        self._flagged: dict[tuple[str, str | None], tuple[int, str]] = {}
+
+    def __iter__(self) -> Iterator[tuple[pa.Table, list[Answers]]]:
+        shape, explained = self._predictor.schema.shape, self._asking.explain
+        width = len(self._columns) + shape.outputs * (1 + explained * shape.inputs)
+        size = _EXPLAINED_PIECE_ROWS if explained else _PIECE_ROWS
+        stored, done = open_blob(self._db, self._dataset.blob), 0
+        for batch in read_batches(stored, self._columns, max(_BATCH_CELLS // width, 1)):
+            starts = range(0, batch.num_rows, size)
+            pieces = [(done + start, batch.slice(start, size)) for start in starts]
+            answers = self._run.map(self._answer, pieces)
+            for (first, _), each in zip(pieces, answers, strict=True):
+                self._count(first, each)
+            done += batch.num_rows
+            yield batch, answers
+
+    def _answer(self, piece: tuple[int, pa.Table]) -> Answers:
+        first, table = piece
+        answers = self._predictor.answer_table(table, self._asking, partial(_row_name, first))
+        self._run.report((first + table.num_rows) / self.rows)
+        return answers
+
+    def _count(self, first: int, answers: Answers) -> None:
+        for index, notices in sorted(answers.warnings.items()):
+            for notice in notices:
+                kind = notice.code, notice.column
+                count, example = self._flagged.get(kind) or (
+                    0,
+                    f"{_row_name(first, index)}: {notice.message}",
+                )
+                self._flagged[kind] = count + 1, example
+
+    def warnings(self) -> Sequence[Notice]:
+        """The rows' warnings so far: the commonest kinds, each counted, with its first case."""
+        commonest = sorted(self._flagged.items(), key=lambda item: -item[1][0])[:_MOST_WARNINGS]
+        return [
+            Notice(
+                code=code,
+                column=column,
+                message=f"{count:,} of {self.rows:,} rows have this warning"
+                + (f" for {column!r}" if column else "")
+                + f". {example}",
+            )
+            for (code, column), (count, example) in commonest
+        ]
+
+
+def _row_name(first: int, index: int) -> str:
+    return f"Row {first + index + 1} of the dataset"

@@ -1,0 +1,106 @@
+"""The `evaluate` job."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from core.assess.evaluation import Evaluated, Evaluation, Exam
+from core.assess.goal import find_class
+from core.assess.metrics import Metric
+from core.data.schema import Label
+from core.errors import InvalidInput, Notice
+from service.datasets.schemas import Dataset
+from service.jobs.answering import learners_of, load_predictor
+from service.jobs.exam import examine, plan_exam
+from service.jobs.kind import JobRequest, Kind, Plan
+from service.jobs.roles import Columns, plan_weight
+from service.jobs.work import Work
+from service.models.schemas import Model
+from service.store.aliases import resolve
+from service.store.database import Database, patiently
+from service.store.tables import DatasetRow
+
+_EXAMPLE: dict[str, Any] = {"models": ["mdl_...", "churn"], "dataset": "ds_..."}
+
+
+class EvaluateRequest(JobRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
+    """Score stored models on rows that they have not seen, and say whether one is clearly best."""
+
+    models: list[str] = Field(
+        min_length=1, max_length=20, description="Ids, or aliases as they point at submission."
+    )
+    metric: Metric | None = Field(
+        default=None, description="What they are ranked by. By default `log_loss`, or `rmse`."
+    )
+    weight: str | None = Field(
+        default=None,
+        description="A column of row weights; null for none. Left out, the one that training used.",
+    )
+    positive_class: Label | None = Field(
+        default=None, description="Of two classes. By default the first model's."
+    )
+    seed: int = Field(default=0, ge=0, lt=2**63, description="One seed gives the same intervals.")
+
+
+class _Entrant(BaseModel):
+    ref: str = Field(description="What the request called it.")
+    algorithm: str
+
+
+class EvaluatePlan(Plan):
+    models: dict[str, _Entrant]
+    exam: Exam
+    seed: int
+    warnings: list[Notice]
+
+    def needs(self) -> list[str]:
+        return list(self.models)
+
+
+class EvaluatedModel(Evaluated, _Entrant):
+    pass
+
+
+class EvaluateResult(Evaluation):
+    models: Sequence[EvaluatedModel] = Field(description="Best first.")
+
+
+def _prepare(request: EvaluateRequest, db: Database) -> EvaluatePlan:
+    columns, dataset = Columns(db, request.dataset), Dataset.of(db.get(DatasetRow, request.dataset))
+    with db.read() as session:
+        models = [Model.of(resolve(session, ref)) for ref in request.models]
+    entrants: dict[str, _Entrant] = {}
+    for ref, model in zip(request.models, models, strict=True):
+        if model.id in entrants:
+            both = f"{entrants[model.id].ref!r} and {ref!r}"
+            raise InvalidInput("invalid_request", f"models: {both} are the same model.")
+        entrants[model.id] = _Entrant(ref=ref, algorithm=model.learner.algorithm)
+    if "weight" in request.model_fields_set:
+        asked = request.weight
+        weight = None if asked is None else plan_weight(columns.named("weight", asked))
+        models = [model.model_copy(update={"weight": weight}) for model in models]
+    exam, warnings = plan_exam(models, columns, request.metric)
+    if request.positive_class is not None:
+        classes = () if exam.positive_class is None else tuple(models[0].classes or ())
+        exam.positive_class = classes[find_class(classes, request.positive_class)]
+    seen = [_trained_on(model.id) for model in models if model.learned_from(dataset)]
+    return EvaluatePlan(models=entrants, exam=exam, seed=request.seed, warnings=seen + warnings)
+
+
+def _trained_on(model: str) -> Notice:
+    message = f"{model} was trained on these rows, so its scores here flatter it."
+    return Notice(code="trained_on_dataset", message=message)
+
+
+def _perform(plan: EvaluatePlan, work: Work) -> None:
+    predictors = patiently(lambda: {key: load_predictor(work.db, key) for key in plan.models})
+    run = work.begin(learners_of(*predictors.values()), plan.seed)
+    found, warnings = examine(work, work.job.dataset, plan.exam, predictors, run)
+    models = [
+        EvaluatedModel(**dict(each), **dict(plan.models[each.model])) for each in found.models
+    ]
+    work.end(EvaluateResult(**dict(found) | {"models": models}), plan.warnings + warnings)
+
+
+EVALUATE = Kind("evaluate", EvaluateRequest, EvaluatePlan, EvaluateResult, _prepare, _perform)

@@ -1,0 +1,162 @@
+"""The `predict` job: a dataset in, a dataset out, never held in memory whole."""
+
+from collections.abc import Collection, Iterable
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import pyarrow as pa
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from core.answers import Answers, Asking
+from core.data.rows import require_features
+from core.data.spelling import ColumnType, Spelling
+from core.errors import Notice
+from core.predictor import Predictor
+from core.run import Run
+from service.datasets.schemas import MAX_NAME, Dataset, Name
+from service.jobs.answering import Answering, learners_of, load_predictor, require_readable
+from service.jobs.kind import JobRequest, Kind, Plan
+from service.jobs.roles import Columns
+from service.jobs.work import Work
+from service.store.aliases import model_id
+from service.store.database import Database, patiently
+from service.store.tables import DatasetRow, new_id, now
+from service.tables import ColumnProfile, ReadAs
+from service.tables.options import enforce
+from service.tables.profile import profile
+from service.tables.stored import read_columns, write_batches
+
+_EXAMPLE: dict[str, Any] = {"model": "mdl_...", "dataset": "ds_...", "keep": ["id"]}
+_TYPES: dict[pa.DataType, ColumnType] = {pa.float64(): "number", pa.bool_(): "boolean"}
+
+
+class PredictJobRequest(
+    Asking, JobRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}
+):
+    """Answer every row of a dataset. The answers are a new dataset, in the same order."""
+
+    model: str = Field(description="An id, or an alias as it points at submission.")
+    keep: list[str] = Field(
+        default=[], description="Columns to carry over, such as an id. They come first."
+    )
+    name: Name | None = Field(
+        default=None, description="The new dataset's name. By default, made from the old one's."
+    )
+
+
+class PredictPlan(Plan):
+    model: str
+    keep: list[str]
+    name: str | None
+    asking: Asking
+
+    def needs(self) -> list[str]:
+        return [self.model]
+
+
+class PredictResult(BaseModel):
+    dataset: str = Field(description="The predictions.")
+    model: str
+    rows: int
+
+
+def _prepare(request: PredictJobRequest, db: Database) -> PredictPlan:
+    columns = Columns(db, request.dataset)
+    with db.read() as session:
+        model = model_id(session, request.model)
+    predictor = load_predictor(db, model)
+    asking = Asking(**request.model_dump(include=set(Asking.model_fields)))
+    predictor.check(asking)
+    require_features(predictor.schema, columns, asking.allow_absent, "The dataset")
+    for feature in predictor.schema.features:
+        if feature.name in columns:
+            require_readable(feature, columns[feature.name])
+    keep = dict.fromkeys(columns.named("keep", name).name for name in request.keep)
+    return PredictPlan(model=model, keep=list(keep), name=request.name, asking=asking)
+
+
+def _perform(plan: PredictPlan, work: Work) -> None:
+    predictor = patiently(lambda: load_predictor(work.db, plan.model))
+    predicting, profiling = work.begin(learners_of(predictor)).split(
+        [4, 1], ["predicting", "profiling"]
+    )
+    source, layout = work.dataset(), _layout(predictor, plan.asking)
+    cells = f"A result of {source.rows:,} rows and {len(layout):,} columns, at 8 bytes a cell,"
+    enforce(work.settings, "max_expanded_bytes", 8 * source.rows * len(layout), cells)
+    kept = _kept_names(plan.keep, layout.names)
+    answering = Answering(work, source.id, predictor, plan.asking, predicting, plan.keep)
+
+    def joined(batch: pa.Table, answers: list[Answers]) -> pa.Table:
+        answered = pa.concat_tables(map(_flat, answers))
+        carried = [batch[name] for name in kept]
+        return pa.table([*carried, *answered.columns], names=[*kept.values(), *layout.names])
+
+    work.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryFile(dir=work.settings.home) as file:
+        write_batches((joined(*each) for each in answering), file)
+        profiles = {column.name: column for column in source.columns}
+        made = Dataset(
+            id=new_id("ds"),
+            name=plan.name or f"predictions for {source.name}"[:MAX_NAME],
+            created_at=now(),
+            rows=source.rows,
+            read_as=ReadAs(format="parquet"),
+            columns=[profiles[old].model_copy(update={"name": new}) for old, new in kept.items()]
+            + _profiles(file, layout.names, profiling),
+            warnings=[*_renamings(kept), *answering.warnings()],
+        )
+        card = made.model_dump(mode="json", exclude={"id", "name", "created_at"})
+
+        def add(session: Session, blob: str) -> PredictResult:
+            session.add(DatasetRow(id=made.id, name=made.name, blob=blob, card=card))
+            return PredictResult(dataset=made.id, model=plan.model, rows=made.rows)
+
+        work.end_storing(file, add, made.warnings)
+
+
+def _layout(predictor: Predictor, asking: Asking) -> pa.Schema:
+    """The columns of an answer, found by asking about a row of which nothing is known."""
+    blank = dict.fromkeys(feature.name for feature in predictor.schema.features)
+    return _flat(predictor.answer_rows([blank], asking.model_copy(update={"strict": False}))).schema
+
+
+def _flat(answers: Answers) -> pa.Table:
+    """A row's warnings are given by code, so that the column can be counted and filtered."""
+    codes: list[str | None] = [None] * len(answers.outputs)
+    for index, notices in answers.warnings.items():
+        codes[index] = "; ".join(
+            f"{each.code} ({each.column})" if each.column else each.code for each in notices
+        )
+    flagged = pa.array(codes, pa.string()).dictionary_encode()
+    return pa.table(answers.columns() | {"warnings": flagged})
+
+
+def _kept_names(keep: list[str], answered: Collection[str]) -> dict[str, str]:
+    """Each kept column's new name. The answer's columns are called the same in every result."""
+    names, taken = {name: name for name in keep}, {*keep, *answered}
+    for name in keep:
+        if name in answered:
+            while names[name] in taken:
+                names[name] += "_input"
+            taken.add(names[name])
+    return names
+
+
+def _renamings(kept: dict[str, str]) -> Iterable[Notice]:
+    for old, new in kept.items():
+        if old != new:
+            message = f"The kept column {old!r} is called {new!r}, since the answers use its name."
+            yield Notice(code="column_renamed", column=new, message=message)
+
+
+def _profiles(file: IO[bytes], names: list[str], run: Run) -> list[ColumnProfile]:
+    found = []
+    for name, values in zip(names, read_columns(file, names), strict=True):
+        spelling = Spelling(type=_TYPES.get(values.type, "category"))
+        found.append(profile(name, values, spelling).model_copy(update={"identifier": False}))
+        run.report(len(found) / len(names))
+    return found
+
+
+PREDICT = Kind("predict", PredictJobRequest, PredictPlan, PredictResult, _prepare, _perform)

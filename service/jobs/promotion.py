@@ -1,0 +1,281 @@
+"""A training job's `alias` and `promote_on`: a check at submission, and the job's last step."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import psutil
+from pydantic import BaseModel, Field, model_validator
+from sqlalchemy.orm import Session
+
+from core.assess.evaluation import Evaluation
+from core.assess.metrics import Metric
+from core.assess.scores import Difference, Score
+from core.errors import FityardError, InvalidInput, Notice, TooLarge
+from core.options import Options
+from core.predictor import Predictor
+from core.run import Run
+from service.datasets.schemas import Dataset
+from service.errors import Conflict, NotFound
+from service.jobs.answering import load_predictor
+from service.jobs.exam import examine, plan_exam, require_rivals, require_scorable
+from service.jobs.goal import known_classes
+from service.jobs.roles import Columns, RolesPlan, plan_weight
+from service.jobs.work import Work
+from service.logs import log
+from service.models.aliases import AliasName, Signature, require_alike
+from service.models.schemas import Model, ModelFeature
+from service.models.wording import number
+from service.store import aliases
+from service.store.database import Database, patiently
+from service.store.tables import DatasetRow, ModelRow
+
+_TRIES = 3
+_LEAST_SECONDS = 600
+_BYTES_AN_OUTPUT = 128
+"""Of memory, for each row and class while two models are scored; generous."""
+
+
+class AliasFields(Options, frozen=True):
+    alias: AliasName | None = Field(
+        default=None, description="An alias to point at the new model. It is made if need be."
+    )
+    promote_on: str | None = Field(
+        default=None,
+        description="A dataset that neither model was trained on. The alias then moves only if "
+        "the new model has the better `metric` there.",
+    )
+    force_alias: bool = Field(
+        default=False,
+        description="Move the alias even if its model has another target, features or classes.",
+    )
+
+    @model_validator(mode="after")
+    def _require_alias(self) -> Self:
+        if self.alias is None and self.promote_on is not None:
+            raise ValueError("promote_on needs alias, the name that is to move")
+        return self
+
+
+class Promotion(BaseModel):
+    alias: str
+    dataset: str | None
+    force: bool
+
+    def needs(self) -> list[str]:
+        return [self.dataset] if self.dataset else []
+
+
+class Promoted(BaseModel):
+    """What became of the alias. The scores are those on `promote_on`."""
+
+    alias: str
+    moved: bool
+    reason: str
+    previous: str | None = Field(description="The model that it pointed at when the job ended.")
+    dataset: str | None = None
+    metric: str | None = None
+    score: Score | None = None
+    previous_score: Score | None = None
+    difference: Difference | None = Field(default=None, description="The new less the previous.")
+
+
+def plan_promotion(
+    request: AliasFields, roles: RolesPlan, training: str, db: Database
+) -> Promotion | None:
+    """Refuse a move that cannot succeed while the alias stays where it is."""
+    if request.alias is None:
+        return None
+    promotion = Promotion(
+        alias=request.alias, dataset=request.promote_on, force=request.force_alias
+    )
+    columns, current = Columns(db, training), _current(db, request.alias)
+    # Rows without weight are left out, and may take a class with them.
+    certain = roles.task == "classification" and roles.weight is None
+    classes = known_classes(columns[roles.target]) if certain else None
+    if current and not promotion.force:
+        types: dict[str, str] = {name: columns[name].type for name in roles.features}
+        new = Signature(roles.target, roles.task, types, classes)
+        require_alike(promotion.alias, current, new, "force_alias")
+    if promotion.dataset is None:
+        return promotion
+
+    held, learned = (Dataset.of(db.get(DatasetRow, key)) for key in (promotion.dataset, training))
+    if held.is_same(learned.id, learned.digest):
+        raise _not_new(held, "the new model")
+    found = Columns(db, held.id)
+    features = [ModelFeature.of(columns[name]) for name in roles.features]
+    require_scorable("the new model", roles.target, roles.task, classes, features, found)
+    if roles.weight is not None and roles.weight in found:
+        plan_weight(found[roles.weight])
+    if current:
+        rival = _rival(current, held)
+        require_rivals(rival, roles.target, roles.task)
+        plan_exam([rival], found, None)
+    return promotion
+
+
+def _current(db: Database, alias: str) -> ModelRow | None:
+    with db.read() as session, suppress(NotFound):
+        return aliases.resolve(session, alias)
+    return None
+
+
+def _rival(current: ModelRow, held: Dataset) -> Model:
+    model = Model.of(current)
+    if model.learned_from(held):
+        raise _not_new(held, f"the alias's model, {model.id},")
+    return model
+
+
+def _not_new(held: Dataset, who: str) -> InvalidInput:
+    return InvalidInput(
+        "trained_on_dataset",
+        f"promote_on: {who} learns from the same table as {held.id}, which would flatter it. "
+        "Use rows that neither model has seen.",
+    )
+
+
+@dataclass
+class _Contest:
+    """The new model against the one that the alias pointed at a moment ago."""
+
+    rival: str | None
+    scored: Evaluation | None = None
+    fault: str = ""
+
+
+class _Overtaken(Exception):
+    """The alias has moved since the contest."""
+
+
+def end_with_model(
+    work: Work,
+    model: Model,
+    predictor: Predictor,
+    promotion: Promotion | None,
+    metric: Metric | None,
+    result: Callable[[Promoted | None], BaseModel],
+    **timings: float,
+) -> None:
+    """Store the model, move the alias and end the job, in one transaction.
+
+    Whatever keeps the alias from moving is a warning: the model is stored all the same.
+    """
+    packed, warnings = predictor.to_bytes(), list(model.warnings)
+
+    def add(contest: _Contest | None, last: bool, session: Session, blob: str) -> BaseModel:
+        row = ModelRow(id=model.id, dataset=model.dataset, blob=blob, card=model.card())
+        session.add(row)
+        promoted = _settle(session, promotion, row, contest, last) if promotion else None
+        if promoted and not promoted.moved:
+            warnings[len(model.warnings) :] = [
+                Notice(code="alias_not_moved", message=promoted.reason)
+            ]
+        return result(promoted)
+
+    for tried in range(1, _TRIES + 1):
+        contest = _hold_contest(work, promotion, model, predictor, metric)
+        with suppress(_Overtaken):
+            work.end_storing(packed, partial(add, contest, tried == _TRIES), warnings, **timings)
+            return
+
+
+def _hold_contest(
+    work: Work,
+    promotion: Promotion | None,
+    model: Model,
+    predictor: Predictor,
+    metric: Metric | None,
+) -> _Contest | None:
+    """It has a clock of its own, and gives up well before the worker would stop the job."""
+    if promotion is None or promotion.dataset is None:
+        return None
+    seconds = max(work.job.time_limit, _LEAST_SECONDS)
+    work.tell({"clock": 2 * seconds})
+    work.tell({"fraction": 0.99, "stage": "promoting"})
+    run = Run(work.settings.job_threads, (model.seed,), time.monotonic() + seconds)
+    held, current = (
+        work.dataset(promotion.dataset),
+        patiently(lambda: _current(work.db, promotion.alias)),
+    )
+    contest = _Contest(current.id if current else None)
+
+    def score() -> Evaluation:
+        rivals = [_rival(current, held)] if current else []
+        exam, _ = plan_exam([model, *rivals], Columns(work.db, held.id), metric)
+        predictors = {each.id: load_predictor(work.db, each.id) for each in rivals}
+        needed = held.rows * predictor.schema.shape.outputs * _BYTES_AN_OUTPUT
+        if psutil.Process().memory_info().rss + needed > work.settings.max_memory_bytes:
+            raise TooLarge("out_of_memory", "It may need more than FITYARD_MAX_MEMORY_BYTES.")
+        # The rival goes first, and so wins a tie.
+        return examine(work, held.id, exam, predictors | {model.id: predictor}, run)[0]
+
+    try:
+        contest.scored = patiently(score)
+    except FityardError as error:
+        contest.fault = error.detail
+    except Exception as error:
+        log.exception("Scoring for a promotion failed")
+        contest.fault = f"{type(error).__name__} was raised; the log has the details."
+    return contest
+
+
+def _settle(
+    session: Session, promotion: Promotion, new: ModelRow, contest: _Contest | None, last: bool
+) -> Promoted:
+    alias = aliases.lock_alias(session, promotion.alias)
+    previous = alias.model if alias else None
+    found = Promoted(
+        alias=promotion.alias, moved=True, reason="It was asked for.", previous=previous
+    )
+    if contest and contest.rival != previous:
+        if not last:
+            raise _Overtaken
+        contest = _Contest(previous, fault="The alias kept moving meanwhile.")
+    if contest:
+        _judge(found, contest, new.id, promotion.dataset)
+    if found.moved and previous and not promotion.force:
+        try:
+            require_alike(
+                found.alias, aliases.resolve(session, previous), Signature.of(new), "force_alias"
+            )
+        except Conflict as error:
+            found.moved, found.reason = False, error.detail
+    if found.moved:
+        aliases.point(session, found.alias, new.id, new.card["job"])
+    return found
+
+
+def _judge(found: Promoted, contest: _Contest, new: str, dataset: str | None) -> None:
+    found.dataset, scored = dataset, contest.scored
+    if scored is None:
+        found.moved = False
+        found.reason = f"The alias stays, since scoring on {dataset} failed. {contest.fault}"
+        return
+    found.metric = metric = scored.metric
+    marks = {each.model: each for each in scored.models}
+    found.score = marks[new].metrics[metric]
+    if contest.rival is None:
+        found.reason = "The alias is new, so there was no model to beat."
+        return
+    found.previous_score, found.moved = marks[contest.rival].metrics[metric], scored.best == new
+    behind = scored.models[1].differences[metric]
+    found.difference = _negated(behind) if found.moved else behind
+    outcome, beats = ("moved", "beats") if found.moved else ("stays", "does not beat")
+    ours, theirs = (number(each.value) for each in (found.score, found.previous_score))
+    found.reason = (
+        f"The alias {outcome}: on {dataset}, the new model's {metric} of {ours} {beats} "
+        f"{contest.rival}'s {theirs}."
+    )
+
+
+def _negated(difference: Difference) -> Difference:
+    value, low, high = (
+        None if each is None else -each
+        for each in (difference.value, difference.high, difference.low)
+    )
+    return Difference(value=value, low=low, high=high, p_value=difference.p_value)
