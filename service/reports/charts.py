@@ -62,8 +62,15 @@ def _tick_labels(ticks: list[float], step: float) -> list[str]:
 class Series:
     name: str
     points: Sequence[Point]
-    style: Literal["line", "marked", "dots", "guide"] = "line"
-    """`marked` is a line with a dot at each point; a `guide` is dashed and grey."""
+    style: Literal["line", "marked", "guide", "area", "wash"] = "line"
+    """`marked` has dots, a `guide` is dashed, and an `area` or a paler `wash` is filled."""
+    colour: int | None = None
+    """By default, by its place among the series."""
+    sizes: Sequence[float] = ()
+    """For each dot, the share of rows that it holds."""
+
+    def radius(self, at: int) -> float:
+        return round(2 + 6 * abs(self.sizes[at]) ** 0.5, 1) if self.sizes[at:] else 3
 
     @property
     def drawn(self) -> Sequence[Point]:
@@ -119,9 +126,11 @@ class Bars:
     guide: float | None = None
     """Where a dashed line crosses all rows."""
     head: Sequence[str] = ()
+    scale: Axis | None = None
+    """By default, one that fits the rows."""
 
     @property
     def axis(self) -> Axis:
         ends = [end for row in self.rows for end in (row.value, row.low, row.high)]
         ends += [self.guide, None if self.dots else 0.0]
-        return Axis.over("", (end for end in ends if end is not None))
+        return self.scale or Axis.over("", (end for end in ends if end is not None))

@@ -7,7 +7,7 @@ from service.models.schemas import Model
 from service.models.verdict import model_verdict
 from service.models.wording import counted, listed, number, quoted, shortened
 from service.reports.blocks import Facts, Figure, Page, Section
-from service.reports.confusion import confusion_figures
+from service.reports.curves import held_out_figures
 from service.reports.drivers import driver_figures
 from service.reports.learned import Structure, learned_figures
 from service.reports.scores import scores_figure
@@ -24,6 +24,7 @@ def model_page(model: Model, structure: Structure, dataset: str, server: Server)
             dataset,
             counted(model.rows, "row"),
             counted(len(model.features), "column"),
+            *([f"rows counted by their {quoted(model.weight)}"] if model.weight else []),
             f"learner: {model.learner.algorithm}",
             f"{model.created_at:%Y-%m-%d %H:%M} UTC",
         ],
@@ -44,7 +45,7 @@ def _quality(model: Model) -> Iterator[Figure]:
         columns = {"This model": model.metrics}
         title = "Scores on rows that it had not seen"
         yield scores_figure(columns, model.baseline, model.positive_class, title)
-    yield from confusion_figures(model.confusion, model.classes)
+    yield from held_out_figures(model, model.classes, model.positive_class)
 
 
 def _making(model: Model, dataset: str) -> Figure:
@@ -62,6 +63,8 @@ def _making(model: Model, dataset: str) -> Figure:
         "Rows weighted by": model.weight and quoted(model.weight),
         "Answers are kept": " ".join(bounds),
         "Validation": f"{model.validation.method}. {model.validation.reason}",
+        "Probabilities": model.calibration and model.calibration.reason,
+        "Rule": model.rule and model.rule.text,
         "Learner": shortened(json.dumps(settings, ensure_ascii=False), 1200),
         "Seed": str(model.seed),
     }
