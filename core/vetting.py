@@ -1,10 +1,14 @@
 """The checks on a predictor that was made elsewhere, beyond those that every load makes."""
 
 import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from core.answers import Asking
+from core.answers import Answers, Asking
 from core.arrays import Floats
 from core.data.data import MAX_CLASSES
 from core.data.rows import Encoded, RowWarnings, json_row
@@ -14,23 +18,30 @@ from core.predictor import Predictor
 from core.saved import damaged, require
 
 _TRIAL_ROWS = 16
+_TRIAL_LEVEL = 0.5
 _TRIAL_DATES = (0.0, 2e9)
 """Seconds since 1970."""
 
 
 def vetted(packed: bytes) -> Predictor:
     """Load it and, once all is checked, try it: whatever it is asked must come out as JSON."""
-    try:
-        with np.errstate(all="ignore"):  # the checks do sums on numbers that may be anything
-            predictor = Predictor.from_bytes(packed)
+    with trying("it does not work"):
+        predictor = Predictor.from_bytes(packed)
         _check_schema(predictor.schema)
+        _try_out(predictor)
+    return predictor
+
+
+@contextmanager
+def trying(fault: str) -> Iterator[None]:
+    """Whatever goes wrong is the model's fault. Its numbers may overflow without a warning."""
+    try:
         with np.errstate(all="ignore"):
-            _try_out(predictor)
+            yield
     except (CorruptModel, MemoryError):
         raise
     except Exception as error:
-        raise damaged("it does not work") from error
-    return predictor
+        raise damaged(fault) from error
 
 
 def _check_schema(schema: Schema) -> None:
@@ -62,9 +73,14 @@ def _is_sound(feature: Feature) -> bool:
 
 
 def _try_out(predictor: Predictor) -> None:
-    encoded = Encoded(_trial_inputs(predictor.schema), RowWarnings(list), json_row)
-    answers = predictor.answer(encoded, Asking())
-    json.dumps([answers.rows(), predictor.structure()], allow_nan=False)
+    def ask(inputs: Floats, **options: Any) -> Answers:
+        return predictor.answer(Encoded(inputs, RowWarnings(list), json_row), Asking(**options))
+
+    inputs, surprises = _trial_inputs(predictor.schema), predictor.doubt.surprises
+    gives_intervals = surprises is not None and math.isfinite(surprises.at(_TRIAL_LEVEL))
+    answers = ask(inputs, interval=_TRIAL_LEVEL if gives_intervals else None)
+    explained = ask(inputs[:, -1:].copy(), explain=predictor.explainer is not None)
+    json.dumps([answers.rows(), explained.rows(), predictor.structure()], allow_nan=False)
     require(
         not predictor.schema.classes
         or (answers.outputs.min() >= 0 and np.allclose(answers.outputs.sum(axis=1), 1, atol=1e-4)),

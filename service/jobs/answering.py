@@ -21,7 +21,6 @@ from service.tables.stored import read_batches
 
 _BATCH_CELLS = 2_000_000
 _PIECE_ROWS = 4096
-_EXPLAINED_PIECE_ROWS = 64
 _MOST_WARNINGS = 20
 
 
@@ -76,7 +75,8 @@ class Answering:
     def __iter__(self) -> Iterator[tuple[pa.Table, list[Answers]]]:
         shape, explained = self._predictor.schema.shape, self._asking.explain
         width = len(self._columns) + shape.outputs * (1 + explained * shape.inputs)
-        size = _EXPLAINED_PIECE_ROWS if explained else _PIECE_ROWS
+        explainer = self._predictor.explainer if explained else None
+        size = min(explainer.most_rows // 8 + 1, _PIECE_ROWS) if explainer else _PIECE_ROWS
         stored, done = open_blob(self._db, self._dataset.blob), 0
         for batch in read_batches(stored, self._columns, max(_BATCH_CELLS // width, 1)):
             starts = range(0, batch.num_rows, size)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from core.answers import Answers, Asking
+from core.assess.rule import Rule
 from core.data.rows import require_features
 from core.data.spelling import ColumnType, Spelling
 from core.errors import Notice
@@ -59,6 +60,7 @@ class PredictResult(BaseModel):
     dataset: str = Field(description="The predictions.")
     model: str
     rows: int
+    rule: Rule | None = Field(description="How `value` was chosen; null for the likeliest class.")
 
 
 def _prepare(request: PredictJobRequest, db: Database) -> PredictPlan:
@@ -107,10 +109,11 @@ def _perform(plan: PredictPlan, work: Work) -> None:
             warnings=[*_renamings(kept), *answering.warnings()],
         )
         card = made.model_dump(mode="json", exclude={"id", "name", "created_at"})
+        rule = predictor.doubt.rule_for(plan.asking.threshold)
 
         def add(session: Session, blob: str) -> PredictResult:
             session.add(DatasetRow(id=made.id, name=made.name, blob=blob, card=card))
-            return PredictResult(dataset=made.id, model=plan.model, rows=made.rows)
+            return PredictResult(dataset=made.id, model=plan.model, rows=made.rows, rule=rule)
 
         work.end_storing(file, add, made.warnings)
 

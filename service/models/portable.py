@@ -12,18 +12,15 @@ from typing import IO
 import orjson
 from pydantic import ValidationError
 
+from core.data.schema import Label
 from core.errors import CorruptModel, TooLarge
 from core.predictor import Predictor
 from core.saved import MANIFEST, damaged, opened, pack, require, require_format, unpack
 from core.vetting import vetted
-from service.datasets.child import Upload
-from service.models.schemas import Imported, Model
-from service.settings import Settings
-from service.store.blobs import CHUNK, open_blob, storing
+from service.models.schemas import Model
+from service.store.blobs import CHUNK, open_blob
 from service.store.database import Database
-from service.store.tables import ID_PATTERN, ModelRow, new_id, now
-
-IMPORT = f"{__name__}:store_import"
+from service.store.tables import ID_PATTERN, ModelRow
 
 _CARD = "card.json"
 _CARD_FORMAT = 1
@@ -49,15 +46,12 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
         yield from iter(partial(file.read, CHUNK), b"")
 
 
-def store_import(upload: Upload, db: Database, settings: Settings) -> str:
-    """In a child process. What is stored is what was checked: stray entries are left behind."""
-    model, packed = _opened(upload.path.read_bytes(), settings.max_request_bytes)
-    _require_agreement(model, vetted(packed))
-    model.imported, model.id = Imported(model=model.id, at=now()), new_id("mdl")
-    with storing(db, packed) as (session, blob):
-        session.add(ModelRow(id=model.id, dataset=model.dataset, blob=blob, card=model.card()))
-        upload.once.record(session, model.id)
-    return model.id
+def read_export(file: bytes, most_json: int) -> tuple[Model, Predictor, bytes]:
+    """The card, the predictor, and the bytes to store, which leave stray entries behind."""
+    card, packed = _opened(file, most_json)
+    predictor = vetted(packed)
+    _require_agreement(card, predictor)
+    return card, predictor, packed
 
 
 def _opened(file: bytes, most_json: int) -> tuple[Model, bytes]:
@@ -94,13 +88,17 @@ def _require_small(size: int, most: int) -> None:
 
 def _require_agreement(card: Model, predictor: Predictor) -> None:
     """Clients, aliases and reports go by the card, so it must describe this very model."""
-    schema = predictor.schema
+    schema, doubt = predictor.schema, predictor.doubt
     names, classes = {feature.name for feature in schema.features}, len(schema.classes)
+    positives: tuple[Label | None, ...] = schema.classes if classes == 2 else (None,)
+    if doubt.positive is not None:
+        positives = (schema.classes[doubt.positive],)
     agrees = {
         "id": all(re.fullmatch(ID_PATTERN, key) for key in (card.id, card.dataset, card.job)),
         "target": (card.target, card.task) == (schema.target, schema.shape.task),
         "classes": orjson.dumps(card.classes or []) == orjson.dumps(schema.classes),
-        "positive_class": card.positive_class in (schema.classes if classes == 2 else (None,)),
+        "positive_class": card.positive_class in positives,
+        "rule": card.rule == doubt.rule,
         "features": len(card.features) == len(names)
         and all(
             (said.name, said.type) == (real.name, real.spelling.type)
@@ -113,6 +111,7 @@ def _require_agreement(card: Model, predictor: Predictor) -> None:
         "confusion": card.confusion is None
         or [len(row) for row in card.confusion] == [classes] * classes,
         "importance": all(each.feature in names for each in card.importance),
+        "dependence": all(each.feature in names for each in card.dependence),
         "metrics": not card.metrics or ("accuracy" if classes else "rmse") in card.metrics,
     }
     for field, holds in agrees.items():

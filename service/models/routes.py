@@ -53,7 +53,7 @@ async def import_model(
 
     The file is checked whole first; one that is damaged or foreign is refused.
     """
-    key = await uploads.hand_over(request, portable.IMPORT, {}, once)
+    key = await uploads.hand_over(request, "service.importing:store_import", {}, once)
     response.headers["Location"] = f"{router.prefix}/{key}"
     return await to_thread.run_sync(get_model, key, db)
 
