@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -18,9 +17,6 @@ from service.access import is_loopback, key_file
 from service.errors import CannotStart
 from service.logs import configure_logs
 from service.settings import Settings
-
-if TYPE_CHECKING:
-    from service.store.database import Database
 
 _STOP_SECONDS = 15
 
@@ -55,11 +51,12 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
 
         from service.app import create_app
         from service.backend import backend
+        from service.store.keys import ensure_key
 
         stop = _stop_on_signal()  # uvicorn passes its signal on when it has drained requests
         with backend(settings) as (db, queue):
             exposed = not is_loopback(listener.getsockname()[0])
-            key = _admit(settings, db, exposed)
+            made = ensure_key(db, settings.home) if exposed and not settings.api_key else None
             app = create_app(settings, db, queue, lambda: server.should_exit, exposed)
             config = uvicorn.Config(
                 app,
@@ -72,10 +69,12 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
             url = _url_of(listener)
             listener.listen(config.backlog)
             print(f"Fityard is at {url}, with its docs at {url}/docs", flush=True)
+            if made:
+                print(f"Requests need the API key in {key_file(settings.home)}", flush=True)
             if demo:
                 from service.cli.demo import show_demo
 
-                Thread(target=show_demo, args=(url, key), daemon=True).start()
+                Thread(target=show_demo, args=(url, settings.api_key or made), daemon=True).start()
             if not stop.is_set():
                 server.run([listener])
 
@@ -102,19 +101,6 @@ def _stop_on_signal() -> Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     return stop
-
-
-def _admit(settings: Settings, db: "Database", exposed: bool) -> str | None:
-    """See to it that an exposed server has a key; give the one that this process knows."""
-    from service.store.keys import ensure_key
-
-    if settings.api_key or not exposed:
-        return settings.api_key
-    if key := ensure_key(db, settings.home):
-        print(f"Requests need the API key that is in {key_file(settings.home)}", flush=True)
-    else:
-        print("Requests need one of the API keys that `fityard keys list` shows.", flush=True)
-    return key
 
 
 def _listen(host: str, port: int) -> socket.socket:
