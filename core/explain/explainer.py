@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -100,23 +100,6 @@ class Explainer:
         seconds = parts.exact_seconds + parts.start_seconds * self.background.shape[1]
         seconds += 2e-4 * len(parts.rest) + 2e-7 * features + 2e-6
         return max(int(min(_REQUEST_SECONDS / seconds, _MOST_CONTRIBUTIONS / features)), 1)
-
-    def explain(self, inputs: Floats, classes: Ints | None = None) -> list[dict[str, Any]]:
-        """`shares`, as fields for each row's answer."""
-        found, names = self.shares(inputs, classes), [each.name for each in self.schema.features]
-        with np.errstate(all="ignore"):
-            scores = np.nan_to_num(found.sum(axis=1)).tolist()
-        how = {"scale": self.scale, "method": self.method}
-        labels = [{"class": label} for label in self.schema.classes] or [{}]
-        outputs = [0] * len(found) if classes is None else classes.tolist()
-        return [
-            {
-                "base": base,
-                "contributions": dict(zip(names, shares, strict=True)),
-                "explained": {"score": score, **labels[output], **how},
-            }
-            for (base, *shares), score, output in zip(found.tolist(), scores, outputs, strict=True)
-        ]
 
     def shares(self, inputs: Floats, classes: Ints | None = None) -> Floats:
         """`[row, base then each feature]`, of the score of the class `classes[row]`."""

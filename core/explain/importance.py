@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from core.arrays import Floats, Ints
 from core.assess.metrics import squared_errors
-from core.assess.scores import sample_of
+from core.assess.pooling import Pool
 from core.assess.validation import Fold
 from core.data.data import Data
 from core.data.schema import Schema
@@ -38,8 +38,7 @@ def permutation_importance(
     features = _screened(schema, folds[0], most, screening)
     wanted = int(min(max(affordable / len(features), _FEWEST_ROWS), _MOST_ROWS) / len(folds))
 
-    rows = np.concatenate([fold.rows for fold in folds])
-    sample = sample_of(data.y[rows], data.weights[rows], run.rng())
+    sample = Pool.of(data, folds, run.rng()).sample
     groups = np.split(sample.group, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
     spans = [schema.spans[each] for each in features]
 

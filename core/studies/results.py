@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from core.assess.metrics import Metric
+from core.assess.validation import Validation
 from core.data.schema import Label
 
 Statistic = Literal["mean", "median", "std", "quantile", "exp_mean"]
@@ -83,8 +85,13 @@ class LearnerTraits(BaseModel, frozen=True):
 
 class Traits(BaseModel, frozen=True):
     target: str
-    metric: Literal["brier", "rmse"] = Field(description="The held-out loss that is compared.")
+    metric: Metric = Field(description="The held-out score that is compared.")
+    higher_is_better: bool
+    baseline: float | None = Field(
+        description="The metric of always answering the class frequencies, or the mean."
+    )
     rows: int = Field(description="How many of the table's rows were used.")
     folds: int
+    validation: Validation
     measures: dict[TraitName, str] = Field(description="What was done, and what `value` is.")
     learners: list[LearnerTraits]

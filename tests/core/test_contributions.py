@@ -11,7 +11,6 @@ from core.data.table import encode_table
 from core.errors import CorruptModel
 from core.explain.background import make_background
 from core.explain.explainer import Explainer
-from core.explain.shapes import Explained
 from core.learners import LEARNERS
 from core.learners.ensemble.bagging import Bagging
 from core.learners.ensemble.vote import Vote
@@ -47,10 +46,6 @@ def table_for(kind):
     return table, "regression" if kind == "value" else "classification"
 
 
-def shares_of(answers):
-    return np.array([list(each["contributions"].values()) for each in answers])
-
-
 def shapley(worth, players):
     """By the definition. `worth` takes a mask of the players that are known."""
     worths = {m: worth(np.array(m)) for m in itertools.product([False, True], repeat=players)}
@@ -83,23 +78,17 @@ def test_contributions_add_up_to_the_score_whatever_the_batch(learner, kind):
     inputs[:2, 0] = inputs[:, 1] = np.nan
     outputs = explainer.model.predict(inputs)
     classes = np.arange(6) % outputs.shape[1]
-    answers = explainer.explain(inputs, classes)
-    totals = shares_of(answers).sum(axis=1) + [each["base"] for each in answers]
-    how = [Explained(**each["explained"]) for each in answers]
-    assert [each.score for each in how] == pytest.approx(totals)
-    assert [each.label for each in how] == [
-        (explainer.schema.classes or [None])[c] for c in classes
-    ]
-    if how[0].scale == "softmax_score":
-        every = [explainer.explain(inputs, np.full(6, c)) for c in range(3)]
-        scores = [[each["explained"]["score"] for each in found] for found in every]
+    shares = explainer.shares(inputs, classes)
+    totals = shares.sum(axis=1)
+    if explainer.scale == "softmax_score":
+        scores = [explainer.shares(inputs, np.full(6, each)).sum(axis=1) for each in range(3)]
         np.testing.assert_allclose(softmax(scores, axis=0).T, outputs, atol=1e-9)
     else:
-        link = {"log_odds": logit, "log_value": np.log}.get(how[0].scale, np.asarray)
+        link = {"log_odds": logit, "log_value": np.log}.get(explainer.scale, np.asarray)
         np.testing.assert_allclose(totals, link(outputs[np.arange(6), classes]), atol=1e-9)
 
     loaded = Explainer.load(unpack(pack(explainer.save())), explainer.schema, explainer.model)
-    assert loaded.explain(inputs[:, 4:5].copy(), classes[4:5]) == answers[4:5]
+    np.testing.assert_array_equal(loaded.shares(inputs[:, 4:5], classes[4:5]), shares[4:5])
 
 
 @pytest.mark.parametrize(
@@ -115,9 +104,8 @@ def test_contributions_add_up_to_the_score_whatever_the_batch(learner, kind):
     ],
 )
 def test_the_answer_names_its_scale_and_method(learner, kind, scale, method):
-    explainer, data = explained(learner, *table_for(kind))
-    how = explainer.explain(data.dense(np.arange(1)))[0]["explained"]
-    assert (how["scale"], how["method"]) == (scale, method)
+    explainer, _ = explained(learner, *table_for(kind))
+    assert (explainer.scale, explainer.method) == (scale, method)
 
 
 @pytest.mark.parametrize("prune", [False, True])
@@ -177,7 +165,7 @@ def test_other_models_give_shapley_values_against_their_background(learner, erro
     explainer, data = explained(learner, *table_for("value"))
     background, inputs = explainer.background, data.dense(np.arange(5))
     widths = [span.stop - span.start for span in explainer.schema.spans]
-    for row, ours in zip(inputs.T, shares_of(explainer.explain(inputs)), strict=True):
+    for row, ours in zip(inputs.T, explainer.shares(inputs)[:, 1:], strict=True):
 
         def worth(known, row=row):
             mixed = np.where(known.repeat(widths)[:, None], row[:, None], background)
