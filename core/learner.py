@@ -9,6 +9,7 @@ from core.data.schema import Schema
 from core.options import Options
 from core.run import Run
 from core.saved import Saved
+from core.space import Space
 
 
 class Model(Protocol):
@@ -71,6 +72,10 @@ class Learner(Options, frozen=True):
 
     algorithm: str
     tasks: ClassVar[tuple[Task, ...]] = ("classification", "regression")
+    growth: ClassVar[float] = 1.2
+    """The power of the rows by which a search expects a fit's time to grow."""
+    unsteady: ClassVar[bool] = False
+    """Whether fits with different seeds differ enough for their average to be clearly better."""
 
     @abstractmethod
     def fit(self, data: Data, run: Run) -> Model:
@@ -97,6 +102,10 @@ class Learner(Options, frozen=True):
     def conflict(self, task: Task) -> str | None:
         """If a parameter rules out one of `tasks`: a sentence that names it and the remedy."""
         return None
+
+    def space(self) -> Space:
+        """What `tune` varies by default, less whatever these parameters set or rule out."""
+        return {}
 
     @classmethod
     def variants(cls) -> list[Self]:

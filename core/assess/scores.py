@@ -85,17 +85,21 @@ def differences(
 ) -> dict[str, Difference]:
     """Each metric of `first` less that of `second`. What the rows do to both cancels."""
     ours, theirs = replicates(sample, first, positive), replicates(sample, second, positive)
-    found = {}
-    for name, values in ours.items():
-        value, error = _estimate(values - theirs[name])
-        found[name] = Difference(value=value)
-        if value is not None and error is not None:
-            half = _reach(sample) * error
-            chance = 2 * float(stdtr(sample.groups - 1, -abs(value) / max(error, 1e-150)))
-            found[name] = Difference(
-                value=value, low=value - half, high=value + half, p_value=chance
-            )
-    return found
+    return {name: difference(sample, values - theirs[name]) for name, values in ours.items()}
+
+
+def difference(sample: Sample, gaps: Floats) -> Difference:
+    """From the differences between two models' replicates of one metric."""
+    value, error = _estimate(gaps)
+    if value is None or error is None:
+        return Difference(value=value)
+    return t_test(value, error, sample.groups - 1)
+
+
+def t_test(value: float, error: float, freedom: int) -> Difference:
+    half = float(stdtrit(freedom, 0.975)) * error
+    chance = 2 * float(stdtr(freedom, -abs(value) / max(error, 1e-150)))
+    return Difference(value=value, low=value - half, high=value + half, p_value=chance)
 
 
 def _reach(sample: Sample) -> float:

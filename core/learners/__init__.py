@@ -1,10 +1,11 @@
 """The one list of algorithms. Adding one takes its folder and a line here."""
 
-from typing import TYPE_CHECKING, Annotated, Union
+from typing import TYPE_CHECKING, Annotated, Any, Union
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from core.learner import Learner
+from core.learners.blend import Blend
 from core.learners.ensemble.adaboost import AdaBoost
 from core.learners.ensemble.bagging import Bagging
 from core.learners.ensemble.vote import Vote
@@ -12,6 +13,7 @@ from core.learners.linear.lda import Lda
 from core.learners.linear.regression import Linear
 from core.learners.mars import Mars
 from core.learners.mlp import Mlp
+from core.learners.recode import Recode
 from core.learners.svm import Svm
 from core.learners.tree.c45 import C45, Id3
 from core.learners.tree.cart import Cart
@@ -32,13 +34,26 @@ LEARNERS: tuple[type[Learner], ...] = (
     Bagging,
     AdaBoost,
     Vote,
+    Blend,
+    Recode,
 )
-"""A job that names no learner gets the first one here that can do its task."""
+"""The first is the quickest to compile."""
+
+
+def _refuse_auto(given: Any) -> Any:
+    if isinstance(given, dict) and given.get("algorithm") == "auto":
+        raise ValueError(
+            "auto is a search, not a learner, so it can only be a train job's own learner. The "
+            "`learner` of a model that it made can be used anywhere"
+        )
+    return given
+
 
 if TYPE_CHECKING:
     AnyLearner = Learner
 else:
-    AnyLearner = Annotated[Union[LEARNERS], Field(discriminator="algorithm")]  # noqa: UP007
+    _Tagged = Annotated[Union[LEARNERS], Field(discriminator="algorithm")]  # noqa: UP007
+    AnyLearner = Annotated[_Tagged, BeforeValidator(_refuse_auto)]
 
 for _kind in LEARNERS:
     _kind.model_rebuild()  # an ensemble's members are of the type that is complete only here

@@ -21,6 +21,7 @@ from core.learners.tree.c45 import C45
 from core.learners.tree.cart import Cart
 from core.run import Run
 from core.saved import Saved, damaged
+from core.space import Space, between
 
 _CELLS_PER_BLOCK = 1 << 16
 _LIGHTEST = 1e-12
@@ -136,6 +137,9 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
         if self.loss == "exponential":
             return -np.expm1(-gaps)
         return gaps * gaps if self.loss == "square" else gaps
+
+    def space(self) -> Space:
+        return {"members": between(10, 200), "learning_rate": between(0.05, 1)}
 
     def load(self, saved: Saved, shape: Shape) -> Committee:
         try:

@@ -21,6 +21,7 @@ from core.learners.ensemble.out_of_bag import (
 from core.learners.tree.cart import Cart
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 
 class Bagging(OverBase, frozen=True, title="bagging"):
@@ -63,6 +64,9 @@ class Bagging(OverBase, frozen=True, title="bagging"):
         facts = {"out_of_bag_error": out_of_bag_error(data, tally.sums, tally.voters)}
         weights = np.full(self.members, 1 / self.members)
         return Committee(data.shape, [base] * self.members, members, weights, self.combine, facts)
+
+    def space(self) -> Space:
+        return {"sample_size": between(0.2, 1)}
 
     def load(self, saved: Saved, shape: Shape) -> Committee:
         return self._load(saved, shape, self.combine, {"out_of_bag_error": saved_error(saved)})

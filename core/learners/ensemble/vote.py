@@ -14,6 +14,7 @@ from core.learners.tree.forest import Forest
 from core.learners.tree.gbdt import Gbdt
 from core.run import Run
 from core.saved import Saved
+from core.space import Space
 
 if TYPE_CHECKING:
     from core.learners import AnyLearner
@@ -56,6 +57,12 @@ class Vote(Ensemble, frozen=True, title="vote"):
         members = run.map(lambda task: task[0].fit(data, task[1]), tasks)
         weights = np.array(self.weights or [1.0] * len(learners))
         return Committee(data.shape, learners, members, weights, "average")
+
+    def space(self) -> Space:
+        """Each learner in turn gets a third of the others' say, or three times it."""
+        places = range(len(self.learners_for(self.tasks[0])))
+        tilted = [[by if at == own else 1 for at in places] for own in places for by in (3, 1 / 3)]
+        return {"weights": list(tilted[:100])}
 
     def load(self, saved: Saved, shape: Shape) -> Committee:
         return Committee.load(saved, shape, self.learners_for(shape.task), "average", {})

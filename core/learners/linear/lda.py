@@ -19,6 +19,7 @@ from core.learners.linear.model import LinearModel
 from core.learners.linear.solve import solve
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 _MOST_SHRINKAGE = 1 - 1e-9
 _LEAST_WITHIN = 1e-9
@@ -79,6 +80,9 @@ class Lda(Learner, frozen=True, title="lda"):
         run.report(1.0)
         facts = {"shrinkage": shrinkage, "proportion_of_trace": shares}
         return LinearModel.of(design, present, found, facts)
+
+    def space(self) -> Space:
+        return {"shrinkage": between(0.0001, 1)}
 
     def load(self, saved: Saved, shape: Shape) -> LinearModel:
         return LinearModel.load(saved, shape)

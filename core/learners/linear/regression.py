@@ -15,6 +15,7 @@ from core.learners.linear.model import LinearModel
 from core.learners.linear.solve import penalties, solve
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 
 class Linear(Learner, frozen=True, title="linear"):
@@ -45,6 +46,9 @@ class Linear(Learner, frozen=True, title="linear"):
                 found[-len(lines) :] = lines
         run.report(1.0)
         return LinearModel.of(design, outputs, found, {"ridge": ridge})
+
+    def space(self) -> Space:
+        return {"ridge": between(0.001, 1000)}
 
     def load(self, saved: Saved, shape: Shape) -> LinearModel:
         return LinearModel.load(saved, shape)

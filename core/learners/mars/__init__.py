@@ -15,6 +15,7 @@ from core.learners.mars.model import MAX_DEGREE, MAX_TERMS, Spline
 from core.learners.mars.terms import Terms
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 _LOGISTIC_RIDGE = 0.1
 """Keeps coefficients finite when the basis separates the classes."""
@@ -93,6 +94,9 @@ class Mars(Learner, frozen=True, title="mars"):
         }
         left = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return self.model_copy(update=left)
+
+    def space(self) -> Space:
+        return {"degree": [1, 2, 3], "max_terms": between(11, 121), "penalty": between(1, 6)}
 
     def load(self, saved: Saved, shape: Shape) -> Spline:
         return Spline.load(saved, shape)

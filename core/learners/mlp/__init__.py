@@ -1,7 +1,7 @@
 """Multilayer perceptrons, trained by Adam or by the textbook's backpropagation."""
 
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -17,6 +17,7 @@ from core.learners.mlp.model import Perceptron
 from core.learners.mlp.network import Network
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 MAX_WEIGHTS = 20_000_000
 _FEW_ROWS = 50  # with fewer, a tenth is too little to stop by
@@ -26,6 +27,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
     """A multilayer perceptron: a neural network, for smooth and interacting effects."""
 
     algorithm: Literal["mlp"] = "mlp"
+    unsteady: ClassVar[bool] = True
     solver: Literal["adam", "backprop"] = Field(
         default="adam",
         description="`adam` learns from batches, by cross-entropy. `backprop` is the textbook "
@@ -126,6 +128,15 @@ class Mlp(Learner, frozen=True, title="mlp"):
         net, history = train(descent, rule, stopping, split, data.weights, rng, run)
         coding.fill_unknown(net.matrices()[0], table.codes, learned)
         return Perceptron(coding, net, history, chosen)
+
+    def space(self) -> Space:
+        if self.solver == "backprop":
+            return {"hidden": [[4], [8], [16], [32], [64]], "momentum": between(0, 0.8)}
+        return {
+            "hidden": [[32], [128], [64, 64], [128, 64], [128, 128, 128], [256, 256]],
+            "learning_rate": between(0.0005, 0.01),
+            "weight_decay": between(0.01, 1),
+        }
 
     def load(self, saved: Saved, shape: Shape) -> Perceptron:
         return Perceptron.load(saved, shape, *self._layers(shape))

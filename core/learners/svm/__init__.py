@@ -1,7 +1,7 @@
 """Support vector machines, for classes (Cortes and Vapnik 1995) and for regression."""
 
 from dataclasses import replace
-from typing import Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from core.learners.svm.search import Steps, choose_degree, choose_sigma
 from core.learners.svm.settings import Settings
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 
 class Svm(Settings, frozen=True, title="svm"):
     """A support vector machine: the widest margin between classes, or a tube around a target."""
+
+    growth: ClassVar[float] = 2.0
 
     def fit(self, data: Data, run: Run) -> Machines:
         if not data.weights.all():
@@ -42,6 +45,10 @@ class Svm(Settings, frozen=True, title="svm"):
                 "optimum. Lower C (row weights multiply it), or raise max_passes.",
             )
         return replace(model, summary=model.summary.model_copy(update={"search": steps}))
+
+    def space(self) -> Space:
+        space: Space = {"C": between(0.1, 100), "gamma": between(0.002, 2)}
+        return space | {"degree": [2, 3, 4]} if self.kernel == "poly" else space
 
     def load(self, saved: Saved, shape: Shape) -> Machines:
         return Machines.load(saved, shape, type(self))

@@ -20,6 +20,7 @@ from core.learners.tree.nodes import Lookups, Nodes, join
 from core.learners.tree.shapley import TreeScores
 from core.run import Run
 from core.saved import Saved, require
+from core.space import Space, between
 
 _ROWS_PER_LEAF = 50_000  # the default `min_leaf` is one more for each so many rows
 _WALKS_PER_TASK = 2_000_000
@@ -93,6 +94,9 @@ class Forest(Learner, frozen=True, title="forest"):
         trees = Trees(join(grown), Lookups(view.groups, view.first_group))
         error = _out_of_bag(trees, np.array(left_out), data, scoring)
         return ForestModel(trees, error, {"inputs_per_split": tried, "min_leaf": min_leaf})
+
+    def space(self) -> Space:
+        return {"inputs_per_split": between(1, 32), "min_leaf": between(1, 30)}
 
     def load(self, saved: Saved, shape: Shape) -> ForestModel:
         trees = Trees.read(saved, shape, shape.outputs)

@@ -20,6 +20,7 @@ from core.learners.tree.model import Tree
 from core.learners.tree.nodes import Multiway
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 
 class _EntropyTree(Learner, frozen=True):
@@ -44,6 +45,9 @@ class C45(_EntropyTree, frozen=True, title="c45"):
     )
     prune: bool = Field(default=True, description="Whether to prune the grown tree.")
 
+    def space(self) -> Space:
+        return {"confidence": between(0.001, 0.5), "min_leaf": between(1, 50)}
+
     def fit(self, data: Data, run: Run) -> Tree:
         growing, pruning = run.split([4, 1])
         view = sorted_view(data, run)
@@ -61,6 +65,9 @@ class Id3(_EntropyTree, frozen=True, title="id3"):
     bins: int = Field(
         default=5, ge=2, le=255, description="How many intervals a number column is cut into."
     )
+
+    def space(self) -> Space:
+        return {"bins": between(2, 32)}
 
     def fit(self, data: Data, run: Run) -> Tree:
         binned = as_categories(data, run, self.bins)

@@ -12,6 +12,7 @@ from core.learners.tree.model import Tree
 from core.learners.tree.nodes import Lookups
 from core.run import Run
 from core.saved import Saved
+from core.space import Space, between
 
 NO_DEPTH_LIMIT = 2**30
 MaxDepth = Annotated[
@@ -47,6 +48,9 @@ class Cart(Learner, frozen=True, title="tree"):
         )
         nodes = grow(view, data, data.weights, rules, run.report)
         return Tree(nodes, Lookups(view.groups, view.first_group))
+
+    def space(self) -> Space:
+        return {"max_depth": between(2, 30), "min_leaf": between(1, 100)}
 
     def load(self, saved: Saved, shape: Shape) -> Tree:
         return Tree.load(saved, shape)

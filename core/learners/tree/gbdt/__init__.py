@@ -26,6 +26,7 @@ from core.learners.tree.shapley import TreeScores
 from core.learners.tree.splitting import target_unit
 from core.run import Run
 from core.saved import Saved, require
+from core.space import Space, between
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,16 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
         trees = Trees(join(final.trees), lookups)
         chosen = {"members": setting.members, "min_leaf": min_leaf}
         return GbdtModel(trees, loss, final.start, np.array([unit]), curve, chosen)
+
+    def space(self) -> Space:
+        return {
+            "learning_rate": between(0.02, 0.2),
+            "max_leaves": between(4, 128),
+            "min_leaf": between(1, 100),
+            "l2": between(0.1, 30),
+            "row_share": between(0.5, 1),
+            "input_share": between(0.15, 1),
+        }
 
     def load(self, saved: Saved, shape: Shape) -> GbdtModel:
         trees = Trees.read(saved, Shape(shape.categories, 0), width=1)

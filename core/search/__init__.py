@@ -1,0 +1,1 @@
+"""One search, of which `compare`, `tune` and `auto` are presets."""

@@ -1,0 +1,143 @@
+"""The end of a search: the stored model, its honest figures, and the leaderboard."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from core.arrays import Floats
+from core.assess.validation import Held, held_out
+from core.data.splits import Split
+from core.errors import InvalidInput, OutOfTime
+from core.explain.dependence import partial_dependence
+from core.learner import Learner, Model
+from core.learners import AnyLearner
+from core.learners.blend import Blend
+from core.run import Run
+from core.saved import Saved
+from core.search.choice import Field
+from core.search.leaderboard import Leaderboard
+from core.search.presets import Auto
+from core.search.ranking import rank
+from core.search.schedule import explaining_seconds
+from core.search.standings import Standing, Standings
+from core.search.trials import TOO_SLOW, Budget, Outcome, Search
+from core.training import Trained, finish
+
+_LEARNERS: TypeAdapter[list[Learner]] = TypeAdapter(list[AnyLearner])
+
+
+def conclude(
+    search: Search, outcomes: Sequence[Outcome], budget: Budget, run: Run
+) -> tuple[Trained, Leaderboard]:
+    """Raises a `FityardError` with the candidates' reasons if none gave a model."""
+    standings, prepared = Standings(search, outcomes), search.prepared
+    refitted = [each for each in standings.screened if each.finished("refit")]
+    if not refitted:
+        raise _failure(standings)
+    chosen, entrants, finalists = (
+        standings.chosen(standings.finalists),
+        standings.screened,
+        standings.finalists,
+    )
+    if not set(chosen) <= set(refitted):  # the figures must be those of what is stored
+        chosen, entrants, finalists = standings.chosen(refitted), refitted, refitted
+    learner, model, seconds = _assemble(search, chosen, run)
+
+    final = standings.field(finalists)
+    held = _fair(standings, entrants, final) if prepared.splits else []
+    if 0 < len(held) < len(prepared.splits):
+        message = f"There was time for {len(held)} of the {len(prepared.splits)} folds"
+        run.warn("fewer_folds", f"{message}, so the figures rest on those. Raise time_limit.")
+    judging, again, explaining = run.split([1, 0, 1], ["assessing", "assessing", "explaining"])
+    if isinstance(search.preset, Auto) or not held:
+        trained = finish(prepared, learner, model, held, judging, fit_seconds=seconds)
+    else:
+        # The winner is calibrated on its own answers, but they do not give the figures unless it
+        # would have won without each part of the rows.
+        at = finalists.index(next(iter(chosen)))
+        own = _held(final, final.by_fold(final.raw[at]))
+        trained = finish(prepared, learner, model, own, judging, fit_seconds=seconds)
+        if not np.array_equal(
+            np.concatenate([each.outputs for each in held]), final.calibrated[at]
+        ):
+            plain = replace(prepared, goal=prepared.goal.model_copy(update={"calibrate": False}))
+            fair = finish(plain, learner, model, held, again)
+            fair.assessment.calibration = trained.assessment.calibration
+            trained = replace(trained, assessment=fair.assessment, warnings=fair.warnings)
+
+    importance = [e for outcome in outcomes if outcome.summary for e in outcome.summary.importance]
+    trained.assessment.importance = importance
+    trained.assessment.dependence = partial_dependence(
+        prepared.schema,
+        prepared.data,
+        model,
+        importance,
+        prepared.positive,
+        explaining,
+        explaining_seconds(budget),
+    )
+    return trained, rank(standings, chosen)
+
+
+def _assemble(
+    search: Search, chosen: dict[Standing, float], run: Run
+) -> tuple[Learner, Model, float]:
+    """The stored learner and model, and the seconds of their fits. Copies share a weight."""
+    data, blends = search.prepared.data, isinstance(search.preset, Auto)
+    learners, weights, parts, seconds = [], [], [], 0.0
+    for standing, weight in chosen.items():
+        [outcome] = standing.finished("refit")
+        assert outcome.load
+        assert outcome.summary
+        saved, summary = outcome.load(), outcome.summary
+        learners += _LEARNERS.validate_python(saved.values["learners"])
+        weights += [weight / len(saved.parts)] * len(saved.parts)
+        parts += saved.parts
+        seconds += summary.seconds
+        for notice in [] if blends else summary.warnings:  # auto's user has no parameter to mend
+            run.warn(notice.code, notice.message)
+        if summary.rows < data.rows:
+            run.warn(
+                "subsampled",
+                f"To keep the time limit, {standing.name!r} learned from {summary.rows:,} of the "
+                f"{data.rows:,} rows. Raise time_limit for a better model.",
+            )
+    if not blends:
+        return learners[0], learners[0].load(parts[0], data.shape), seconds
+    blend = Blend(learners=tuple(learners), weights=tuple(weights))
+    return (
+        blend,
+        blend.load(Saved({"weights": np.array(weights)}, parts=parts), data.shape),
+        seconds,
+    )
+
+
+def _fair(standings: Standings, entrants: list[Standing], final: Field) -> list[Held]:
+    """Held-out answers whose rows had no say in the choice.
+
+    The first folds picked the finalists, so there the choice is made afresh among all entrants.
+    """
+    first = standings.field(entrants, standings.search.screening)
+    outputs = first.crossed()
+    if len(final.folds) > len(outputs):
+        outputs += final.crossed()[len(outputs) :]
+    return _held(final, outputs)
+
+
+def _held(field: Field, outputs: list[Floats]) -> list[Held]:
+    search = field.search
+    return [
+        held_out(search.prepared.data, Split(search.splits[fold].train, rows), own)
+        for fold, rows, own in zip(field.folds, field.fold_rows, outputs, strict=True)
+    ]
+
+
+def _failure(standings: Standings) -> InvalidInput | OutOfTime:
+    errors = {each.name: each.error for each in standings.by_name.values() if each.error}
+    if set(errors.values()) <= {TOO_SLOW}:
+        return OutOfTime("time_limit", "No candidate finished in time. Raise time_limit.")
+    firsts = {error: name for name, error in reversed(errors.items())}
+    reasons = " ".join(f"{name}: {error}" for error, name in list(reversed(firsts.items()))[:3])
+    return InvalidInput("no_candidate", f"No candidate could be fitted. {reasons}")

@@ -1,0 +1,103 @@
+"""Which candidates each preset wants screened next. They come in waves.
+
+A wave depends only on how the earlier ones did when screened, so it is the same however the
+trials were spread over rounds and workers.
+"""
+
+from collections import Counter
+
+import numpy as np
+
+from core.arrays import Floats
+from core.learner import Learner
+from core.search.choice import Field
+from core.search.portfolio import Entry, portfolio
+from core.search.presets import Auto, Compare, Tune
+from core.search.standings import Standing, Standings
+from core.search.tuning import Settings
+
+_NEAR = 1.1
+"""A candidate did well if it is in the blend, or its loss is within this factor of the best."""
+_WORTHWHILE = 2.0
+"""A wave must lower the blend's loss by this many rows' worth for another to follow."""
+_REACHES = (0.2, 0.1)
+
+
+def proposals(standings: Standings) -> tuple[list[Entry], bool]:
+    """Candidates that are yet to be tried, and whether some were spared as nothing improved."""
+    preset = standings.search.preset
+    if isinstance(preset, Auto):
+        return _auto(standings)
+    entries = (
+        _compare(preset, standings) if isinstance(preset, Compare) else _tune(preset, standings)
+    )
+    return _untried(standings, entries), False
+
+
+def _untried(standings: Standings, entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.name not in standings.by_name]
+
+
+def _screened(standings: Standings, entries: list[Entry]) -> tuple[list[Standing], Field | None]:
+    names = {entry.name for entry in entries}
+    found = [s for s in standings.by_name.values() if s.name in names and s.finished("screen")]
+    return found, standings.field(found, standings.search.screening) if found else None
+
+
+def _compare(preset: Compare, standings: Standings) -> list[Entry]:
+    learners = preset.learners_for(standings.search.prepared.data.shape.task)
+    counts, seen, entries = Counter(each.algorithm for each in learners), Counter[str](), []
+    for learner in learners:
+        name = learner.algorithm
+        seen[name] += 1
+        entries.append(Entry(f"{name} {seen[name]}" if counts[name] > 1 else name, learner))
+    return entries
+
+
+def _tune(preset: Tune, standings: Standings) -> list[Entry]:
+    search, settings = standings.search, Settings(preset.learner, preset.space)
+    task, rng = search.prepared.data.shape.task, search.rng("tuning")
+    entries = [Entry(f"{preset.learner.algorithm} as given", preset.learner)]
+    points: dict[str, Floats] = {}
+
+    def add(near: Floats, reach: float) -> None:
+        taken: list[Learner] = [entry.learner for entry in entries]
+        if found := settings.fresh(near, reach, taken, task, rng):
+            name = f"{preset.learner.algorithm} {len(entries)}"
+            points[name] = found[0]
+            entries.append(Entry(name, found[1]))
+
+    nearby = (preset.trials - 1) // 4
+    for point in settings.spread(preset.trials - 1 - nearby * len(_REACHES), rng):
+        add(point, 0.0)
+    for reach in _REACHES:
+        if _untried(standings, entries):
+            break
+        found, field = _screened(standings, entries[1:])
+        if field:
+            best = [found[at].name for at in field.losses().argsort(kind="stable")[:3]]
+            for at in range(nearby):
+                add(points[best[at % len(best)]], reach)
+    return entries
+
+
+def _auto(standings: Standings) -> tuple[list[Entry], bool]:
+    prepared = standings.search.prepared
+    data, never_negative = prepared.data, bool(prepared.data.y.min() >= 0)
+    entries, *later = portfolio(data.shape, data.rows, never_negative, prepared.metric)
+    before = np.inf
+    for wave in later:
+        if untried := _untried(standings, entries):
+            return untried, False
+        found, field = _screened(standings, entries)
+        if not field:
+            return [], False
+        weights, losses, every = field.choose(), field.losses(), field.everywhere
+        loss = field.loss(field.outputs(weights, every), every)
+        if not loss < before * (1 - _WORTHWHILE / len(every)):
+            return [], True
+        before = loss
+        did_well = (weights > 0) | (losses <= _NEAR * losses.min())
+        names = {each.name for each, well in zip(found, did_well, strict=True) if well}
+        entries += [entry for entry in wave if entry.after in names]
+    return _untried(standings, entries), False

@@ -1,0 +1,248 @@
+"""What to do next with the time that is left.
+
+Candidates are screened on the first folds; the best are scored on the rest; the chosen are refitted
+on all rows. A round is planned so that it ends in time even if every trial uses all of its seconds.
+"""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.learners.blend import Blend
+from core.search.portfolio import LAST_RESORT, Entry
+from core.search.presets import Auto, Tune
+from core.search.proposals import proposals
+from core.search.standings import Standing, Standings
+from core.search.trials import Budget, Outcome, Search, Trial, growth
+
+_OVERHEAD = 0.05  # seconds to hand out a trial and to store its result
+_CAUTION = 1.4  # a fit is given at least so many times the seconds that it is expected to take
+_FINALISTS = 3
+_COPIES = 4
+_WORTH_A_TRIAL = 0.4  # seconds; quicker folds share one
+_LAST_RESORT_ROWS, _LAST_RESORT_SECONDS = 500, 2.0
+
+
+def next_trials(search: Search, outcomes: Sequence[Outcome], budget: Budget) -> list[Trial]:
+    """The next round, to be started in this order. None when it is time to conclude."""
+    plan = _Plan(Standings(search, outcomes), budget)
+    standings = plan.standings
+    if any(each.finished("refit") for each in standings.screened):
+        return []
+    trials = []
+    if not standings.reached("refit"):
+        trials = (not standings.reached("score") and plan.screenings()) or plan.further_folds()
+    return trials or plan.refits() or plan.last_resort()
+
+
+def progress(search: Search, outcomes: Sequence[Outcome], budget: Budget) -> float:
+    """A guess, which never falls, at the share of the search that is done."""
+    usual = (
+        search.preset.trials + 5 if isinstance(search.preset, Tune) else 24 if search.races else 5
+    )
+    return min(max(budget.spent / budget.limit, len(outcomes) / (len(outcomes) / 2 + usual)), 0.95)
+
+
+def explaining_seconds(budget: Budget) -> float:
+    """What the conclusion may spend on partial dependence."""
+    return min(budget.limit / 100, 0.5)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    standings: Standings
+    budget: Budget
+
+    @property
+    def search(self) -> Search:
+        return self.standings.search
+
+    @cached_property
+    def tested(self) -> int:
+        """The most held-out rows of a fold, which bounds storage and the conclusion's time."""
+        outputs, folds = self.search.prepared.data.shape.outputs, len(self.search.splits)
+        cells = min(self.budget.limit * 15_000, 4e6) if self.search.races else 2e7
+        return max(int(cells / max(outputs, 4) / folds), 2500 // folds, 50)
+
+    @cached_property
+    def left(self) -> float:
+        """The seconds that trials may still take."""
+        held = sum(min(len(split.test), self.tested) for split in self.search.splits)
+        data = self.search.prepared.data
+        concluding = 0.15 + min(0.03 * self.budget.limit, 10) + explaining_seconds(self.budget)
+        concluding += 2e-6 * held * (data.shape.outputs + 1) + 2e-7 * data.rows
+        return self.budget.limit - self.budget.spent - concluding
+
+    @cached_property
+    def chosen(self) -> dict[Standing, float]:
+        finalists = self.standings.finalists
+        return self.standings.chosen(finalists) if finalists else {}
+
+    def screenings(self) -> list[Trial]:
+        entries, limit = proposals(self.standings)[0], self.budget.limit
+        if not self.search.races:
+            turns = -(-len(entries) // self.budget.workers) or 1
+            seconds = max(0.75 * self.left / turns, 0.1)
+            return [self._screening(entry, seconds, self.search.fold_rows) for entry in entries]
+        if not entries:
+            return []
+        scoring = 0.2 * limit * (len(self.search.screening) < len(self.search.splits))
+        window = self.left - max(self._refit_reserve(), 0.15 * limit) - scoring
+        data = self.search.prepared.data
+        large = data.rows * data.shape.inputs > 100_000 * limit
+        usual = max(limit * (0.15 if large else 0.12), min(0.3 * limit, 1))
+        if not self.standings.outcomes:
+            window = max(window, 0.25 + _OVERHEAD)
+        elif window < usual / 2:
+            return []
+        workers = self.budget.workers
+        turns = min(-(-len(entries) // workers), max(int(window / (0.8 * usual + _OVERHEAD)), 1))
+        seconds = min(usual, window / turns - _OVERHEAD)
+        entries = entries[: turns * workers]
+        return [self._screening(entry, seconds, self.search.fold_rows) for entry in entries]
+
+    def further_folds(self) -> list[Trial]:
+        """As many whole folds as there is time for, each for every finalist."""
+        standings = self.standings
+        tried = {fold for each in standings.outcomes for fold in each.trial.folds}
+        folds = [fold for fold in range(len(self.search.splits)) if fold not in tried]
+        if not (folds and standings.screened):
+            return []
+        finalists = standings.finalists if standings.reached("score") else self._finalists()
+        window = self.left - self._refit_reserve()
+        for count in range(len(folds), 0, -1):
+            trials = [trial for each in finalists for trial in self._scorings(each, folds[:count])]
+            if self._span(trials) <= window:
+                return self._filling(trials, window)
+        return []
+
+    def refits(self) -> list[Trial]:
+        """More rows come before more copies, and both are cut until the round fits."""
+        if not self.chosen:
+            return []
+        share = 1.0
+        while True:
+            trials = self._refits(share)
+            if self._span(trials) <= self.left or share < 1e-3:
+                break
+            share *= 0.85
+        while len(trials) > 1 and self._span(trials) > self.left + 0.05 * self.budget.limit:
+            trials.pop()  # the lightest member
+        return self._filling(trials, self.left)
+
+    def last_resort(self) -> list[Trial]:
+        """With no model in sight, one on few rows is better than none, even a little late."""
+        preset = self.search.preset
+        if not self.search.races:
+            return []
+        learner = preset.learner if isinstance(preset, Tune) else LAST_RESORT
+        entry = Entry(f"{learner.algorithm} on few rows", learner)
+        if entry.name in self.standings.by_name:
+            return []
+        rows = min(_LAST_RESORT_ROWS, self.search.fold_rows)
+        return [self._screening(entry, max(self.left / 2, _LAST_RESORT_SECONDS), rows)]
+
+    def _screening(self, entry: Entry, seconds: float, rows: int) -> Trial:
+        return Trial(
+            kind="screen",
+            name=entry.name,
+            learner=entry.learner,
+            seconds=seconds,
+            rows=rows,
+            folds=self.search.screening,
+            tested=self.tested,
+        )
+
+    def _finalists(self) -> list[Standing]:
+        screened = self.standings.screened
+        order = self.standings.field(screened).losses().argsort(kind="stable")
+        count = 1 if isinstance(self.search.preset, Auto) else _FINALISTS
+        return list(dict.fromkeys([*self.chosen, *(screened[at] for at in order[:count])]))
+
+    def _scorings(self, standing: Standing, folds: list[int]) -> list[Trial]:
+        each = standing.latest.fit_seconds
+        size = max(int(_WORTH_A_TRIAL / max(each, 1e-3)), 1)
+        batches = [tuple(folds[at : at + size]) for at in range(0, len(folds), size)]
+        first, rows = standing.outcomes[0].trial, standing.latest.rows
+        common = {"kind": "score", "rows": rows}
+        return [
+            first.model_copy(update=common | {"folds": own, "seconds": _allowed(each * len(own))})
+            for own in batches
+        ]
+
+    def _refit_reserve(self) -> float:
+        return min(self._span(self._refits(1.0)), 0.45 * self.budget.limit)
+
+    def _refits(self, share: float) -> list[Trial]:
+        """The last round, if each trial may take `share` of what the slowest would like."""
+        rows, trials = self.search.prepared.data.rows, []
+        whole = {each: self.standings.seconds_for(each, rows) for each in self.chosen}
+        copies = {each: self._copies(each) for each in self.chosen}
+        most = share * max((whole[each] * copies[each] for each in whole), default=0)
+        for each, seconds in whole.items():
+            part = min(most / max(seconds, 1e-9), 1) ** (1 / growth(self.search, each.learner))
+            scored = each.latest.rows  # with fewer rows, its figures would flatter the stored model
+            own = rows if scored == self.search.fold_rows else max(int(rows * part), scored)
+            count = max(min(int(most / max(seconds, 1e-9) + 1e-6), copies[each]), 1)
+            needed = self.standings.seconds_for(each, own)
+            trials.append(
+                Trial(
+                    kind="refit",
+                    name=each.name,
+                    learner=each.learner,
+                    seconds=_allowed(needed) + needed * (count - 1),
+                    rows=own,
+                    copies=copies[each],
+                )
+            )
+        if trials and self.search.prepared.splits and not self.standings.reached("explain"):
+            trials.insert(1, self._explanation())
+        return trials
+
+    def _copies(self, standing: Standing) -> int:
+        """Averaging over seeds helps those learners whose fits vary most."""
+        inside = standing.learner.nested(self.search.prepared.data.shape.task)
+        varies = isinstance(self.search.preset, Auto) and any(each.unsteady for each in inside)
+        return _COPIES if varies else 1
+
+    def _explanation(self) -> Trial:
+        """Importance is measured on the heaviest members, on fewer rows if they are slow."""
+        members = dict(list(self.chosen.items())[:3])
+        learner = next(iter(members)).learner
+        if len(members) > 1:
+            scale = sum(self.chosen.values()) / sum(members.values())
+            weights = tuple(weight * scale for weight in members.values())
+            learner = Blend(learners=tuple(each.learner for each in members), weights=weights)
+        rows = min(each.latest.rows for each in members)
+        aim = self.budget.limit * (0.04 if self.search.races else 0.15)
+        needed = sum(self.standings.seconds_for(each, rows) for each in members)
+        folds = self.search.screening[: max(int(min(aim, 1) / max(needed, 1e-3)), 1)]
+        if needed > aim:
+            rows, needed = min(max(int(rows * aim / needed), 500), rows), aim
+        return Trial(
+            kind="explain",
+            name="importance",
+            learner=learner,
+            seconds=_allowed(needed * len(folds) + min(aim / 2, 2)),
+            rows=rows,
+            folds=folds,
+            tested=self.tested,
+        )
+
+    def _span(self, trials: list[Trial]) -> float:
+        """How long a round takes at worst, when the longest trials start first."""
+        ends = [0.0] * self.budget.workers
+        for seconds in sorted((trial.seconds for trial in trials), reverse=True):
+            heapq.heapreplace(ends, ends[0] + seconds + _OVERHEAD)
+        return max(ends)
+
+    def _filling(self, trials: list[Trial], window: float) -> list[Trial]:
+        """The longest first, with the window's spare time shared out in case the machine slows."""
+        scale = max(window / self._span(trials), 1)
+        trials = [each.model_copy(update={"seconds": each.seconds * scale}) for each in trials]
+        return sorted(trials, key=lambda trial: -trial.seconds)
+
+
+def _allowed(expected: float) -> float:
+    return _CAUTION * expected + 0.05

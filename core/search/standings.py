@@ -1,0 +1,95 @@
+"""Where each candidate stands, worked out afresh from the outcomes at every step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Array
+from core.learner import Learner
+from core.search.choice import Field
+from core.search.trials import TOO_SLOW, Outcome, Search, Summary, by_fold, growth
+
+
+@dataclass(eq=False)
+class Standing:
+    name: str
+    learner: Learner
+    outcomes: list[Outcome] = field(default_factory=list)
+    """The first is its screening."""
+
+    def finished(self, *kinds: str) -> list[Outcome]:
+        own = [each for each in self.outcomes if each.trial.kind in kinds]
+        return [each for each in own if each.summary and each.summary.rows]
+
+    def tried(self, kind: str) -> bool:
+        return any(each.trial.kind == kind for each in self.outcomes)
+
+    @property
+    def error(self) -> str | None:
+        """Being too slow for a further fold is no failure: that fold then counts for nobody."""
+        for each in self.outcomes:
+            if not each.summary:
+                return each.error or "It failed."
+            if not each.summary.rows and each.trial.kind != "score":
+                return TOO_SLOW
+        return None
+
+    @property
+    def folds(self) -> set[int]:
+        return {fold for each in self.finished("screen", "score") for fold in each.trial.folds}
+
+    @property
+    def latest(self) -> Summary:
+        summary = self.finished("screen", "score")[-1].summary
+        assert summary
+        return summary
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.summary.seconds for each in self.outcomes if each.summary)
+
+    @cached_property
+    def answers(self) -> dict[int, tuple[Array, ...]]:
+        own = self.finished("screen", "score")
+        return {fold: found for each in own for fold, found in by_fold(each).items()}
+
+
+class Standings:
+    def __init__(self, search: Search, outcomes: Sequence[Outcome]) -> None:
+        self.search, self.outcomes = search, outcomes
+        self.by_name: dict[str, Standing] = {}
+        for outcome in outcomes:
+            trial = outcome.trial
+            if trial.kind != "explain":
+                standing = self.by_name.setdefault(trial.name, Standing(trial.name, trial.learner))
+                standing.outcomes.append(outcome)
+        self.screened = [each for each in self.by_name.values() if not each.error]
+        self.finalists = [each for each in self.screened if each.tried("score")] or self.screened
+
+    def reached(self, kind: str) -> bool:
+        return any(each.trial.kind == kind for each in self.outcomes)
+
+    def field(self, standings: list[Standing], folds: Sequence[int] | None = None) -> Field:
+        """These candidates' answers on some folds: by default, all that they have in common."""
+        folds = sorted(set.intersection(*(s.folds for s in standings))) if folds is None else folds
+        rows = [standings[0].answers[fold][0] for fold in folds]
+        raw, calibrated = (
+            [np.concatenate([each.answers[fold][form] for fold in folds]) for each in standings]
+            for form in (1, 2)
+        )
+        return Field(self.search, list(folds), rows, raw, calibrated)
+
+    def chosen(self, standings: list[Standing]) -> dict[Standing, float]:
+        """Those that the stored model would be made of, with their weights, the heaviest first."""
+        weights = self.field(standings).choose()
+        order = np.argsort(-weights, kind="stable")
+        return {standings[at]: float(weights[at]) for at in order if weights[at]}
+
+    def seconds_for(self, standing: Standing, rows: int) -> float:
+        """What a fit on so many rows is expected to take."""
+        known = standing.latest
+        return float(
+            known.fit_seconds * (rows / known.rows) ** growth(self.search, standing.learner)
+        )

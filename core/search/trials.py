@@ -1,0 +1,242 @@
+"""A search's unit of work, which any process can do from the table and the trial alone."""
+
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from core.arrays import Array, Ints
+from core.assess.calibration import calibrate
+from core.assess.metrics import Sample
+from core.assess.scores import sample_of
+from core.assess.validation import Fold, fit_fold
+from core.data.data import Links
+from core.data.splits import Split, folds, holdout
+from core.errors import InvalidInput, Notice, OutOfTime
+from core.explain.importance import permutation_importance
+from core.explain.shapes import Importance
+from core.learner import Learner
+from core.learners import AnyLearner
+from core.run import Run
+from core.saved import Saved
+from core.search.presets import Compare, Preset
+from core.training import Prepared
+
+TOO_SLOW = "It did not finish within its share of the time limit."
+
+_ENOUGH_TO_SCREEN = 2500  # held-out rows
+_CELLS_A_SECOND = 1_000_000
+_FEWEST_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: float
+    spent: float
+    workers: int
+    """How many trials can run at once."""
+
+
+class Trial(BaseModel, frozen=True):
+    """`screen` and `score` fit folds; `refit` fits the stored model; `explain` finds importance."""
+
+    kind: Literal["screen", "score", "refit", "explain"]
+    name: str
+    learner: AnyLearner
+    seconds: float
+    rows: int
+    """The most rows that a fit learns from."""
+    folds: tuple[int, ...] = ()
+    tested: int = 0
+    """The most rows of a fold that are answered."""
+    copies: int = 1
+    """Of a refit: how many models are wanted, if there is time, each with another seed."""
+
+
+class Summary(BaseModel, frozen=True):
+    seconds: float
+    fit_seconds: float = 0.0
+    """Of one fit, with its answers."""
+    rows: int = 0
+    """As `Trial.rows`, but what was reached. Zero if time ran out."""
+    warnings: list[Notice] = []
+    importance: list[Importance] = []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    trial: Trial
+    summary: Summary | None = None
+    error: str | None = None
+    load: Callable[[], Saved] | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    preset: Preset
+    prepared: Prepared
+    seed: int
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """The job's. A search needs held-out rows even when no figures are asked for."""
+        data = self.prepared.data
+        return self.prepared.splits or folds(data, min(data.rows, 5), self.rng("folds"))
+
+    @cached_property
+    def fold_rows(self) -> int:
+        return max(len(split.train) for split in self.splits)
+
+    @property
+    def races(self) -> bool:
+        """Whether candidates may be dropped after some folds, or be given fewer rows."""
+        return not isinstance(self.preset, Compare)
+
+    @cached_property
+    def screening(self) -> tuple[int, ...]:
+        """The folds on which every candidate is scored."""
+        held = np.cumsum([len(split.test) for split in self.splits])
+        enough = int(held.searchsorted(_ENOUGH_TO_SCREEN)) + 1 if self.races else len(held)
+        return tuple(range(min(enough, len(held))))
+
+    def stream(self, *names: object) -> tuple[int, ...]:
+        """A seed that depends on what is done, and not on when or where."""
+        return (self.seed, *(zlib.crc32(str(name).encode()) for name in names))
+
+    def rng(self, *names: object) -> np.random.Generator:
+        return Run(seed=self.stream(*names)).rng()
+
+    def thinned(self, rows: Ints, most: int) -> Ints:
+        """At most so many of these rows, in the classes' proportions; the same for everyone."""
+        if len(rows) <= most:
+            return rows
+        targets = replace(self.prepared.data, columns=(), links=None).subset(rows)
+        return rows[holdout(targets, most / len(rows), self.rng("thinning")).test]
+
+    def sample(self, rows: Ints) -> Sample:
+        """Held-out rows in independent parts. A row that is there twice stays in one part."""
+        data = self.prepared.data
+        links = data.links.subset(rows) if data.links else None
+        if links is None or np.ptp(links.keys) == 0:
+            links = Links(rows.astype(np.float64), in_time=False)
+        return sample_of(data.y[rows], data.weights[rows], self.rng("parts"), links)
+
+
+def growth(search: Search, learner: Learner) -> float:
+    """The power of the rows by which a fit's time is taken to grow."""
+    return max(each.growth for each in learner.nested(search.prepared.data.shape.task))
+
+
+def run_trial(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
+    """Running out of the trial's own seconds is no error: its summary then has no rows."""
+    started = time.monotonic()
+    own = replace(run, deadline=min(run.deadline, started + trial.seconds), warnings=[], _share=0)
+    work = {"screen": _screen, "score": _score, "refit": _refit, "explain": _explain}[trial.kind]
+    try:
+        found, saved = work(search, trial, own)
+    except OutOfTime:
+        found, saved = Summary(seconds=0), Saved()
+    seconds = time.monotonic() - started
+    return found.model_copy(update={"seconds": seconds, "warnings": own.warnings}), saved
+
+
+def _screen(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
+    """Start on few enough rows to be quick, and go on to as many as there is time for."""
+    if not search.races:
+        return _score(search, trial, run)
+    shape, power = search.prepared.data.shape, growth(search, trial.learner)
+    each = trial.seconds / len(trial.folds)
+    rows = _CELLS_A_SECOND * each / (shape.inputs + 5) / max(shape.outputs - 1, 1) ** 0.5
+    rows = min(rows, 8000 * each**0.5) if power >= 2 else rows / 3
+    rows = trial.rows if rows > 0.7 * trial.rows else min(max(rows, _FEWEST_ROWS), trial.rows)
+    summary, saved = _score(search, trial.model_copy(update={"rows": int(rows)}), run)
+    while summary.rows < trial.rows:
+        room = (run.deadline - time.monotonic()) / (1.2 * summary.fit_seconds * len(trial.folds))
+        rows = min(summary.rows * min(max(room, 0) ** (1 / power), 16), trial.rows)
+        if rows < min(1.5 * summary.rows, trial.rows):
+            break
+        try:
+            summary, saved = _score(search, trial.model_copy(update={"rows": int(rows)}), run)
+        except OutOfTime:
+            break
+    return summary, saved
+
+
+def _score(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
+    started, prepared = time.monotonic(), search.prepared
+    held = _fit_folds(search, trial, run)
+    seconds = (time.monotonic() - started) / len(held)
+    outputs = np.concatenate([fold.outputs for fold in held])
+    if not np.isfinite(outputs).all():
+        raise InvalidInput("diverged", "Some of its answers were not finite numbers.")
+    rows = np.concatenate([fold.rows for fold in held])
+    sizes = np.array([len(fold.rows) for fold in held])
+    arrays: dict[str, Array] = {"rows": rows, "sizes": sizes, "outputs": outputs}
+    if prepared.data.shape.classes and prepared.goal.calibrate:
+        calibrator, calibrated, _ = calibrate(search.sample(rows), outputs, Run())
+        arrays |= {"calibrated": calibrated} if calibrator else {}
+    return Summary(seconds=0, fit_seconds=seconds, rows=trial.rows), Saved(arrays)
+
+
+def _fit_folds(search: Search, trial: Trial, run: Run) -> list[Fold]:
+    def fit(fold: int) -> Fold:
+        train, test = search.splits[fold]
+        split = Split(search.thinned(train, trial.rows), search.thinned(test, trial.tested))
+        part = replace(run, seed=search.stream(trial.name, fold))
+        return fit_fold(trial.learner, search.prepared.data, split, part)
+
+    if len(trial.folds) == 1 or run.threads > 1:
+        return run.map(fit, trial.folds)
+    started, held = time.monotonic(), []
+    for fold in trial.folds:
+        held.append(fit(fold))
+        needed = (time.monotonic() - started) * len(trial.folds) / len(held)
+        if started + needed / 1.5 > run.deadline:  # hopeless, so leave the time to others
+            raise OutOfTime("time_limit", TOO_SLOW)
+    return held
+
+
+def _refit(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
+    started, data = time.monotonic(), search.prepared.data
+    if trial.rows < data.rows:
+        data = data.subset(search.thinned(np.arange(data.rows), trial.rows))
+    parts: list[Saved] = []
+    learners, seconds = [], 0.0
+    for copy in range(trial.copies):
+        if parts and time.monotonic() + seconds > run.deadline:
+            break
+        try:
+            model = trial.learner.fit(
+                data, replace(run, seed=search.stream(trial.name, "all", copy))
+            )
+        except OutOfTime:
+            if not parts:
+                raise
+            break
+        parts.append(model.save())
+        learners.append(trial.learner.resolved(model).model_dump(mode="json"))
+        seconds = (time.monotonic() - started) / len(parts)
+    summary = Summary(seconds=0, fit_seconds=seconds, rows=data.rows)
+    return summary, Saved(values={"learners": learners}, parts=parts)
+
+
+def _explain(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
+    prepared, held = search.prepared, _fit_folds(search, trial, run)
+    run = replace(run, seed=search.stream("importance"))
+    seconds = min(trial.seconds / 4, 2.0)
+    importance = permutation_importance(prepared.schema, prepared.data, held, run, seconds)
+    return Summary(seconds=0, rows=trial.rows, importance=importance), Saved()
+
+
+def by_fold(outcome: Outcome) -> dict[int, tuple[Array, ...]]:
+    """What a trial saved of each fold: the rows, their outputs, and those calibrated."""
+    assert outcome.load
+    arrays = outcome.load().arrays
+    calibrated, cuts = arrays.get("calibrated", arrays["outputs"]), arrays["sizes"].cumsum()[:-1]
+    parts = (np.split(each, cuts) for each in (arrays["rows"], arrays["outputs"], calibrated))
+    return dict(zip(outcome.trial.folds, zip(*parts, strict=True), strict=True))
