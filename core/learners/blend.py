@@ -19,6 +19,8 @@ from core.learner import Learner, Model
 from core.learners.ensemble.committee import Committee
 from core.learners.ensemble.nesting import Ensemble
 from core.learners.ensemble.vote import MAX_LEARNERS, Vote
+from core.learners.mlp import Mlp
+from core.learners.svm import Svm
 from core.run import Run
 from core.saved import Saved
 from core.space import Space
@@ -71,7 +73,7 @@ class Blend(Ensemble, frozen=True, title="blend"):
 
     algorithm: Literal["blend"] = "blend"
     learners: "tuple[AnyLearner, ...] | None" = Field(
-        default=None, min_length=1, max_length=MAX_LEARNERS, description="As for `vote`."
+        default=None, min_length=1, max_length=MAX_LEARNERS, description="By default, mlp and svm."
     )
     weights: tuple[Annotated[float, Field(ge=0, le=1000)], ...] | None = Field(
         default=None,
@@ -87,7 +89,7 @@ class Blend(Ensemble, frozen=True, title="blend"):
         return self
 
     def learners_for(self, task: Task) -> list[Learner]:
-        return Vote.model_construct(learners=self.learners).learners_for(task)
+        return list(self.learners or [Mlp(), Svm()])
 
     def fit(self, data: Data, run: Run) -> Blended:
         return Blended(self._as_vote().fit(data, run))
@@ -108,6 +110,6 @@ class Blend(Ensemble, frozen=True, title="blend"):
 
     def _as_vote(self) -> Vote:
         """What fits the same members. Only the joining of their answers differs."""
-        count = len(self.learners_for(self.tasks[0]))
-        equal = (1 / count,) * count
-        return Vote(learners=self.learners, weights=equal if self.weights is None else self.weights)
+        learners = tuple(self.learners_for(self.tasks[0]))
+        equal = (1 / len(learners),) * len(learners)
+        return Vote(learners=learners, weights=equal if self.weights is None else self.weights)
