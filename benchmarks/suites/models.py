@@ -31,7 +31,9 @@ def run(options: Namespace) -> None:
         for rows in BATCHES:
             batch(server, model, rows)
         round_trip(server, model)
-        long_list(server, model, Database(f"sqlite:///{new.environment['FITYARD_HOME']}/fityard.db"))
+        long_list(
+            server, model, Database(f"sqlite:///{new.environment['FITYARD_HOME']}/fityard.db")
+        )
 
 
 def batch(server: Server, model: str, rows: int) -> None:

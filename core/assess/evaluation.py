@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from core.arrays import Floats, Ints
 from core.assess.cautions import no_skill
@@ -19,6 +19,7 @@ from core.data.schema import Feature, Label, label_text, plain_number
 from core.data.spelling import Spelling
 from core.data.table import Roles, group_links, time_links, usable_rows
 from core.errors import InvalidInput, Notice
+from core.options import Options
 from core.run import Run
 
 _LEVEL = 0.05
@@ -27,11 +28,19 @@ _FEWEST_PARTS = 6
 _MOST_SHOWN = 5
 
 
-class Independence(BaseModel):
+class Independence(Options, frozen=True):
     """What the intervals take to be independent: rows, groups, or blocks of time."""
 
-    by: Literal["rows", "group", "time"] = "rows"
-    column: str | None = None
+    by: Literal["rows", "group", "time"] = Field(
+        default="rows", description="Rows of one group, or close in time, tend to err alike."
+    )
+    column: str | None = Field(default=None, description="The groups, or the dates or numbers.")
+
+    @model_validator(mode="after")
+    def _require_column(self) -> Self:
+        if (self.by == "rows") != (self.column is None):
+            raise ValueError('column goes with "by": "group" or "time", and only with those')
+        return self
 
 
 class Exam(BaseModel):
@@ -84,6 +93,7 @@ class Evaluation(Exam):
     models: Sequence[Evaluated] = Field(description="Best first.")
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a figure that overflows is null
 def evaluate(
     table: pa.Table, exam: Exam, entries: Mapping[str, Entry], run: Run
 ) -> tuple[Evaluation, list[Notice]]:
@@ -116,7 +126,21 @@ def evaluate(
         baseline=baseline,
         models=marked,
     )
+    if sample.groups < _FEWEST_PARTS:
+        return evaluation, [*warnings, _too_few(sample.groups, exam.intervals)]
     return evaluation, warnings + no_skill(best.metrics, baseline)
+
+
+def _too_few(parts: int, intervals: Independence) -> Notice:
+    unit = {"rows": "rows", "group": "groups", "time": "periods"}[intervals.by]
+    message = (
+        f"Telling skill from chance takes {_FEWEST_PARTS} {unit}, and the dataset has {parts}."
+    )
+    if intervals.column is not None:
+        message += (
+            f' For figures that speak only of its own {unit}, send "intervals": {{"by": "rows"}}.'
+        )
+    return Notice(code="too_few_parts", column=intervals.column, message=message)
 
 
 def _truth(

@@ -1,11 +1,10 @@
 """The `evaluate` job."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from pydantic import BaseModel, Field
 
-from core.assess.evaluation import Evaluated, Evaluation, Exam
+from core.assess.evaluation import Evaluated, Evaluation, Exam, Independence
 from core.assess.goal import find_class
 from core.assess.metrics import Metric
 from core.data.schema import Label
@@ -21,10 +20,8 @@ from service.store.aliases import resolve
 from service.store.database import Database, patiently
 from service.store.tables import DatasetRow
 
-_EXAMPLE: dict[str, Any] = {"models": ["mdl_...", "churn"], "dataset": "ds_..."}
 
-
-class EvaluateRequest(JobRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}):
+class EvaluateRequest(JobRequest, frozen=True):
     """Score stored models on rows that they have not seen, and say whether one is clearly best."""
 
     models: list[str] = Field(
@@ -39,6 +36,9 @@ class EvaluateRequest(JobRequest, frozen=True, json_schema_extra={"examples": [_
     )
     positive_class: Label | None = Field(
         default=None, description="Of two classes. By default the first model's."
+    )
+    intervals: Independence | None = Field(
+        default=None, description="By default by group or by time, if a model was validated so."
     )
     seed: int = Field(default=0, ge=0, lt=2**63, description="One seed gives the same intervals.")
 
@@ -80,12 +80,27 @@ def _prepare(request: EvaluateRequest, db: Database) -> EvaluatePlan:
         asked = request.weight
         weight = None if asked is None else plan_weight(columns.named("weight", asked))
         models = [model.model_copy(update={"weight": weight}) for model in models]
-    exam, warnings = plan_exam(models, columns, request.metric)
+    exam, warnings = plan_exam(
+        models, columns, request.metric, _intervals(request.intervals, columns)
+    )
     if request.positive_class is not None:
         classes = () if exam.positive_class is None else tuple(models[0].classes or ())
         exam.positive_class = classes[find_class(classes, request.positive_class)]
     seen = [_trained_on(model.id) for model in models if model.learned_from(dataset)]
     return EvaluatePlan(models=entrants, exam=exam, seed=request.seed, warnings=seen + warnings)
+
+
+def _intervals(asked: Independence | None, columns: Columns) -> Independence | None:
+    if asked is None or asked.column is None:
+        return asked
+    column = columns.named("intervals.column", asked.column)
+    if asked.by == "time" and column.type not in ("date", "number"):
+        raise InvalidInput(
+            "invalid_request",
+            f"intervals.column: {column.name!r} is a {column.type} column, and time needs dates "
+            "or numbers.",
+        )
+    return Independence(by=asked.by, column=column.name)
 
 
 def _trained_on(model: str) -> Notice:

@@ -68,7 +68,10 @@ def require_rivals(model: Model, target: str, task: Task) -> None:
 
 
 def plan_exam(
-    models: Sequence[Model], columns: Columns, metric: Metric | None
+    models: Sequence[Model],
+    columns: Columns,
+    metric: Metric | None,
+    intervals: Independence | None = None,
 ) -> tuple[Exam, list[Notice]]:
     """Score as the models were assessed; where they differ, as the first that has a say."""
     first, warnings = models[0], []
@@ -93,7 +96,7 @@ def plan_exam(
         weight=plan_weight(columns[weight]) if weight is not None else None,
         positive_class=first.positive_class if two_classes else None,
         metric=metric or able[0],
-        intervals=_independence(models, columns, warnings),
+        intervals=intervals or _independence(models, columns, warnings),
     )
     return exam, warnings
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 
 import pyarrow as pa
 from pydantic import BaseModel, Field
@@ -28,13 +28,10 @@ from service.tables.options import enforce
 from service.tables.profile import profile
 from service.tables.stored import read_columns, write_batches
 
-_EXAMPLE: dict[str, Any] = {"model": "mdl_...", "dataset": "ds_...", "keep": ["id"]}
 _TYPES: dict[pa.DataType, ColumnType] = {pa.float64(): "number", pa.bool_(): "boolean"}
 
 
-class PredictJobRequest(
-    Asking, JobRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}
-):
+class PredictJobRequest(Asking, JobRequest, frozen=True):
     """Answer every row of a dataset. The answers are a new dataset, in the same order."""
 
     model: str = Field(description="An id, or an alias as it points at submission.")

@@ -104,5 +104,6 @@ def test_equal_models_seldom_have_a_winner_once_the_intervals_follow_the_groups(
 
 def test_a_few_rows_name_no_winner():
     entries = {"far": numbers([2, 3, 4]), "exact": numbers([1, 2, 3])}
-    found, _ = evaluate(table_of(y=[1, 2, 3]), exam("regression"), entries, Run())
+    found, (warning,) = evaluate(table_of(y=[1, 2, 3]), exam("regression"), entries, Run())
+    assert "takes 6 rows, and the dataset has 3" in warning.message
     assert (found.best, found.verdict) == ("exact", "no_clear_winner")

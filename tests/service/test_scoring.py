@@ -78,6 +78,8 @@ def test_models_are_scored_as_they_are_served(server, tables, name):
         "result"
     ]
     assert (plain["weight"], plain["positive_class"], plain["verdict"]) == (None, "no", "only_one")
+    few = evaluate(server, new, name, intervals={"by": "group", "column": "w"}).json()
+    assert "6 groups, and the dataset has 3" in few["warnings"][0]["message"]
     bare = server.upload(table(1, header="a,b,store,v,y"))
     assert codes(evaluate(server, bare, name).json()) == ["unweighted", "independent_rows"]
     assert codes(evaluate(server, server.upload(table(0)), name).json()) == ["trained_on_dataset"]
@@ -91,6 +93,8 @@ def test_an_evaluation_that_cannot_succeed_is_refused(server, tables):
     refused(evaluate(server, new, model, model), 422, "invalid_request", "same model")
     refused(evaluate(server, new, model, metric="rmse"), 422, "invalid_metric", "log_loss")
     refused(evaluate(server, new, model, weight="a"), 422, "invalid_weight")
+    for wrong in ({"by": "time"}, {"by": "time", "column": "shop"}):
+        refused(evaluate(server, new, model, intervals=wrong), 422, "invalid_request", "column")
     for file, asked, code, word in [
         (table(1, header="a,b,shop,w,z"), model, "unknown_column", "target"),
         (table(1, header="a,bb,shop,w,y"), model, "unknown_column", "'bb'"),
