@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
-from core.assess.metrics import Sample, log_losses
+from core.assess.metrics import LEAST_PROBABILITY, Sample, log_losses
 from core.compiled import kernel
 from core.run import Run
 
@@ -53,23 +53,28 @@ def calibrate(
     parts = sample.group % _PARTS
     fitter = _Fitter.of(sample, outputs, run.rng())
     whole, gain = fitter.fit(np.ones(_PARTS, np.bool_))
-    after = None
-    if gain > _WORTHWHILE * before and sample.groups > 1:
-        crossed = np.empty_like(outputs)
-        for part in np.unique(parts):
+    # A probability of 0 will fail on some new row, if on none of these: count half a failure.
+    risk = -math.log(LEAST_PROBABILITY) / 2 / sample.rows if outputs.min() <= 0 else 0.0
+    bar, after = (1 - _WORTHWHILE) * before + risk, None
+    if before - gain < bar and sample.groups > 1:
+        crossed = np.empty(outputs.shape)
+
+        def cross(part: int) -> None:
             own = np.flatnonzero(parts == part)
             crossed[own] = fitter.fit(np.arange(_PARTS) != part)[0](outputs[own])
             run.report(0)
+
+        run.map(cross, range(min(_PARTS, sample.groups)))
         after = float(np.average(log_losses(sample.y, crossed), weights=sample.weights))
-        if after < (1 - _WORTHWHILE) * before:
-            reason = f"It lowered the log loss on held-out rows from {before:.3g} to {after:.3g}."
-            found = Calibration(
-                applied=True, reason=reason, log_loss_before=before, log_loss_after=after
-            )
-            return whole, crossed, found
-    reason = "It did not lower the log loss on held-out rows, so the learner's own answers stand."
-    found = Calibration(applied=False, reason=reason, log_loss_before=before, log_loss_after=after)
-    return None, outputs, found
+    if after is None or after >= bar:
+        reason = "It did not lower the log loss on held-out rows."
+    elif after < before:
+        reason = f"It lowered the log loss on held-out rows from {before:.3g} to {after:.3g}."
+    else:
+        reason = "The learner gave probabilities of 0, which no number of held-out rows can support."
+    applied = after is not None and after < bar
+    found = Calibration(applied=applied, reason=reason, log_loss_before=before, log_loss_after=after)
+    return (whole, crossed, found) if applied else (None, outputs, found)
 
 
 @dataclass(frozen=True)

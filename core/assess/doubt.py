@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from core.arrays import Array, Bools, Floats, Ints
 from core.assess.calibration import LEAST_POWER, MOST_POWER, Calibrator
 from core.assess.conformal import Surprises, label_scores
+from core.assess.metrics import Guesses
 from core.assess.rule import Rule
 from core.assess.spread import Curve, Spread
 from core.data.schema import Schema, label_text
@@ -53,6 +54,10 @@ class Doubt:
     def labels(self, probabilities: Floats, threshold: float | None = None) -> Ints:
         rule = self.rule_for(threshold)
         return rule.labels(probabilities, self.positive) if rule else probabilities.argmax(axis=1)
+
+    def guesses(self, outputs: Floats, ranked: Floats | None = None) -> Guesses:
+        """The outputs and their labels, to be scored."""
+        return Guesses(outputs, self.labels(outputs) if self.rule else None, ranked)
 
     def require_level(self, level: float) -> float:
         """Refuse an interval that this model cannot give."""

@@ -1,27 +1,28 @@
 """All that is learned about a model from held-out answers: its doubt, and its figures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Ints
 from core.assess.calibration import calibrate
 from core.assess.conformal import Surprises, label_scores
 from core.assess.doubt import Doubt
 from core.assess.figures import Figures, charts
 from core.assess.metrics import Guesses, Replicates, replicates
-from core.assess.pooling import Pool, overfit, plus_632, slack
-from core.assess.scores import intervals, sample_of, scores
-from core.assess.spread import fit_spread, rows_to_fit
+from core.assess.pooling import Pool, plus_632, some_rows
+from core.assess.scores import claimed_share, intervals, sample_of, scores
+from core.assess.slack import measure_slack
+from core.assess.spread import fit_spread, rows_needed
 from core.assess.validation import Held
 from core.data.data import Data
 from core.learner import Model, outputs_of
 from core.run import Run
 
-_PROBE, _APPARENT, _BY_CHANCE = 500, 20_000, 5000
-"""The most rows that measure overfitting, and that give a bootstrap's two other scores."""
+_APPARENT, _BY_CHANCE = 20_000, 5000
+"""The most rows that give a bootstrap's two other scores."""
 
 
 def judge(
@@ -44,53 +45,44 @@ def judge(
         doubt = replace(doubt, calibrator=calibrator)
     run.report(0.3)
 
-    probe = _some(len(pool.rows), _PROBE, rng)
-    seen = doubt.schema.clip(outputs_of(model, data.dense(pool.rows[probe])))
-    excess = overfit(sample.y[probe], sample.weights[probe], seen, raw[probe])
     # Calibration keeps two classes' ranking, which its several fits would only blur.
-    guesses = _guesses(doubt, outputs, None if positive is None else raw)
+    guesses = doubt.guesses(outputs, None if positive is None else raw)
 
-    def metrics() -> dict[str, Any]:
-        found = replicates(sample, guesses, positive)
-        if resampled:
-            found = plus_632(found, *_apparent(doubt, data, model, run.rng()))
-        return {"metrics": intervals(sample, found, slack(excess, unseen))}
-
-    def others() -> dict[str, Any]:
-        nothing = Guesses(pool.baseline)
-        return {
-            "baseline": scores(sample, nothing, positive),
-            **dict(charts(sample, guesses, positive)),
-        }
-
-    def conformal() -> dict[str, Any]:
-        return {"doubt": _with_surprises(doubt, data, pool, run.rng())}
-
-    found: dict[str, Any] = {"held_out_rows": pool.distinct, "calibration": calibration}
-    for part in run.map(lambda work: work(), [metrics, others, conformal]):
-        found |= part
+    steps: list[Callable[[], Any]] = [
+        lambda: measure_slack(doubt, data, model, held, pool, unseen, run.rng()),
+        lambda: replicates(sample, guesses, positive),
+        lambda: scores(sample, Guesses(pool.baseline), positive),
+        lambda: charts(sample, guesses, positive),
+        lambda: _with_surprises(doubt, data, pool, run.rng()),
+    ]
+    slack, found, baseline, drawn, doubt = run.map(lambda step: step(), steps)
+    claimed = claimed_share(sample, guesses, positive)
+    metrics = intervals(sample, found, slack, claimed)
+    if resampled:  # .632+ flatters a model that memorises, so the plain estimate stays in reach
+        found = plus_632(found, *_apparent(doubt, data, model, run.rng()))
+        blended = intervals(sample, found, slack, claimed)
+        metrics = {name: score.spanning(metrics[name]) for name, score in blended.items()}
     run.report(1)
-    return found.pop("doubt"), Figures(**found, rule=doubt.rule)
-
-
-def _guesses(doubt: Doubt, outputs: Floats, ranked: Floats | None = None) -> Guesses:
-    return Guesses(outputs, doubt.labels(outputs) if doubt.rule else None, ranked)
-
-
-def _some(rows: int, most: int, rng: np.random.Generator) -> Ints:
-    return rng.choice(rows, min(most, rows), replace=False)
+    return doubt, Figures(
+        held_out_rows=pool.distinct,
+        metrics=metrics,
+        baseline=baseline,
+        calibration=calibration,
+        rule=doubt.rule,
+        **dict(drawn),
+    )
 
 
 def _apparent(
     doubt: Doubt, data: Data, model: Model, rng: np.random.Generator
 ) -> tuple[Replicates, Replicates]:
     """The stored model's scores on its own rows, and with its answers dealt to other rows."""
-    rows = _some(data.rows, _APPARENT, rng)
+    rows = some_rows(data.rows, _APPARENT, rng)
     outputs = doubt.calibrated(outputs_of(model, data.dense(rows)))
 
     def scored(truths: Ints, answered: Ints) -> Replicates:
         sample = sample_of(data.y[rows[truths]], data.weights[rows[truths]], rng)
-        return replicates(sample, _guesses(doubt, outputs[answered]), doubt.positive)
+        return replicates(sample, doubt.guesses(outputs[answered]), doubt.positive)
 
     own = np.arange(len(rows))
     again = np.tile(own, -(-_BY_CHANCE // len(rows)))
@@ -104,7 +96,7 @@ def _with_surprises(doubt: Doubt, data: Data, pool: Pool, rng: np.random.Generat
         return replace(doubt, surprises=Surprises.of(sample, surprises))
     predicted = outputs[:, 0]
     errors = np.abs(sample.y - predicted)
-    some = rows_to_fit(len(errors), data.shape.inputs, rng)
+    some = some_rows(len(errors), rows_needed(data.shape.inputs), rng)
     inputs, worth = data.dense(pool.rows[some]), min(sample.worth(errors), len(some))
     spread = fit_spread(inputs, data.shape.categories, predicted[some], errors[some], worth)
     used = {c.source: data.columns[c.source][pool.rows] for c in spread.curves if c.source >= 0}

@@ -33,7 +33,7 @@ Replicates = dict[str, Floats]
 LOSSES = ("log_loss", "brier", "rmse", "mae")
 """Lower is better for these, and higher for the rest."""
 
-_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 """Log loss takes a probability of zero as this, as scikit-learn does."""
 
 
@@ -171,7 +171,7 @@ def _probability_metrics(sample: Sample, guesses: Guesses, positive: int | None)
 
 def log_losses(y: Floats, outputs: Floats) -> Floats:
     truth = outputs[np.arange(len(y)), y.astype(np.int64)]
-    return -np.log(np.maximum(truth, _LEAST_PROBABILITY))
+    return -np.log(np.maximum(truth, LEAST_PROBABILITY))
 
 
 def squared_errors(y: Floats, outputs: Floats) -> Floats:

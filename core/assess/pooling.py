@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.assess.metrics import Replicates, Sample, squared_errors
-from core.assess.scores import Slack, sample_of
+from core.assess.metrics import Replicates, Sample
+from core.assess.scores import sample_of
 from core.assess.validation import Held
 from core.data.data import Data
 
@@ -41,15 +41,8 @@ class Pool:
         )
 
 
-def overfit(y: Floats, weights: Floats, seen: Floats, unseen: Floats) -> float:
-    """The share of the squared error on some rows that goes when the model has seen them."""
-    inside, outside = (float(weights @ squared_errors(y, outputs)) for outputs in (seen, unseen))
-    return max(1 - inside / outside, 0.0) if outside > 0 else 0.0
-
-
-def slack(overfit: float, unseen: float) -> Slack:
-    """`unseen` is the share of the rows that a fold's model lacked."""
-    return Slack(1 + overfit, 0.3 * overfit * unseen)
+def some_rows(rows: int, most: int, rng: np.random.Generator) -> Ints:
+    return np.sort(rng.choice(rows, most, replace=False)) if rows > most else np.arange(rows)
 
 
 def plus_632(left_out: Replicates, seen: Replicates, by_chance: Replicates) -> Replicates:

@@ -1,6 +1,7 @@
 """Metrics with their 95% intervals, by a jackknife that leaves out part of the rows at a time."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,12 @@ class Score(BaseModel, frozen=True):
     low: float | None = None
     high: float | None = None
 
+    def spanning(self, other: "Score") -> "Score":
+        """This value, with an interval that takes in the other's too."""
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return self
+        return Score(value=self.value, low=min(self.low, other.low), high=max(self.high, other.high))
+
 
 class Difference(Score, frozen=True):
     """One model's metric less another's, on the same rows."""
@@ -35,6 +42,8 @@ class Slack(NamedTuple):
     """What the jackknife's variance is multiplied by."""
     gain: float = 0.0
     """The share of its loss that the stored model may have shed by learning from more rows."""
+    drifts: Mapping[str, float] = {}
+    """By metric: a further margin, for the stored model's being another model."""
 
 
 EXACT = Slack()
@@ -60,22 +69,30 @@ def sample_of(
     return Sample(y, weights, part, int(part.max()) + 1, rows, units)
 
 
-def scores(
-    sample: Sample, guesses: Guesses, positive: int | None, slack: Slack = EXACT
+def scores(sample: Sample, guesses: Guesses, positive: int | None) -> dict[str, Score]:
+    """For the very model that made the guesses."""
+    found = replicates(sample, guesses, positive)
+    return intervals(sample, found, claimed=claimed_share(sample, guesses, positive))
+
+
+def claimed_share(sample: Sample, guesses: Guesses, positive: int | None) -> float:
+    """The share of rows that precision is about."""
+    if positive is None:
+        return 1.0
+    return float(np.average(guesses.labels == positive, weights=sample.weights))
+
+
+def intervals(
+    sample: Sample, found: Replicates, slack: Slack = EXACT, claimed: float = 1.0
 ) -> dict[str, Score]:
-    return intervals(sample, replicates(sample, guesses, positive), slack)
-
-
-def intervals(sample: Sample, found: Replicates, slack: Slack = EXACT) -> dict[str, Score]:
-    rarest = sample.units
+    rarest = 1.0
     if any(name not in (*LOSSES, "r2") for name in found):
         counts = np.bincount(sample.y.astype(np.int64), sample.weights)
-        rarest *= counts[counts > 0].min() / counts.sum()
+        rarest = counts[counts > 0].min() / counts.sum()
+    shares = {"accuracy": 1.0, "precision": min(claimed, rarest)}
     reach = _reach(sample) * math.sqrt(slack.variance)
     return {
-        name: _score(
-            name, values, reach, slack.gain, sample.units if name == "accuracy" else rarest
-        )
+        name: _score(name, values, reach, slack, sample.units * shares.get(name, rarest))
         for name, values in found.items()
     }
 
@@ -90,7 +107,7 @@ def differences(
 
 def difference(sample: Sample, gaps: Floats) -> Difference:
     """From the differences between two models' replicates of one metric."""
-    value, error = _estimate(gaps)
+    value, error = estimate(gaps)
     if value is None or error is None:
         return Difference(value=value)
     return t_test(value, error, sample.groups - 1)
@@ -106,7 +123,7 @@ def _reach(sample: Sample) -> float:
     return float(stdtrit(max(sample.groups - 1, 1), 0.975))
 
 
-def _estimate(values: Floats) -> tuple[float | None, float | None]:
+def estimate(values: Floats) -> tuple[float | None, float | None]:
     """A metric and its standard error, as far as they are defined."""
     value, rest = float(values[0]), values[1:]
     if not math.isfinite(value):
@@ -116,26 +133,39 @@ def _estimate(values: Floats) -> tuple[float | None, float | None]:
     return value, float(rest.std()) * math.sqrt(len(rest) - 1)
 
 
-def _score(name: str, values: Floats, reach: float, gain: float, rows: float) -> Score:
-    value, error = _estimate(values)
+def _score(name: str, values: Floats, reach: float, slack: Slack, rows: float) -> Score:
+    value, error = estimate(values)
     if value is None or error is None:
         return Score(value=value)
     if name in LOSSES:
-        low, high = _loss_interval(value, reach * error)
-        kept = (1 - gain) ** (0.5 if name in ("rmse", "mae") else 1)
-        return Score(value=value, low=low * kept, high=high)
-    if name == "r2":
-        high, low = (1 - bound for bound in _loss_interval(1 - value, reach * error))
+        low, high = _loss_interval(values, error, reach)
+        low *= (1 - slack.gain) ** (0.5 if name in ("rmse", "mae") else 1)
     else:
-        value = min(max(value, 0.0), 1.0)
-        low, high = _share_interval(value, error, reach, rows)
-    return Score(value=value, low=low, high=high + gain * (1 - high))
+        if name == "r2":
+            high, low = (1 - bound for bound in _loss_interval(1 - values, error, reach))
+        else:
+            value = min(max(value, 0.0), 1.0)
+            low, high = _share_interval(value, error, reach, rows)
+        high += slack.gain * (1 - high)
+    drift = slack.drifts.get(name, 0)
+    low, high = value - math.hypot(value - low, drift), value + math.hypot(high - value, drift)
+    return Score(
+        value=value, low=low if name == "r2" else max(low, 0), high=high if name in LOSSES else min(high, 1)
+    )
 
 
-def _loss_interval(value: float, half_width: float) -> tuple[float, float]:
-    """Even on the log scale, since a loss is positive and skewed."""
-    factor = math.exp(min(half_width / value, 20)) if value > 0 else 1.0
-    return value / factor, value * factor
+def _loss_interval(values: Floats, error: float, reach: float) -> tuple[float, float]:
+    """Even on the log scale, since a loss is positive; and longer above if a few rows dominate.
+
+    A sample that missed the rare large errors looks both better and surer than it is. The
+    allowance is the skewness term of the t statistic's Edgeworth expansion (Hall 1992).
+    """
+    value, pulls = float(values[0]), values[1:].mean() - values[1:]
+    if value <= 0 or not error:
+        return value, value
+    skew = max(float(np.mean((pulls / error * math.sqrt(len(pulls) - 1)) ** 3)), 0) / math.sqrt(len(pulls))
+    longer = reach + skew * (2 * 1.96**2 + 1) / 6
+    return value / math.exp(min(reach * error / value, 20)), value * math.exp(min(longer * error / value, 20))
 
 
 def _share_interval(value: float, error: float, reach: float, rows: float) -> tuple[float, float]:

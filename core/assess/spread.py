@@ -42,16 +42,15 @@ class Spread:
         return sizes
 
 
-def rows_to_fit(rows: int, inputs: int, rng: np.random.Generator) -> Ints:
-    most = min(max(_CELLS // inputs, _FEWEST_ROWS), _MOST_ROWS)
-    return np.sort(rng.choice(rows, min(most, rows), replace=False))
+def rows_needed(inputs: int) -> int:
+    return min(max(_CELLS // inputs, _FEWEST_ROWS), _MOST_ROWS)
 
 
 def fit_spread(
     inputs: Floats, categories: tuple[int, ...], predicted: Floats, errors: Floats, rows: float
 ) -> Spread:
     """`errors` are absolute, and hold as much evidence as `rows` independent ones would."""
-    count = min(int((rows / _ROWS_A_BIN) ** 0.75), _MOST_BINS)
+    count = min(int((len(errors) / _ROWS_A_BIN) ** 0.75), _MOST_BINS)
     if count < 2 or not errors.any():
         return Spread()
     values = {-1: predicted} | {
@@ -69,16 +68,17 @@ def fit_spread(
         strengths = {}
         for source, (bins, knots, sizes) in binned.items():
             explained = np.bincount(bins, tame, len(knots) + 1) ** 2 @ (1 / np.maximum(sizes, 1))
-            chance = 0.2 if source < 0 else 0.01 / len(binned)
-            strengths[source] = evidence * explained - chdtri(
-                max(int(np.count_nonzero(sizes)) - 1, 1), chance
-            )
+            # Errors so often grow with the prediction that it needs less proof.
+            worth, chance = (1, 0.2) if source < 0 else (evidence, 0.01 / len(binned))
+            freedom = max(int(np.count_nonzero(sizes)) - 1, 1)
+            strengths[source] = worth * explained - chdtri(freedom, chance)
         source = max(strengths, key=strengths.__getitem__)
         if strengths[source] <= 0:
             break
         bins, knots, sizes = binned.pop(source)
-        prior = _PRIOR_ROWS / evidence
-        factors = (np.bincount(bins, left, len(sizes)) + prior) / (sizes + prior)
+        squares = np.minimum(left, np.quantile(left, 0.99) or np.inf) ** 2
+        squares = np.bincount(bins, squares / squares.mean(), len(sizes))
+        factors = np.sqrt((squares + _PRIOR_ROWS) / (sizes + _PRIOR_ROWS))
         curves.append(Curve(source, knots, factors))
         left = left / curves[-1](values[source])
         left /= left.mean()

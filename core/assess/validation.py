@@ -165,6 +165,8 @@ class Held:
 class Fold(Held):
     model: Model
     inputs: Floats
+    train: Ints
+    """The rows that the model learned from."""
 
 
 def held_out(data: Data, split: Split, outputs: Floats) -> Held:
@@ -180,7 +182,7 @@ def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
     _forget_unseen(inputs, train)
     outputs = outputs_of(model, inputs)
     baseline = np.broadcast_to(do_nothing(train), outputs.shape)
-    return Fold(split.test, outputs, baseline, model, inputs)
+    return Fold(split.test, outputs, baseline, model, inputs, split.train)
 
 
 def do_nothing(train: Data) -> Floats:

@@ -1,0 +1,81 @@
+"""How far the stored model may differ from the folds' models, whose scores stand in for its own.
+
+Each allowance is measured on the job's own models. benchmarks/simulations.py checks their sum.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from core.assess.doubt import Doubt
+from core.assess.metrics import Replicates, replicates, squared_errors
+from core.assess.pooling import Pool, some_rows
+from core.assess.scores import Slack, estimate, sample_of
+from core.assess.validation import Fold, Held
+from core.data.data import Data
+from core.learner import Model, outputs_of
+
+_SEEN_ROWS, _COMPARED_ROWS = 500, 2000
+import os
+
+_CARRIED = float(os.environ.get("C",0.7))
+"""The share of a drift that is taken as a standard error on new rows."""
+_LEARNING_RATE = 0.4
+"""The loss of a model that fits its own rows perfectly falls about as rows to this power."""
+
+
+def measure_slack(
+    doubt: Doubt,
+    data: Data,
+    model: Model,
+    held: Sequence[Held],
+    pool: Pool,
+    unseen: float,
+    rng: np.random.Generator,
+) -> Slack:
+    """`unseen` is the share of the rows that a fold's model lacked.
+
+    Two rows' errors are linked when each row helped to predict the other, which at worst doubles
+    the variance of their mean. The link is as strong as predictions follow their own rows' noise,
+    and that is half of what the squared error gains from a row's being seen (Efron 2004).
+    """
+    probe = some_rows(len(pool.rows), _SEEN_ROWS, rng)
+    y, shares = pool.sample.y[probe], pool.sample.weights[probe] / pool.sample.weights[probe].sum()
+    seen = doubt.schema.clip(outputs_of(model, data.dense(pool.rows[probe])))
+    inside, outside = (
+        float(shares @ squared_errors(y, each))
+        for each in (seen, doubt.schema.clip(pool.outputs[probe]))
+    )
+    spread = float(shares @ ((seen - shares @ seen) ** 2).sum(axis=1))
+    spread /= 2 if data.shape.classes == 2 else 1  # as the Brier score is
+    gap = max(outside - inside, 0)
+    linked = gap / max(2 * spread, gap) if gap else 0.0
+    gain = 1 - (1 - unseen) ** (_LEARNING_RATE * gap / outside) if gap else 0.0
+    folds = [each for each in held if isinstance(each, Fold)]
+    return Slack(1 + linked, gain, _drifts(doubt, data, model, folds, rng) if folds else {})
+
+
+def _drifts(
+    doubt: Doubt, data: Data, model: Model, folds: list[Fold], rng: np.random.Generator
+) -> dict[str, float]:
+    """By metric: how far the stored model is from the folds', on rows that both learned from.
+
+    An unstable learner, such as a pruned tree, may end at another size or lean to another class.
+    """
+    most = max(_COMPARED_ROWS, data.rows // 8) // len(folds)
+    taken = [fold.train[some_rows(len(fold.train), most, rng)] for fold in folds]
+    rows, inputs = np.concatenate(taken), [data.dense(each) for each in taken]
+    sample = sample_of(data.y[rows], data.weights[rows], rng)
+
+    def scored(models: list[Model]) -> Replicates:
+        outputs = np.concatenate(list(map(outputs_of, models, inputs)))
+        return replicates(sample, doubt.guesses(doubt.calibrated(outputs)), doubt.positive)
+
+    ours, theirs = scored([model] * len(folds)), scored([fold.model for fold in folds])
+    drifts = {}
+    for name in ours:
+        drift, error = estimate(ours[name] - theirs[name])
+        if drift is not None and error is not None:  # less what the choice of rows explains
+            drifts[name] = _CARRIED * math.sqrt(max(drift**2 - error**2, 0))
+    return drifts
