@@ -74,7 +74,7 @@ def simulate(
         prepared = prepare(table, roles, goal, run)
         model = learner.fit(prepared.data, run)
         trained = finish(prepared, learner, model, fit_folds(prepared, learner, run), run)
-        doubt = trained.doubt
+        doubt = trained.predictor.doubt
 
         x, y, _ = world.draw(20 * rows, rng)
         outputs = doubt.calibrated(outputs_of(model, x))
@@ -85,7 +85,9 @@ def simulate(
             tally.held.append([inside.mean(), *(each.mean() for each in thirds)])
         else:
             y = (y != prepared.schema.classes[0]) * 1.0
-            tally.held.append([doubt.label_sets(outputs, 0.9)[np.arange(len(y)), y.astype(int)].mean()])
+            tally.held.append(
+                [doubt.label_sets(outputs, 0.9)[np.arange(len(y)), y.astype(int)].mean()]
+            )
         sample = sample_of(y, np.ones(len(y)), rng)
         for name, (true, *_) in replicates(sample, Guesses(outputs), prepared.positive).items():
             score = trained.assessment.metrics[name]

@@ -17,7 +17,7 @@ from core.compiled import kernel
 from core.run import Run
 
 LEAST_POWER, MOST_POWER = 0.01, 1000.0
-_FLOORS = (1e-3, 1e-7, 0.05)
+_FLOORS = (1e-3, 0.05, 1e-7)
 _PARTS = 5
 _CELLS, _FEWEST_ROWS = 20_000, 1500
 """So few parameters need no more probabilities, or rows, than this to be fitted."""
@@ -46,15 +46,19 @@ class Calibrator:
 
 
 def calibrate(
-    sample: Sample, outputs: Floats, run: Run
+    sample: Sample, outputs: Floats, run: Run, certain: bool = False
 ) -> tuple[Calibrator | None, Floats, Calibration]:
-    """A calibrator if it helps; the outputs to score, none calibrated by its own row; and why."""
+    """A calibrator if it helps; the outputs to score, none calibrated by its own row; and why.
+
+    `certain` says that the stored model gives probabilities of 0, as `outputs` may too.
+    """
     before = float(np.average(log_losses(sample.y, outputs), weights=sample.weights))
     parts = sample.group % _PARTS
-    fitter = _Fitter.of(sample, outputs, run.rng())
+    floors = _FLOORS[:-1] if certain and outputs.all() else _FLOORS  # no row could test the least
+    fitter = _Fitter.of(sample, outputs, floors, run.rng())
     whole, gain = fitter.fit(np.ones(_PARTS, np.bool_))
     # A probability of 0 will fail on some new row, if on none of these: count half a failure.
-    risk = -math.log(LEAST_PROBABILITY) / 2 / sample.rows if outputs.min() <= 0 else 0.0
+    risk = -math.log(LEAST_PROBABILITY) / 2 / sample.rows if certain or not outputs.all() else 0.0
     bar, after = (1 - _WORTHWHILE) * before + risk, None
     if before - gain < bar and sample.groups > 1:
         crossed = np.empty(outputs.shape)
@@ -71,9 +75,13 @@ def calibrate(
     elif after < before:
         reason = f"It lowered the log loss on held-out rows from {before:.3g} to {after:.3g}."
     else:
-        reason = "The learner gave probabilities of 0, which no number of held-out rows can support."
+        reason = (
+            "The learner gave probabilities of 0, which no number of held-out rows can support."
+        )
     applied = after is not None and after < bar
-    found = Calibration(applied=applied, reason=reason, log_loss_before=before, log_loss_after=after)
+    found = Calibration(
+        applied=applied, reason=reason, log_loss_before=before, log_loss_after=after
+    )
     return (whole, crossed, found) if applied else (None, outputs, found)
 
 
@@ -89,7 +97,9 @@ class _Fitter:
     """Each row's log loss as it is."""
 
     @classmethod
-    def of(cls, sample: Sample, outputs: Floats, rng: np.random.Generator) -> "_Fitter":
+    def of(
+        cls, sample: Sample, outputs: Floats, floors: tuple[float, ...], rng: np.random.Generator
+    ) -> "_Fitter":
         most = max(_CELLS // outputs.shape[1], _FEWEST_ROWS)
         truth, top = sample.y.astype(np.int64), outputs.argmax(axis=1)
         rows, weights = np.arange(len(top)), sample.weights / sample.weights.mean()
@@ -99,9 +109,9 @@ class _Fitter:
             chance = chance[wrong.astype(np.int64)]
             rows = np.flatnonzero(rng.random(len(rows)) < chance)
             weights = weights / chance
-        own, floors = outputs[rows], np.array(_FLOORS)[:, None, None]
+        own, lifts = outputs[rows], np.array(floors)[:, None, None]
         greatest = own[np.arange(len(rows)), top[rows], None]
-        gaps = np.log((own + floors) / (greatest + floors))
+        gaps = np.log((own + lifts) / (greatest + lifts))
         raw = log_losses(sample.y[rows], own)
         return cls(gaps, truth[rows], top[rows], weights[rows], sample.group[rows] % _PARTS, raw)
 

@@ -21,8 +21,8 @@ from core.data.data import Data
 from core.learner import Model, outputs_of
 from core.run import Run
 
-_APPARENT, _BY_CHANCE = 20_000, 5000
-"""The most rows that give a bootstrap's two other scores."""
+_PROBE, _APPARENT, _BY_CHANCE = 500, 20_000, 5000
+"""The most rows that show overfitting, and that give a bootstrap's two other scores."""
 
 
 def judge(
@@ -39,9 +39,11 @@ def judge(
     rng, positive = run.rng(), doubt.positive
     pool = Pool.of(data, held, rng)
     sample, raw = pool.sample, doubt.calibrated(pool.outputs)
+    probe = some_rows(len(pool.rows), _PROBE, rng)
+    seen = doubt.calibrated(outputs_of(model, data.dense(pool.rows[probe])))
     outputs, calibration = raw, None
     if data.shape.classes and calibrated:
-        calibrator, outputs, calibration = calibrate(sample, raw, run)
+        calibrator, outputs, calibration = calibrate(sample, raw, run, certain=not seen.all())
         doubt = replace(doubt, calibrator=calibrator)
     run.report(0.3)
 
@@ -49,7 +51,7 @@ def judge(
     guesses = doubt.guesses(outputs, None if positive is None else raw)
 
     steps: list[Callable[[], Any]] = [
-        lambda: measure_slack(doubt, data, model, held, pool, unseen, run.rng()),
+        lambda: measure_slack(doubt, data, model, held, pool, probe, seen, unseen, run.rng()),
         lambda: replicates(sample, guesses, positive),
         lambda: scores(sample, Guesses(pool.baseline), positive),
         lambda: charts(sample, guesses, positive),

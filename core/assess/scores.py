@@ -26,7 +26,9 @@ class Score(BaseModel, frozen=True):
         """This value, with an interval that takes in the other's too."""
         if self.low is None or self.high is None or other.low is None or other.high is None:
             return self
-        return Score(value=self.value, low=min(self.low, other.low), high=max(self.high, other.high))
+        return Score(
+            value=self.value, low=min(self.low, other.low), high=max(self.high, other.high)
+        )
 
 
 class Difference(Score, frozen=True):
@@ -150,7 +152,9 @@ def _score(name: str, values: Floats, reach: float, slack: Slack, rows: float) -
     drift = slack.drifts.get(name, 0)
     low, high = value - math.hypot(value - low, drift), value + math.hypot(high - value, drift)
     return Score(
-        value=value, low=low if name == "r2" else max(low, 0), high=high if name in LOSSES else min(high, 1)
+        value=value,
+        low=low if name == "r2" else max(low, 0),
+        high=high if name in LOSSES else min(high, 1),
     )
 
 
@@ -163,9 +167,13 @@ def _loss_interval(values: Floats, error: float, reach: float) -> tuple[float, f
     value, pulls = float(values[0]), values[1:].mean() - values[1:]
     if value <= 0 or not error:
         return value, value
-    skew = max(float(np.mean((pulls / error * math.sqrt(len(pulls) - 1)) ** 3)), 0) / math.sqrt(len(pulls))
+    skew = max(float(np.mean((pulls / error * math.sqrt(len(pulls) - 1)) ** 3)), 0) / math.sqrt(
+        len(pulls)
+    )
     longer = reach + skew * (2 * 1.96**2 + 1) / 6
-    return value / math.exp(min(reach * error / value, 20)), value * math.exp(min(longer * error / value, 20))
+    return value / math.exp(min(reach * error / value, 20)), value * math.exp(
+        min(longer * error / value, 20)
+    )
 
 
 def _share_interval(value: float, error: float, reach: float, rows: float) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from core.arrays import Floats, Ints
 from core.assess.doubt import Doubt
 from core.assess.metrics import Replicates, replicates, squared_errors
 from core.assess.pooling import Pool, some_rows
@@ -16,11 +17,10 @@ from core.assess.validation import Fold, Held
 from core.data.data import Data
 from core.learner import Model, outputs_of
 
-_SEEN_ROWS, _COMPARED_ROWS = 500, 2000
-import os
+_COMPARED_ROWS = 2000
 
-_CARRIED = float(os.environ.get("C",0.7))
-"""The share of a drift that is taken as a standard error on new rows."""
+_MARGIN = 2
+"""The multiple of a drift that is allowed for on new rows."""
 _LEARNING_RATE = 0.4
 """The loss of a model that fits its own rows perfectly falls about as rows to this power."""
 
@@ -31,18 +31,19 @@ def measure_slack(
     model: Model,
     held: Sequence[Held],
     pool: Pool,
+    probe: Ints,
+    seen: Floats,
     unseen: float,
     rng: np.random.Generator,
 ) -> Slack:
-    """`unseen` is the share of the rows that a fold's model lacked.
+    """`seen` is the stored model's answer to the pool's rows `probe`, and `unseen` is the share
+    of all rows that a fold's model lacked.
 
     Two rows' errors are linked when each row helped to predict the other, which at worst doubles
     the variance of their mean. The link is as strong as predictions follow their own rows' noise,
     and that is half of what the squared error gains from a row's being seen (Efron 2004).
     """
-    probe = some_rows(len(pool.rows), _SEEN_ROWS, rng)
     y, shares = pool.sample.y[probe], pool.sample.weights[probe] / pool.sample.weights[probe].sum()
-    seen = doubt.schema.clip(outputs_of(model, data.dense(pool.rows[probe])))
     inside, outside = (
         float(shares @ squared_errors(y, each))
         for each in (seen, doubt.schema.clip(pool.outputs[probe]))
@@ -77,5 +78,5 @@ def _drifts(
     for name in ours:
         drift, error = estimate(ours[name] - theirs[name])
         if drift is not None and error is not None:  # less what the choice of rows explains
-            drifts[name] = _CARRIED * math.sqrt(max(drift**2 - error**2, 0))
+            drifts[name] = _MARGIN * math.sqrt(max(drift**2 - error**2, 0))
     return drifts

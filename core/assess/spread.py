@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from core.arrays import Floats, Ints
 
-_MOST_CURVES, _MOST_BINS, _MOST_CATEGORIES = 4, 12, 50
+_MOST_CURVES, _MOST_BINS, _MOST_CATEGORIES = 6, 12, 50
 _ROWS_A_BIN = 30
 _CELLS, _FEWEST_ROWS, _MOST_ROWS = 60_000, 1000, 5000
 _PRIOR_ROWS = 3
@@ -65,25 +65,25 @@ def fit_spread(
     while len(curves) < _MOST_CURVES:
         tame = np.sqrt(left)  # so that one wild error is no evidence
         tame = (tame - tame.mean()) / max(tame.std(), 1e-12)
-        strengths = {}
+        strengths: dict[int, float] = {}
         for source, (bins, knots, sizes) in binned.items():
             explained = np.bincount(bins, tame, len(knots) + 1) ** 2 @ (1 / np.maximum(sizes, 1))
             # Errors so often grow with the prediction that it needs less proof.
             worth, chance = (1, 0.2) if source < 0 else (evidence, 0.01 / len(binned))
             freedom = max(int(np.count_nonzero(sizes)) - 1, 1)
-            strengths[source] = worth * explained - chdtri(freedom, chance)
+            strengths[source] = float(worth * explained - chdtri(freedom, chance))
+        if curves:  # it may need mending once another has been added, but not before
+            strengths[curves[-1].source] = 0
         source = max(strengths, key=strengths.__getitem__)
         if strengths[source] <= 0:
             break
-        bins, knots, sizes = binned.pop(source)
+        bins, knots, sizes = binned[source]
         squares = np.minimum(left, np.quantile(left, 0.99) or np.inf) ** 2
         squares = np.bincount(bins, squares / squares.mean(), len(sizes))
         factors = np.sqrt((squares + _PRIOR_ROWS) / (sizes + _PRIOR_ROWS))
         curves.append(Curve(source, knots, factors))
         left = left / curves[-1](values[source])
         left /= left.mean()
-        if not binned:
-            break
     return Spread(tuple(curves))
 
 

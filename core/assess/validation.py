@@ -179,7 +179,7 @@ def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
     train = _training_rows(data, split.train)
     model = learner.fit(train, run)
     inputs = data.dense(split.test)
-    _forget_unseen(inputs, train)
+    forget_unseen(inputs, train)
     outputs = outputs_of(model, inputs)
     baseline = np.broadcast_to(do_nothing(train), outputs.shape)
     return Fold(split.test, outputs, baseline, model, inputs, split.train)
@@ -201,7 +201,7 @@ def _training_rows(data: Data, rows: Ints) -> Data:
     return replace(train, weights=train.weights * counts)
 
 
-def _forget_unseen(inputs: Floats, train: Data) -> None:
+def forget_unseen(inputs: Floats, train: Data) -> None:
     """A category that no training row has is unknown, as it would be in a request."""
     for line, column, count in zip(inputs, train.columns, train.shape.categories, strict=True):
         if count:

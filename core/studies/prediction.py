@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.assess.goal import require_classes
-from core.assess.validation import _forget_unseen
+from core.assess.validation import forget_unseen
 from core.data.rows import Row, encode_rows
 from core.data.table import Roles, encode_table, usable_rows
 from core.errors import FityardError, InvalidInput, Notice
@@ -51,7 +51,7 @@ def bootstrap_predictions(
     how, reason = choose(table, roles, resample)
     data = replace(data, links=links_of(table, how))
     data = thinned(data, max_rows, run, "a model of all rows will vary less than this")
-    _forget_unseen(inputs, data)
+    forget_unseen(inputs, data)
     units = Units.of(how, data.links, data.weights)
     bundles = units.bundled(_JACKKNIFE_FITS, run.rng())
 
