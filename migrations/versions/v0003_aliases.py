@@ -1,4 +1,4 @@
-"""Aliases and their history."""
+"""Aliases and their history, and an index that pages through a dataset's models."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,8 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
+    op.drop_index("ix_models_dataset", "models")
+    op.create_index("ix_models_dataset_id", "models", ["dataset", "id"])
     op.create_table(
         "aliases",
         sa.Column("name", sa.String, primary_key=True),

@@ -23,7 +23,7 @@ router = APIRouter(prefix="/v1/models", tags=["models"])
 Models = Annotated[ModelCache, part("models")]
 Ref = Annotated[str, Path(description="A model's id, or an alias.")]
 
-_ZIP = "application/zip"
+_BYTES = "application/octet-stream"
 
 
 @router.get("", response_model_exclude={"items": {"__all__": UNLISTED}})
@@ -69,7 +69,7 @@ def get_model(ref: Ref, db: Db) -> Model:
 @router.get(
     "/{ref}/download",
     response_class=StreamingResponse,
-    responses={200: {"content": {_ZIP: {"schema": FILE}}}},
+    responses={200: {"content": {_BYTES: {"schema": FILE}}}},
 )
 def download_model(ref: Ref, db: Db, settings: Annotated[Settings, part("settings")]) -> Response:
     """The model and its figures as one file, which `POST /v1/models/import` takes."""
@@ -78,7 +78,7 @@ def download_model(ref: Ref, db: Db, settings: Annotated[Settings, part("setting
     size, pieces = portable.exported(db, row, settings.home)
     name = f'attachment; filename="{row.id}.fityard"'
     headers = {"Content-Disposition": name, "Content-Length": str(size)}
-    return StreamingResponse(pieces, media_type=_ZIP, headers=headers)
+    return StreamingResponse(pieces, media_type=_BYTES, headers=headers)
 
 
 @router.get("/{ref}/structure", response_model=dict[str, Any])

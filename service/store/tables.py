@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, String, TypeDecorator
+from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, Index, String, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
@@ -75,9 +75,11 @@ class DatasetRow(Resource):
 
 class ModelRow(Resource):
     __tablename__ = "models"
+    # With the id, so that a page of one dataset's models does not sort all their cards.
+    __table_args__ = (Index("ix_models_dataset_id", "dataset", "id"),)
     noun = "model"
 
-    dataset: Mapped[str] = mapped_column(index=True)
+    dataset: Mapped[str]
     blob: Mapped[str] = mapped_column(ForeignKey("blobs.id"), index=True)
     card: Mapped[Json]
 
