@@ -1,6 +1,6 @@
 """How the candidates of a search did, and whether the best is clearly so."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -34,7 +34,7 @@ class Candidate(BaseModel):
     )
 
 
-class Leaderboard(BaseModel):
+class Ranking(BaseModel):
     metric: Metric
     higher_is_better: bool
     verdict: Literal["winner", "no_clear_winner", "only_one"] = Field(
@@ -47,4 +47,26 @@ class Leaderboard(BaseModel):
         "folds or rows were left out for lack of time."
     )
     folds: int = Field(description="How many folds the choice rests on.")
-    candidates: list[Candidate] = Field(description="The best first.")
+
+
+class Leaderboard(Ranking):
+    candidates: list[Candidate]
+    """The best first."""
+
+
+class Searched(BaseModel):
+    """A leaderboard as jobs and models show it. Null where the learner was named."""
+
+    leaderboard: list[Candidate] | None = Field(
+        default=None, description="A search's candidates, the best first."
+    )
+    search: Ranking | None = Field(default=None, description="What a search concluded.")
+
+    @classmethod
+    def showing(cls, board: Leaderboard) -> Self:
+        return cls(leaderboard=board.candidates, search=Ranking.model_validate(dict(board)))
+
+    def board(self) -> Leaderboard | None:
+        if self.search is None or not self.leaderboard:
+            return None
+        return Leaderboard(**dict(self.search), candidates=self.leaderboard)

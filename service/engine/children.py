@@ -29,6 +29,8 @@ _ERRORS = {kind.__name__: kind for kind in STATUS}
 class Child:
     def __init__(self, start: str, settings: Settings) -> None:
         """`start` is `module:function`, which takes the settings and returns a handler."""
+        self.keep = False
+        """Whether its last answer said that what it holds will be needed again."""
         self._max_memory = settings.max_memory_bytes
         self._socket, theirs = Pipe()
         with theirs:
@@ -42,6 +44,7 @@ class Child:
 
     def ask(self, request: Message, watch: Watch) -> Message:
         """The handler's answer, or the error that it raised, or `Crashed`."""
+        self.keep = False
         try:
             reply = self._exchange(request, watch)
         except (EOFError, ConnectionError):
@@ -52,6 +55,7 @@ class Child:
         if "error" in reply:
             kind, code, detail = reply["error"]
             raise _ERRORS.get(kind, FityardError)(code, detail)
+        self.keep = reply["answer"].get("keep", False)
         return dict(reply["answer"])
 
     def _exchange(self, request: Message, watch: Watch) -> Message:
@@ -128,7 +132,8 @@ class Pool:
     def _give_back(self, child: Child) -> None:
         with self._lock:
             self._busy.remove(child)
-            if not self.closed and child.is_alive() and child.memory() < _KEPT_BYTES:
+            worth_keeping = child.keep or child.memory() < _KEPT_BYTES
+            if not self.closed and child.is_alive() and worth_keeping:
                 self._idle.insert(0, child)  # the warmest goes first
             else:
                 child.close()

@@ -6,10 +6,11 @@ that has ended, well or badly, is never done again, and is kept for as long as i
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
-from service.store.tables import OPEN, BlobRow, JobRow, now
+from service.store.database import Database
+from service.store.tables import OPEN, BlobRow, JobRow, WorkerRow, now
 
 _Other = aliased(JobRow)
 WAITS = exists().where(_Other.parent == JobRow.id, _Other.status.in_(OPEN))
@@ -49,3 +50,12 @@ def drop_parts(session: Session) -> None:
     dropped = delete(JobRow).where(JobRow.parent.is_not(None), ~needed).returning(JobRow.blob)
     if blobs := [blob for blob in session.connection().scalars(dropped) if blob]:
         session.execute(delete(BlobRow).where(BlobRow.id.in_(blobs)))
+
+
+def free_slots(db: Database, job: str, each: int) -> int:
+    """How many of a job's parts could run now, if every worker runs `each` jobs at once."""
+    others = JobRow.status == "running", JobRow.divided_at.is_(None), JobRow.id != job
+    with db.read() as session:
+        workers = session.execute(select(func.count(WorkerRow.id))).scalar_one()
+        busy = session.execute(select(func.count()).where(*others)).scalar_one()
+    return max(workers * each - busy, 1)

@@ -1,5 +1,8 @@
 """In a child process: do the jobs that a worker hands over."""
 
+from functools import partial
+from typing import Any
+
 from core.learners import LEARNERS
 from service.engine.attempts import Attempt
 from service.engine.child import Handler, Message, Tell
@@ -8,6 +11,7 @@ from service.jobs.work import Work
 from service.kernels import compile_all, is_compiled, make_ready
 from service.settings import Settings
 from service.store.database import Database, patiently
+from service.store.tables import JobRow
 
 
 def start(settings: Settings) -> Handler:
@@ -15,12 +19,21 @@ def start(settings: Settings) -> Handler:
     if is_compiled(LEARNERS[0]):
         make_ready(LEARNERS[0])
 
+    memos: dict[str, dict[str, Any]] = {}
+
     def perform(request: Message, tell: Tell) -> Message:
         attempt = Attempt(**request)
-        job = patiently(lambda: attempt.row(db))
+        row = patiently(lambda: attempt.row(db))
+        job = patiently(partial(db.get, JobRow, row.parent)) if row.parent else row
+        memo = memos.pop(job.id, {})
+        memos.clear()
         kind = KINDS[job.kind]
-        kind.perform(kind.plan.model_validate(job.plan), Work(settings, db, job, attempt, tell))
-        return {}
+        plan = kind.plan.model_validate(job.plan)
+        kind.perform(
+            plan, Work(settings, db, job, attempt, tell, row if row.parent else None, memo)
+        )
+        memos[job.id] = memo
+        return {"keep": bool(memo)}
 
     return perform
 

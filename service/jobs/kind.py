@@ -17,16 +17,17 @@ class JobRequest(Options, frozen=True):
     """A subclass's docstring describes its route."""
 
     dataset: str = Field(description="The id that the upload returned.")
-    time_limit: float = Field(
-        default=3600,
+    time_limit: float | None = Field(
+        default=None,
         gt=0,
         le=MAX_TIME_LIMIT,
-        description="Seconds, after which the job fails. Queueing and compiling do not count.",
+        description="Seconds. `auto` and `tune` plan for it (by default 60); any other job fails "
+        "after it (by default 3,600). Queueing and compiling do not count.",
     )
 
     def seconds(self) -> float:
         """The time limit that applies."""
-        return self.time_limit
+        return self.time_limit or 3600
 
 
 class Plan(BaseModel):

@@ -96,11 +96,13 @@ def _submit(
 
 @router.get("")
 def list_jobs(listing: Annotated[JobListing, Query()], db: Db) -> Page[Job]:
+    """Newest first."""
     return page_of(db, JobRow, listing, Job.of, JobRow.parent.is_(None))
 
 
 @router.get("/{id}")
 async def get_job(id: str, wait: Annotated[Wait, Query()], request: Request, db: Db) -> Job:
+    """Its status and progress and, once it is final, its result or error."""
     return await _when_final(db, await to_thread.run_sync(db.get, JobRow, id), wait.wait, request)
 
 

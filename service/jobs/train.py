@@ -1,114 +1,86 @@
-"""The `train` job."""
+"""The `train`, `compare` and `tune` jobs."""
 
-from typing import Any
+from pydantic import Field
 
-from pydantic import BaseModel, Field
-
-from core.assess.goal import Goal
-from core.data.schema import Feature, plain_number
-from core.learners import LEARNERS, AnyLearner
+from core.data.data import Task
+from core.learner import Learner
+from core.search.leaderboard import Searched
+from core.search.presets import Auto, Compare, LearnerOrAuto, Tune
 from core.training import train
-from service.jobs.goal import plan_goal
 from service.jobs.kind import Kind
-from service.jobs.promotion import AliasFields, Promoted, Promotion, end_with_model, plan_promotion
-from service.jobs.roles import (
-    Columns,
-    RolesPlan,
-    RolesRequest,
-    plan_roles,
-    require_able,
+from service.jobs.search import advance_search
+from service.jobs.training import (
+    TrainingPlan,
+    TrainingRequest,
+    TrainResult,
+    end_training,
+    plan_training,
 )
 from service.jobs.work import Work
-from service.models.schemas import Model, ModelFeature
 from service.store.database import Database
-from service.store.tables import new_id, now
-from service.tables import ColumnProfile
-
-_EXAMPLE: dict[str, Any] = {"dataset": "ds_...", "target": "species"}
 
 
-class TrainRequest(
-    AliasFields, Goal, RolesRequest, frozen=True, json_schema_extra={"examples": [_EXAMPLE]}
-):
+class TrainRequest(TrainingRequest, frozen=True):
     """Train a model in the background. Once accepted, the job survives any crash."""
 
-    learner: AnyLearner | None = Field(
-        default=None, description="By default `c45` or, for regression, the first that can do it."
-    )
+    learner: LearnerOrAuto | None = Field(default=None, description="By default `auto`.")
+
+    def seconds(self) -> float:
+        named = isinstance(self.learner, Learner)
+        return super().seconds() if named else self.time_limit or Auto.default_seconds
 
 
-class TrainPlan(Goal, RolesPlan):
-    learner: AnyLearner
-    promotion: Promotion | None = None
-
-    def needs(self) -> list[str]:
-        return self.promotion.needs() if self.promotion else []
+class CompareRequest(Compare, TrainingRequest, frozen=True):
+    """Score several learners on the same folds, say whether one clearly wins, and keep the best."""
 
 
-class TrainResult(BaseModel):
-    model: str
-    promotion: Promoted | None = Field(default=None, description="With `alias`.")
+class TuneRequest(Tune, TrainingRequest, frozen=True):
+    """Try settings of one learner on the same folds within `time_limit`, and keep the best."""
+
+    def seconds(self) -> float:
+        return self.time_limit or Tune.default_seconds
 
 
-def _prepare(request: TrainRequest, db: Database) -> TrainPlan:
-    columns = Columns(db, request.dataset)
-    roles = plan_roles(request, columns)
-    goal = plan_goal(request, roles, columns)
-    default = next(kind for kind in LEARNERS if roles.task in kind.tasks)
-    learner = request.learner or default.model_validate({})
-    require_able(learner, roles)
-    promotion = plan_promotion(request, roles, request.dataset, db)
-    return TrainPlan(**dict(roles), **dict(goal), learner=learner, promotion=promotion)
+class TrainPlan(TrainingPlan):
+    learner: LearnerOrAuto
 
 
-def _perform(plan: TrainPlan, work: Work) -> None:
+class SearchPlan(TrainingPlan):
+    preset: Compare | Tune
+
+
+def _plan_train(request: TrainRequest, db: Database) -> TrainPlan:
+    learner = request.learner or Auto()
+
+    def fits(task: Task) -> list[Learner]:
+        return learner.fits(task) if isinstance(learner, Auto) else [learner]
+
+    return TrainPlan(**plan_training(request, db, fits), learner=learner)
+
+
+def _plan_search(request: CompareRequest | TuneRequest, db: Database) -> SearchPlan:
+    kind = Compare if isinstance(request, Compare) else Tune
+    preset = kind.model_validate({name: getattr(request, name) for name in kind.model_fields})
+    return SearchPlan(**plan_training(request, db, preset.fits), preset=preset)
+
+
+def _train(plan: TrainPlan, work: Work) -> None:
+    if isinstance(plan.learner, Auto):
+        advance_search(plan.learner, plan, work)
+        return
     run = work.begin(map(type, plan.learner.nested(plan.task)), plan.seed)
-    dataset = work.dataset()
-    columns = {column.name: column for column in dataset.columns}
-    table, roles = work.table(plan.columns() + plan.validation_columns()), plan.roles(dataset)
-
-    trained = train(table, roles, plan.learner, plan, run)
-
-    schema = trained.predictor.schema
-    model = Model(
-        id=new_id("mdl"),
-        created_at=now(),
-        dataset=dataset.id,
-        dataset_digest=dataset.digest,
-        job=work.job.id,
-        task=plan.task,
-        task_reason=plan.task_reason,
-        target=plan.target,
-        classes=list(schema.classes) or None,
-        positive_class=trained.positive_class,
-        features=[ModelFeature.of(columns[name]) for name in plan.features],
-        ignored=plan.ignored,
-        weight=plan.weight,
-        bounds=plan.bounds,
-        rows=trained.rows,
-        learner=trained.predictor.learner,
-        seed=plan.seed,
-        warnings=trained.warnings,
-        example_request={"rows": [{f.name: _typical(columns[f.name], f) for f in schema.features}]},
-        **dict(trained.assessment),
-    )
-    end_with_model(
-        work,
-        model,
-        trained.predictor,
-        plan.promotion,
-        plan.metric,
-        lambda promoted: TrainResult(model=model.id, promotion=promoted),
-        fit=round(trained.fit_seconds, 6),
-    )
+    trained = train(plan.table(work), plan.roles(work.dataset()), plan.learner, plan, run)
+    end_training(plan, work, trained, Searched())
 
 
-def _typical(column: ColumnProfile, feature: Feature) -> Any:
-    """The commonest value that training saw, or the median."""
-    if column.commonest:
-        return next((each.value for each in column.commonest if each.value in feature.codes), None)
-    median = column.quantiles["p50"] if column.quantiles else None
-    return plain_number(float(f"{median:.12g}")) if isinstance(median, float) else median
+def _search(plan: SearchPlan, work: Work) -> None:
+    advance_search(plan.preset, plan, work)
 
 
-TRAIN = Kind("train", TrainRequest, TrainPlan, TrainResult, _prepare, _perform)
+TRAIN = Kind("train", TrainRequest, TrainPlan, TrainResult, _plan_train, _train)
+COMPARE = Kind[CompareRequest, SearchPlan](
+    "compare", CompareRequest, SearchPlan, TrainResult, _plan_search, _search
+)
+TUNE = Kind[TuneRequest, SearchPlan](
+    "tune", TuneRequest, SearchPlan, TrainResult, _plan_search, _search
+)

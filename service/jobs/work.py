@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
+from typing import Any
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -32,15 +33,21 @@ class Work:
     job: JobRow
     attempt: Attempt
     tell: Tell
+    part: JobRow | None
+    """Set if the attempt is at a part of the job."""
+    memo: dict[str, Any]
+    """Kept for as long as this process goes on with the same job's steps and parts."""
 
-    def begin(self, learners: Iterable[type[Learner]] = (), seed: int = 0) -> Run:
-        """Have the kernels of these learners ready, and then start the job's clock."""
+    def begin(
+        self, learners: Iterable[type[Learner]] = (), seed: int = 0, seconds: float | None = None
+    ) -> Run:
+        """Have these learners' kernels ready, then start the clock: by default, the time limit."""
         kinds = list(learners)
         if kinds and not is_compiled(*kinds):
             self.tell({"fraction": 0.0, "stage": "compiling"})
         for kind in kinds:
             make_ready(kind)
-        seconds = self.job.time_limit
+        seconds = seconds or self.job.time_limit
         self.tell({"clock": seconds})
         progress = _Progress(self.tell)
         return Run(self.settings.job_threads, (seed,), time.monotonic() + seconds, progress)

@@ -12,6 +12,7 @@ from core.data.schema import Bounds, Label
 from core.data.spelling import ColumnType, Spelling
 from core.errors import Notice
 from core.learners import AnyLearner
+from core.search.leaderboard import Searched
 from core.training import Assessment
 from service.datasets.schemas import Dataset
 from service.models.verdict import model_verdict
@@ -69,7 +70,7 @@ class _Facts(BaseModel):
     seed: int
 
 
-class Model(Assessment, _Facts):
+class Model(Searched, Assessment, _Facts):
     warnings: list[Notice]
     example_request: dict[str, Any] = Field(description="A body for `predict`, of typical values.")
 

@@ -29,6 +29,7 @@ PENGUIN = {
     "year": 2007,
 }
 TRAINERS = "service.jobs.child:start"
+QUICK = {"algorithm": "c45"}
 SLOW = {"target": "y", "validation": {"method": "kfold", "folds": 100}}
 """With `noisy_csv`, a job that lasts long enough to be interrupted."""
 
@@ -149,7 +150,7 @@ class Server(Process):
         return response.json()["id"]
 
     def post_job(self, dataset, wait=0, **body):
-        body = {"dataset": dataset, "target": "species", **body}
+        body = {"dataset": dataset, "target": "species", "learner": QUICK, **body}
         return self.http.post("/v1/jobs/train", json=body, params={"wait": wait})
 
     def submit(self, dataset, **body):
