@@ -74,11 +74,15 @@ def follow_up(db: Database, queue: Queue, key: str) -> None:
         else:
             next_up = and_(JobRow.parent == key, JobRow.status == "queued")
         ready = session.scalars(select(JobRow).where(next_up).order_by(JobRow.id)).all()
-    if ready or not job.parent:
+
+    def enqueue() -> None:
         with db.write() as session:
             for each in ready:
                 queue.add(session, each)
             drop_parts(session)
+
+    if ready or not job.parent:
+        DBOS.run_step(None, enqueue)  # a workflow may enqueue only within a step
 
 
 def reconcile(db: Database, queue: Queue) -> None:

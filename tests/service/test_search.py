@@ -98,6 +98,7 @@ def test_trials_spread_over_workers_and_killing_one_loses_none_that_ended(databa
     finished_once(api, job)
     assert [part for part in ended if part in other.log] == []
     assert [each["status"] for each in api.job(job)["result"]["leaderboard"]] == ["scored"] * 6
+    assert "Traceback" not in other.log
 
 
 def test_a_candidate_that_runs_out_of_memory_fails_alone(start):

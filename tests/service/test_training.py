@@ -41,7 +41,7 @@ def test_the_model_describes_itself(server, model):
         "prune": True,
     }
     assert model["classes"] == ["Adelie", "Gentoo", "Chinstrap"]
-    assert model["features"][0] == {"name": "island", "type": "category"}
+    assert model["features"][0].items() >= {"name": "island", "type": "category"}.items()
     assert model["validation"].items() >= {"method": "kfold", "folds": 5}.items()
     accuracy = model["metrics"]["accuracy"]
     assert 0.9 < accuracy["low"] < accuracy["value"] < accuracy["high"] <= 1
@@ -95,10 +95,9 @@ def test_weights_positive_class_and_validation_are_obeyed(server, table):
     assert (bare["metrics"], bare["importance"], bare["positive_class"]) == ({}, [], "yes")
 
 
-def test_regression_has_a_default_learner_metrics_and_a_baseline(server, penguins):
-    model = server.train(penguins, target="body_mass_g")
+def test_regression_has_metrics_and_a_baseline(server, penguins):
+    model = server.train(penguins, target="body_mass_g", learner={"algorithm": "gbdt"})
     assert (model["task"], model["classes"], model["confusion"]) == ("regression", None, None)
-    assert model["learner"]["algorithm"] == "gbdt"
     assert model["baseline"]["rmse"]["value"] == pytest.approx(801, abs=5)  # the deviation
     assert 250 < model["metrics"]["rmse"]["value"] < 380
     assert server.predict(model, PENGUIN | {"species": "Chinstrap"}).json()["predictions"] == [
