@@ -26,11 +26,12 @@ class Keyring:
     def refresh(self) -> None:
         rows = all_keys(self._db)
         stored = {
-            row.digest: Grant(row.id, frozenset(row.scopes.split()))
+            row.digest: None if row.revoked_at else Grant(row.id, frozenset(row.scopes.split()))
             for row in rows
-            if not row.revoked_at
         }
-        self._grants = stored | self._fixed
+        # Clients use FITYARD_API_KEY too, so a stored key can reach a server's environment. It
+        # must gain no scope by that, nor outlive its revocation.
+        self._grants = self._fixed | stored
         self.required = self.required or any(not row.automatic for row in rows)
 
     def known(self, key: bytes) -> Grant | None:

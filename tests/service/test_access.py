@@ -135,6 +135,7 @@ def test_a_server_makes_a_key_only_when_it_has_to(db, tmp_path):
     third = keys.ensure_key(db, tmp_path)
     ring = Keyring(db, None, exposed=True)
     assert [bool(ring.known(key.encode())) for key in (first, second, third)] == [True, False, True]
+    assert not Keyring(db, second, exposed=True).known(second.encode())
     assert not Keyring(db, None, exposed=False).required
 
     own = keys.add_key(db, keys.new_key(), "the operator's", ["read"])
