@@ -13,13 +13,13 @@ from tests.service.conftest import empty_database
 from tests.service.support import (
     FITYARD,
     PENGUIN,
+    TRAINERS,
     environment,
     finished_once,
-    slow_job,
     until,
 )
 
-C45 = {"learner": {"algorithm": "c45"}}
+C45 = {"learner": {"algorithm": "c45"}, "validation": {"method": "none"}}
 
 
 def test_a_restored_backup_predicts_the_same_and_finishes_its_open_jobs(
@@ -38,14 +38,14 @@ def test_a_restored_backup_predicts_the_same_and_finishes_its_open_jobs(
     server = start(database_url=database_url)
     model = server.train(server.upload(), **C45)
     predicted = server.predict(model, PENGUIN).raise_for_status().json()
-    running = slow_job(server)
-    for child in server.children("service.jobs"):
-        child.suspend()  # so that the job is still open, however long the backup takes
-    queued = server.submit(server.upload(), **C45)
+    for child in server.children(TRAINERS):
+        child.suspend()  # so that the jobs are still open, however long the backup takes
+    running, queued = (server.submit(server.upload(), **C45) for _ in range(2))
+    until(lambda: server.job(running)["status"] == "running")
     written, enough = [], Event()
 
     def write():
-        while not enough.is_set():
+        while not enough.wait(0.02):
             written.append(server.upload(b"a,b\n1,2\n3,4\n"))
 
     with ThreadPoolExecutor(1) as pool:

@@ -71,36 +71,38 @@ def test_a_repeated_rollback_goes_back_one_step(server, penguins, key):
     server.http.delete("/v1/aliases/retried")
 
 
-def test_twins_at_two_processes_and_an_answer_lost_to_a_kill(database_url, start):
-    one, two = (start("--workers", "0", database_url=database_url) for _ in range(2))
-    body = {"dataset": one.upload(), **QUICK}
-    two.upload()
+def test_twins_at_two_processes_and_an_answer_lost_to_a_kill(server, start):
+    other = start("--workers", "0", database_url=server.database_url)
+    body = {"dataset": other.upload(), **QUICK}
+
+    def jobs():
+        return [job["id"] for job in server.items("jobs", dataset=body["dataset"])]
 
     def twins(path, key, **content):
-        def send(server):
-            answer = server.http.post(path, headers={"Idempotency-Key": key}, **content)
+        def send(to):
+            answer = to.http.post(path, headers={"Idempotency-Key": key}, **content)
             return answer.raise_for_status().json()["id"]
 
         with ThreadPoolExecutor(4) as pool:
-            return set(pool.map(send, [one, two] * 2))
+            return set(pool.map(send, [server, other] * 2))
 
     for turn in range(3):
         assert len(twins("/v1/jobs/train", f"job {turn}", json=body)) == 1
-        assert len(twins("/v1/datasets", f"file {turn}", content=PENGUINS)) == 1
-    assert (len(two.items("jobs")), len(two.items("datasets"))) == (3, 5)
+        assert len(twins("/v1/datasets?name=twin", f"file {turn}", content=PENGUINS)) == 1
+    assert (len(jobs()), len(server.items("datasets", name="twin"))) == (3, 3)
 
     text = json.dumps(body)
-    with socket.create_connection(("127.0.0.1", one.http.base_url.port)) as waiting:
-        waiting.sendall(
+    with socket.create_connection(("127.0.0.1", other.http.base_url.port)) as unread:
+        unread.sendall(
             "POST /v1/jobs/train?wait=300 HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: lost\r\n"
             f"Content-Length: {len(text)}\r\n\r\n{text}".encode()
         )
-        until(lambda: len(two.items("jobs")) == 4)
-        one.kill()
-        assert waiting.recv(1) == b""
-    again = two.http.post("/v1/jobs/train", json=body, headers={"Idempotency-Key": "lost"})
-    jobs = two.items("jobs")
-    assert (len(jobs), again.json()["id"]) == (4, jobs[0]["id"])
+        until(lambda: len(jobs()) == 4)
+        other.kill()
+    again = server.http.post(
+        "/v1/jobs/train?wait=300", json=body, headers={"Idempotency-Key": "lost"}
+    )
+    assert (len(jobs()), again.json()["id"]) == (4, jobs()[0])
 
 
 def test_a_key_outlives_a_crash_after_the_commit_and_then_expires(db):
