@@ -131,7 +131,7 @@ def _moment(values: Floats, units: Units, deviation: bool) -> _Measure:
     sums = np.array([np.bincount(units.of_row, (halves / scale) ** power) for power in range(3)])
 
     def measure(counts: Floats) -> Floats:
-        rows, first, second = np.einsum("ru,su->sr", counts, sums)
+        rows, first, second = sums @ counts.T
         with np.errstate(all="ignore"):
             if deviation:
                 variance = np.maximum(second - first**2 / rows, 0) / (rows - 1)
