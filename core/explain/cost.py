@@ -5,9 +5,9 @@ import math
 from core.learner import Model
 from core.saved import Saved
 
-_PER_INPUT = 2e-9
-_PER_LEVEL = 3e-9
-_PER_NUMBER = 0.15e-9
+_PER_INPUT = 1e-9
+_PER_LEVEL = 2e-9
+_PER_NUMBER = 0.06e-9
 _PER_NODE = 30e-9
 
 

@@ -50,11 +50,11 @@ def partial_dependence(
         for column, part in enumerate([None, *feature.date_parts], span.start):
             grid = _grid(data.columns[column][rows], feature, part)
             changes = [(slice(column, column + 1), value) for value in grid.tolist()]
-            means = np.empty((len(grid), data.shape.outputs))
-            for line, outputs in zip(means, answers_to(model, inputs, changes), strict=True):
-                line[:] = (schema.clip(outputs) / len(outputs)).sum(axis=0)
+            blocks = []
+            for outputs in answers_to(model, inputs, changes):
+                blocks.append((schema.clip(outputs) / inputs.shape[1]).sum(axis=1))
                 own.report((column - span.start) / (span.stop - span.start))
-            if len(grid) > 1 and np.isfinite(means).all():
+            if len(grid) > 1 and np.isfinite(means := np.concatenate(blocks)).all():
                 values = [schema.inputs[column].show(value) for value in grid.tolist()]
                 curves, moved = _curves(schema, means, positive)
                 kind = _kind(feature, part)
@@ -77,17 +77,15 @@ def _kind(feature: Feature, part: str | None) -> Literal["number", "category", "
 
 def _grid(values: Floats, feature: Feature, part: str | None) -> Floats:
     """Values that occur: the commonest categories, all of a few numbers, or evenly many apart."""
-    known = np.sort(values[values == values])
+    known = values[values == values]
     distinct, counts = np.unique(known, return_counts=True)
     if feature.categories:
         return distinct[np.argsort(-counts, kind="stable")[:_POINTS]]
     if part or len(distinct) <= _POINTS:
         return distinct
-    if counts.max() > len(known) / 2:  # else one value would take most of the points
-        known = np.append(distinct[counts.argmax()], known[known != distinct[counts.argmax()]])
-        spread = np.quantile(known[1:], np.linspace(0.02, 0.98, _POINTS - 1), method="nearest")
-        return np.unique(np.append(known[0], spread))
-    return np.unique(np.quantile(known, np.linspace(0.02, 0.98, _POINTS), method="nearest"))
+    usual = distinct[counts > len(known) / 2]  # it would take most of the points
+    shares = np.linspace(0.02, 0.98, _POINTS - len(usual))
+    return np.union1d(usual, np.quantile(known[~np.isin(known, usual)], shares, method="nearest"))
 
 
 def _curves(schema: Schema, means: Floats, positive: int | None) -> tuple[list[Curve], float]:

@@ -18,8 +18,8 @@ from core.explain.shapes import Method, Scale
 from core.learner import Additive, Average, Model, Scores
 from core.saved import Saved, require
 
-_REQUEST_SECONDS = 2.0
-_SAMPLING_SECONDS = 0.02
+_REQUEST_SECONDS = 6.0
+_SAMPLING_SECONDS = 0.05
 """For one row: a slow model gets fewer background rows."""
 _FEWEST_STARTS, _MOST_STARTS = 4, 128
 _MOST_CONTRIBUTIONS = 1_000_000
@@ -46,7 +46,7 @@ class _Parts:
             [(share, each.additive()) for share, each in members if isinstance(each, Additive)],
             rest,
             sum(share_out_seconds(m, inputs) for _, m in members if isinstance(m, Additive)),
-            answers * sum(answer_seconds(each, inputs) + 4e-9 * inputs for _, each in rest),
+            answers * sum(answer_seconds(each, inputs) + 2e-9 * inputs for _, each in rest),
         )
 
     @property
@@ -95,7 +95,7 @@ class Explainer:
 
     @cached_property
     def most_rows(self) -> int:
-        """How many rows one request may have explained: about two seconds of work."""
+        """How many rows one request may have explained: a few seconds of work."""
         parts, features = self._parts, len(self.schema.features)
         seconds = parts.exact_seconds + parts.start_seconds * self.background.shape[1]
         seconds += 2e-4 * len(parts.rest) + 2e-7 * features + 2e-6

@@ -18,10 +18,11 @@ from core.run import Run
 
 _MOST_PREDICTIONS = 200_000
 """Over all folds and features. A wide table, or a slow model, is measured on fewer rows."""
-_FEWEST_ROWS, _MOST_ROWS = 200, 10_000
-_FEWEST_FEATURES = 16
-_MOST_REPEATS = 5
-_SCREENING_ROWS = 32
+_FEWEST_ROWS, _MOST_ROWS = 100, 5000
+_FEWEST_FEATURES = 64
+_ENOUGH_ROWS, _MOST_REPEATS = 2000, 5
+"""Fewer rows than enough are shuffled more than once."""
+_SCREENING_ROWS = 16
 
 
 def permutation_importance(
@@ -32,13 +33,14 @@ def permutation_importance(
     `seconds` is planned for by the model's size. If that is too little for every feature, only
     those that move the predictions most are measured and listed.
     """
-    affordable = min(seconds / answer_seconds(folds[0].model, data.shape.inputs), _MOST_PREDICTIONS)
+    affordable = seconds / answer_seconds(folds[0].model, data.shape.inputs)
     screening, *parts = run.split([0.2 * len(folds)] + [1] * len(folds))
-    most = max(int(affordable / _FEWEST_ROWS), _FEWEST_FEATURES)
+    most = max(int(affordable / (2 * _FEWEST_ROWS)), _FEWEST_FEATURES)
     features = _screened(schema, folds[0], most, screening)
-    wanted = int(min(max(affordable / len(features), _FEWEST_ROWS), _MOST_ROWS) / len(folds))
-
     sample = Pool.of(data, folds, run.rng()).sample
+    useful = min(max(len(sample.y), _ENOUGH_ROWS), _MOST_ROWS)
+    rows = min(affordable, _MOST_PREDICTIONS) / len(features)
+    wanted = int(min(max(rows, _FEWEST_ROWS), useful) / len(folds))
     groups = np.split(sample.group, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
     spans = [schema.spans[each] for each in features]
 
@@ -80,21 +82,18 @@ def _shuffled(
     inputs, given = fold.inputs.take(taken, axis=1), fold.inputs.take(donors, axis=1)
     y, weights = data.y[fold.rows[taken]], data.weights[fold.rows[taken]]
     weights = weights * (data.weights[fold.rows[donors]] / data.weights[fold.rows].mean())
-    own, other = group[taken] + 1, group[donors] + 1
-    apart = own != other
+    counted = np.repeat(weights[:, None] * (size / count), 1 + groups, axis=1)
+    for each in (taken, donors):
+        counted[np.arange(count), 1 + group[each]] = 0.0
 
-    def replicates(values: Floats) -> Floats:
-        left_out = np.bincount(own, values, groups + 1) + np.bincount(
-            other, values * apart, groups + 1
-        )
-        return np.asarray(values.sum() - left_out)
-
-    sums = [replicates(weights)]
+    sums = [counted.sum(axis=0, keepdims=True)]
     changes = [(span, given[span]) for span in [slice(0), *spans]]
-    for done, outputs in enumerate(answers_to(fold.model, inputs, changes), 1):
-        sums.append(replicates(weights * squared_errors(y, outputs)))
-        run.report(done / len(changes))
-    return np.array(sums) * (size / count)
+    for outputs in answers_to(fold.model, inputs, changes):
+        errors = squared_errors(np.tile(y, len(outputs)), outputs.reshape(-1, outputs.shape[2]))
+        sums.append(errors.reshape(-1, count) @ counted)
+        run.report(len(sums) * len(outputs) / len(changes))
+    run.report(1.0)
+    return np.concatenate(sums)
 
 
 def _screened(schema: Schema, fold: Fold, most: int, run: Run) -> list[int]:
@@ -110,9 +109,9 @@ def _screened(schema: Schema, fold: Fold, most: int, run: Run) -> list[int]:
         given = np.roll(inputs, 1, axis=1)
         blocks = np.array_split(rng.permutation(kept), min(2 * most, len(kept)))
         lines = [np.concatenate([owned[each] for each in block]) for block in blocks]
-        moves = []
+        moves: list[float] = []
         for outputs in answers_to(fold.model, inputs, [(each, given[each]) for each in lines]):
-            moves.append(-np.abs(outputs - fold.outputs[taken]).sum())
+            moves += (-np.abs(outputs - fold.outputs[taken]).sum(axis=(1, 2))).tolist()
             run.report(most / len(kept))
         kept = np.concatenate([blocks[at] for at in np.argsort(moves, kind="stable")[:most]])
     run.report(1.0)

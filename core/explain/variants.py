@@ -14,7 +14,7 @@ _CELLS_AT_ONCE = 1 << 18
 
 
 def answers_to(model: Model, inputs: Floats, changes: Sequence[Change]) -> Iterator[Floats]:
-    """`[row, output]` for each change. Several go into one call, which trees answer faster."""
+    """`[change, row, output]`, for several changes at a time: one call costs less than many."""
     width, rows = inputs.shape
     size = min(max(_CELLS_AT_ONCE // max(inputs.size, 16 * rows), 1), max(len(changes), 1))
     copies = np.repeat(inputs[:, None], size, axis=1)
@@ -23,6 +23,6 @@ def answers_to(model: Model, inputs: Floats, changes: Sequence[Change]) -> Itera
         for at, (which, values) in enumerate(some):
             copies[which, at] = values
         asked = np.ascontiguousarray(copies[:, : len(some)]).reshape(width, -1)
-        yield from model.predict(asked).reshape(len(some), rows, -1)
+        yield model.predict(asked).reshape(len(some), rows, -1)
         for at, (which, _) in enumerate(some):
             copies[which, at] = inputs[which]

@@ -20,6 +20,7 @@ from core.studies.resampling import Resample, Units, choose, links_of
 from core.studies.results import PredictionBootstrap
 from core.studies.sample import thinned
 
+USUAL_ROWS = 20_000
 _JACKKNIFE_FITS = 20
 _MOST_SHIFT = 0.25
 """A tree's one fit is as chancy as any replicate, so a larger correction for bias is noise."""
@@ -36,7 +37,7 @@ def bootstrap_predictions(
     resample: Resample | None = None,
     replicates: int = 200,
     level: float = 0.95,
-    max_rows: int = 10_000,
+    max_rows: int | None = None,
 ) -> PredictionBootstrap:
     """A classifier's figures are of the probability of the class that it finds likeliest."""
     table, _, left_out = usable_rows(table, roles)
@@ -50,7 +51,7 @@ def bootstrap_predictions(
     ]
     how, reason = choose(table, roles, resample)
     data = replace(data, links=links_of(table, how))
-    data = thinned(data, max_rows, run, "a model of all rows will vary less than this")
+    data = thinned(data, max_rows, USUAL_ROWS, run, "a model of all rows will vary less than this")
     forget_unseen(inputs, data)
     units = Units.of(how, data.links, data.weights)
     bundles = units.bundled(_JACKKNIFE_FITS, run.rng())

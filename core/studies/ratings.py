@@ -143,7 +143,9 @@ def scalability(fewer: list[float], full: list[float]) -> Trait:
         f"A fit took {np.mean(full):.2g} s, which is {GROWTH ** powers.mean():.1f} times as long "
         f"as on {1 / GROWTH:.0%} of its rows."
     )
-    return Trait(**dict(power), rating=_rating(powers.mean(), 1.25, 1.6), summary=summary)
+    clear = power.low is None or power.low > 1
+    rating = _rating(powers.mean(), 1.25, 1.6 if clear else math.inf)
+    return Trait(**dict(power), rating=rating, summary=summary)
 
 
 def interpretability(sizes: list[int]) -> Trait:

@@ -6,9 +6,12 @@ from core.data.data import Data
 from core.data.splits import holdout
 from core.run import Run
 
+_WIDE, _FEWEST_ROWS = 100, 500
 
-def thinned(data: Data, most: int, run: Run, consequence: str) -> Data:
-    """Up to `most` rows, from every class and over the whole span of time."""
+
+def thinned(data: Data, asked: int | None, usual: int, run: Run, consequence: str) -> Data:
+    """From every class and the whole span of time. Unless asked, a wide table keeps fewer."""
+    most = asked or max(usual * _WIDE // max(data.shape.inputs, _WIDE), _FEWEST_ROWS)
     if data.rows <= most:
         return data
     run.warn(

@@ -18,18 +18,16 @@ from core.data.table import Roles
 from core.errors import FityardError, InvalidInput, OutOfTime
 from core.learner import Learner
 from core.learners.mars import Mars
-from core.learners.mlp import Mlp
-from core.learners.svm import Svm
-from core.learners.tree.c45 import C45
-from core.learners.tree.cart import Cart
 from core.run import Run
 from core.saved import Saved
+from core.search.presets import Compare
 from core.studies.ratings import GROWTH, MEASURES, Scoring, interpretability, scalability
 from core.studies.results import LearnerTraits, Trait, TraitName, Traits
 from core.studies.sample import thinned
 from core.studies.treatments import TREATMENTS, Treated, numbers_of
 from core.training import prepare
 
+USUAL_ROWS = 5000
 _TIME_USED = 0.9
 """The share of the time limit that fits may take, so that what they found is still stored."""
 _FEWEST_TIMED = 40
@@ -52,7 +50,7 @@ class _Findings:
 
 def default_learners(task: Task) -> list[Learner]:
     """The book's own."""
-    return [Mlp(), Svm(), C45() if task in C45.tasks else Cart(), Mars()]
+    return [*Compare().learners_for(task), Mars()]
 
 
 def measure_traits(
@@ -61,11 +59,11 @@ def measure_traits(
     learners: Sequence[Learner],
     goal: Goal,
     run: Run,
-    max_rows: int = 2000,
+    max_rows: int | None = None,
 ) -> Traits:
     prepared = prepare(table, roles, goal, run)
     run.warnings += prepared.warnings
-    data = thinned(prepared.data, max_rows, run, "the traits are those at that size")
+    data = thinned(prepared.data, max_rows, USUAL_ROWS, run, "the traits are those at that size")
     validation = prepared.validation
     if not goal.validation and isinstance(validation, Holdout | Time):  # chosen for all the rows
         validation = Time(column=validation.column) if isinstance(validation, Time) else KFold()

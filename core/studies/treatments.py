@@ -124,7 +124,7 @@ TREATMENTS: dict[TraitName, Treatment] = {
     "outliers": Treatment(
         f"Moving {_OUTLIERS:.0%} of the training numbers by 10 to 50 deviations", _with_outliers, 1
     ),
-    "monotone_transforms": Treatment("Skewing each number, in the same order", _skewed, 1),
+    "monotone_transforms": Treatment("Skewing the numbers but keeping their order", _skewed, 1),
     "irrelevant_inputs": Treatment(
         f"Adding {_FEWEST_IRRELEVANT} to {_MOST_IRRELEVANT} columns of noise", _with_noise, 0
     ),

@@ -10,7 +10,7 @@ from core.data.table import Roles
 from core.errors import InvalidInput
 from core.learners import AnyLearner
 from core.studies.column import bootstrap_column, require_exponent
-from core.studies.prediction import bootstrap_predictions
+from core.studies.prediction import USUAL_ROWS, bootstrap_predictions
 from core.studies.resampling import ByRow, ByTime, Resample, too_few_units
 from core.studies.results import ColumnBootstrap, PredictionBootstrap, Statistic
 from service.jobs.kind import Kind, Plan
@@ -19,7 +19,8 @@ from service.jobs.work import Work
 from service.store.database import Database
 
 _OF_COLUMN = ("column", "statistic", "quantile")
-_OF_LEARNER = ("target", "learner", "rows", "task", "features", "ignore", "weight", "bounds")
+_NEEDED = ("target", "learner", "rows")
+_OF_LEARNER = (*_NEEDED, "task", "features", "ignore", "weight", "bounds", "max_rows")
 _MOST_FITS = 5000
 _MOST_KEYS = 20
 
@@ -47,11 +48,12 @@ class BootstrapRequest(RolesRequest, frozen=True):
         max_length=1000,
         description="To predict, as a model takes them.",
     )
-    max_rows: int = Field(
-        default=10_000,
+    max_rows: int | None = Field(
+        default=None,
         ge=50,
         le=10_000_000,
-        description="`learner` gets a sample of this many rows from a larger table.",
+        description="`learner` gets a sample of this many rows from a larger table. By default "
+        f"{USUAL_ROWS:,}, and fewer for a wide table.",
     )
     replicates: int | None = Field(
         default=None,
@@ -77,7 +79,7 @@ class BootstrapRequest(RolesRequest, frozen=True):
         either = "Send column and statistic; or target, learner and rows"
         if column and learner:
             raise ValueError(f"{column[0]} and {learner[0]} do not go together. {either}")
-        for name in _OF_LEARNER[:3] if learner else _OF_COLUMN[:1]:
+        for name in _NEEDED if learner else ["column"]:
             if getattr(self, name) is None:
                 raise ValueError(f"{name} is missing. {either}")
         if "quantile" in column and self.statistic != "quantile":
@@ -99,7 +101,7 @@ class _OfColumn(Plan):
 class _OfLearner(RolesPlan):
     learner: AnyLearner
     rows: list[Row]
-    max_rows: int
+    max_rows: int | None
 
 
 class BootstrapPlan(Plan):

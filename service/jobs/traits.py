@@ -9,7 +9,7 @@ from core.data.schema import Label
 from core.errors import InvalidInput
 from core.learners import AnyLearner
 from core.studies.results import Traits
-from core.studies.traits import default_learners, measure_traits
+from core.studies.traits import USUAL_ROWS, default_learners, measure_traits
 from service.jobs.goal import plan_goal
 from service.jobs.kind import Kind
 from service.jobs.roles import Columns, RolesPlan, RolesRequest, plan_roles, require_able
@@ -34,14 +34,18 @@ class TraitsRequest(RolesRequest, frozen=True):
     metric: Metric | None = Field(
         default=None, description="What the changes are measured in. By default `brier`, or `r2`."
     )
-    max_rows: int = Field(
-        default=2000, ge=50, le=100_000, description="A larger table is sampled down to this."
+    max_rows: int | None = Field(
+        default=None,
+        ge=50,
+        le=100_000,
+        description=f"A larger table is sampled down to this. By default {USUAL_ROWS:,}, and fewer "
+        "for a wide table.",
     )
 
 
 class TraitsPlan(Goal, RolesPlan):
     learners: list[AnyLearner]
-    max_rows: int
+    max_rows: int | None
 
 
 def _prepare(request: TraitsRequest, db: Database) -> TraitsPlan:

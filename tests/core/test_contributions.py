@@ -14,10 +14,12 @@ from core.explain.explainer import Explainer
 from core.learners import LEARNERS
 from core.learners.ensemble.bagging import Bagging
 from core.learners.ensemble.vote import Vote
+from core.learners.linear import shapley as linear_shapley
 from core.learners.linear.regression import Linear
 from core.learners.mars import Mars
 from core.learners.mlp import Mlp
 from core.learners.svm import Svm
+from core.learners.tree import shapley as tree_shapley
 from core.learners.tree.c45 import C45
 from core.learners.tree.cart import Cart
 from core.learners.tree.forest import Forest
@@ -27,6 +29,7 @@ from core.learners.tree.nodes import Lookups, Nodes, join
 from core.learners.tree.shapley import TreeScores
 from core.run import Run
 from core.saved import Saved, pack, unpack
+from core.warmup import warm_up
 from tests.core.support import data_of, mixed_table, roles_of, table_of
 
 GBDT, FOREST = Gbdt(members=8, early_stopping=False), Forest(members=4)
@@ -205,5 +208,24 @@ def test_a_costly_model_explains_fewer_rows_at_a_time():
     x = np.random.default_rng(0).normal(size=(300, 200))
     wide = table_of(**{f"x{j}": each for j, each in enumerate(x.T)}, y=x[:, 0])
     slow, quick = (explained(each, wide, "regression")[0] for each in (Svm(), Cart()))
-    assert 1 <= slow.most_rows < 200 < quick.most_rows
-    assert slow.background.shape[1] < 16
+    assert 10 * slow.most_rows < quick.most_rows
+    assert slow.background.shape[1] < quick.background.shape[1]
+
+
+def test_the_batch_changes_no_bit_of_a_wide_model_with_many_classes():
+    x = np.random.default_rng(0).normal(size=(40, 300))
+    wide = table_of(**{f"x{j}": each for j, each in enumerate(x)}, y=np.arange(300) % 20)
+    explainer, data = explained(Vote(learners=[Linear(), GBDT]), wide, "classification")
+    inputs, classes = data.dense(np.arange(40)), np.arange(40) % 20
+    alone = [explainer.shares(inputs[:, [row]], classes[[row]])[0] for row in range(40)]
+    np.testing.assert_array_equal(explainer.shares(inputs, classes), alone)
+
+
+def test_warming_up_compiles_all_that_explaining_needs():
+    kernels = (tree_shapley._survey, tree_shapley._share_out, linear_shapley._coded)
+    for kind in (Cart, Linear):
+        warm_up(kind)
+    for learner in (C45(), Vote(learners=[GBDT, FOREST, Linear()])):
+        explainer, data = explained(learner, *table_for("three"))
+        explainer.shares(data.dense(np.arange(3)))
+    assert [len(each.signatures) for each in kernels] == [1, 1, 1]

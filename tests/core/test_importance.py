@@ -85,8 +85,8 @@ def test_of_very_many_features_those_that_matter_are_found_within_the_budget():
     counted = type(fold)(**vars(fold) | {"model": Counting(fold.model)})
     found = permutation_importance(schema, data, [counted], Run(), seconds=0.01)
     assert {each.feature for each in found[:3]} == {"x7", "x1234", "x1999"}
-    assert len(found) <= 16
-    assert counted.model.rows < 12_000
+    assert len(found) <= 64
+    assert counted.model.rows < 20_000
 
 
 def test_dependence_has_the_true_shape_in_the_users_own_terms():

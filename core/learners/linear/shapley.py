@@ -1,6 +1,7 @@
 """A linear model's contributions: each input's term, less that term's mean."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,36 +24,45 @@ class LinearScores:
         return "softmax" if self.shape.classes else "identity"
 
     def scores(self, inputs: Floats) -> Floats:
-        terms = (self._terms(inputs)).transpose(0, 2, 1)
-        return np.asarray(np.ascontiguousarray(terms).sum(axis=2) + self.coefficients[:, 0])
+        terms = np.ascontiguousarray(self._terms(inputs).transpose(0, 2, 1))
+        return np.asarray(terms.sum(axis=2) + self.coefficients[:, 0])
 
     def base(self, background: Floats) -> Floats:
-        return np.asarray(self.scores(background).mean(axis=0))
+        return np.asarray(self._mean_terms(background).sum(axis=0) + self.coefficients[:, 0])
 
     def contributions(self, inputs: Floats, mix: Floats, background: Floats) -> Floats:
-        gaps = self._terms(inputs) - self._terms(background).mean(axis=0)
-        return np.asarray((gaps * mix[:, None]).sum(axis=2))
+        gaps = self._terms(inputs) - self._mean_terms(background)
+        return np.asarray(np.ascontiguousarray(gaps * mix[:, None]).sum(axis=2))
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints]:
+        return np.array(self.shape.categories, np.int64), starts_of(self.shape)
 
     def _terms(self, inputs: Floats) -> Floats:
-        counts = np.array(self.shape.categories, np.int64)
-        return _terms(inputs, counts, starts_of(self.shape), self.moments, self.coefficients)
+        """`[row, input, output]`."""
+        places, factors = _coded(inputs, *self._layout, self.moments)
+        return np.asarray(self.coefficients.T[places] * factors[:, :, None])
+
+    def _mean_terms(self, background: Floats) -> Floats:
+        """`[input, output]`."""
+        places, factors = _coded(background, *self._layout, self.moments)
+        starts = self._layout[1]
+        means = np.bincount(places.ravel(), factors.ravel(), starts[-1]) / len(places)
+        return np.asarray(np.add.reduceat(self.coefficients * means, starts[:-1], axis=1).T)
 
 
 @kernel
-def _terms(
-    inputs: Floats, counts: Ints, starts: Ints, moments: Floats, coefficients: Floats
-) -> Floats:
-    """`[row, input, output]`."""
-    terms = np.empty((inputs.shape[1], len(inputs), len(coefficients)))
-    for row in range(len(terms)):
-        for j, count in enumerate(counts):
-            value, place, factor = inputs[j, row], starts[j], 1.0
+def _coded(inputs: Floats, counts: Ints, starts: Ints, moments: Floats) -> tuple[Ints, Floats]:
+    """`[row, input]`: the place of each cell's coefficient, and what that is multiplied by."""
+    places = np.empty((inputs.shape[1], len(inputs)), np.int64)
+    factors = np.ones(places.shape)
+    for j, count in enumerate(counts):
+        for row, value in enumerate(inputs[j]):
             if count:
-                place += int(value) if 0 <= value < count else count
+                places[row, j] = starts[j] + (int(value) if 0 <= value < count else count)
             elif np.isnan(value):
-                place += 1
+                places[row, j] = starts[j] + 1
             else:
-                factor = standardised(value, moments[0, j], moments[1, j])
-            for output in range(len(coefficients)):
-                terms[row, j, output] = factor * coefficients[output, place]
-    return terms
+                places[row, j] = starts[j]
+                factors[row, j] = standardised(value, moments[0, j], moments[1, j])
+    return places, factors
