@@ -5,17 +5,25 @@ from typing import Annotated
 
 import typer
 
+from service.cli.commands import client_commands
 from service.cli.keys import keys
 from service.startup import prepare_process
 
 main = typer.Typer(
-    help="Train models on tables, and serve their predictions. Settings are FITYARD_* variables.",
+    help="Train models on tables, and serve their predictions.\n\n"
+    "Start with `fityard serve`. Then, in another terminal: "
+    "`fityard train FILE --target COLUMN`.",
+    epilog="FITYARD_URL says where the service is (by default http://127.0.0.1:8000), and "
+    "FITYARD_API_KEY holds its key, if it has one.",
     callback=prepare_process,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help, since loading rich would double the time that it takes
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-main.add_typer(keys, name="keys")
+main.add_typer(client_commands)
+main.add_typer(keys, name="keys", short_help="Make, list and revoke API keys.")
 
 _WORKERS = "How many jobs run at once (default 1)."
 
@@ -38,7 +46,7 @@ def serve(
         run_server(settings, host, port, demo)
 
 
-@main.command()
+@main.command(short_help="Run a worker alone.")
 def worker(workers: Annotated[int | None, typer.Option(min=1, help=_WORKERS)] = None) -> None:
     """Run a worker alone, on the database that FITYARD_DATABASE_URL names."""
     from service.cli.run import run_worker, settings_or_exit
@@ -47,7 +55,7 @@ def worker(workers: Annotated[int | None, typer.Option(min=1, help=_WORKERS)] = 
         run_worker(settings)
 
 
-@main.command()
+@main.command(short_help="Copy the SQLite database to a file.")
 def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")]) -> None:
     """Copy the SQLite database to a file, even while the service writes to it."""
     from service.cli.run import settings_or_exit
@@ -58,7 +66,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The new file to write.")])
         back_up(Database(settings.database), file)
 
 
-@main.command(name="compile")
+@main.command(name="compile", short_help="Compile every learner now.")
 def compile_kernels() -> None:
     """Compile every learner now, rather than in the background after the first start."""
     from service.cli.run import settings_or_exit

@@ -7,6 +7,8 @@ from typing import Any
 
 import httpx
 
+from core.learners import LEARNERS
+
 _NAME = "Palmer penguins (example)"
 
 
@@ -43,8 +45,10 @@ def _example_model(client: httpx.Client) -> Any:
     for model in call("GET", "/models", params={"dataset": dataset["id"], "limit": 500})["items"]:
         if model["target"] == "species" and model["metrics"]:
             return model
-    print("Training on the example. The first time, C4.5 has to be compiled.", flush=True)
-    request = {"dataset": dataset["id"], "target": "species"}
+    print("Training on the example. The first time, its learner has to be compiled.", flush=True)
+    # One learner, and the first to be compiled: the default would wait for all of them.
+    learner = LEARNERS[0].model_validate({}).model_dump(include={"algorithm"})
+    request = {"dataset": dataset["id"], "target": "species", "learner": learner}
     job = call("POST", "/jobs/train", params={"wait": 300}, json=request)
     if job["status"] != "succeeded":
         raise RuntimeError(f"its job {job['id']} is {job['status']}.")

@@ -1,0 +1,52 @@
+"""`models`, `jobs` and `report`: looking at what the service holds."""
+
+import webbrowser
+from pathlib import Path
+
+from service.cli import show
+from service.cli.client import path_of
+from service.cli.failure import usage
+from service.cli.fitting import show_job
+from service.cli.session import OPEN, Session, check_output, require_success
+
+
+def show_models(now: Session, ref: str | None, limit: int) -> None:
+    if ref is None:
+        now.answer(now.api.get("/models", limit=limit), show.models)
+    else:
+        now.answer(now.api.get(path_of("models", ref)), show.model)
+
+
+def show_jobs(
+    now: Session, key: str | None, wait: bool, cancel: bool, status: str | None, limit: int
+) -> None:
+    if key is None:
+        if wait or cancel:
+            raise usage("--wait and --cancel need a job's id. `fityard jobs` lists them.")
+        now.answer(now.api.get("/jobs", limit=limit, status=status), show.jobs)
+        return
+    path = path_of("jobs", key)
+    job = now.api.post(f"{path}/cancel") if cancel else now.api.get(path)
+    if wait and not cancel:
+        job = now.follow(job, cancel=False)
+        require_success(job)
+    show_job(now, job)
+
+
+def save_report(now: Session, ref: str, output: Path | None, force: bool, browse: bool) -> None:
+    kind = "models"
+    if ref.startswith("job_"):
+        job = now.api.get(path_of("jobs", ref))
+        made = show.model_made(job)
+        if job["status"] not in OPEN:
+            require_success(job)
+        kind, ref = ("models", made) if made and not job.get("verdict") else ("jobs", ref)
+    if kind == "models":
+        now.api.get(path_of(kind, ref))  # so that a file is named only after a model that exists
+    output = output or Path(f"{ref}.html")
+    check_output(output, force, now.as_json)
+    now.save(path_of(kind, ref, "report"), output)
+    if str(output) != "-":
+        now.answer({"output": str(output)}, lambda out, _: out.verbatim(f"Wrote {output}"))
+        if browse and not webbrowser.open(output.absolute().as_uri()):
+            now.err.say("No browser was found to open it.", "yellow")
