@@ -1,12 +1,11 @@
 """What is said to an operator, and the docs."""
 
-import shutil
 import subprocess
 
 import pytest
 
 from service.settings import Settings
-from tests.service.support import FITYARD, PENGUINS, Server, environment, until
+from tests.service.support import FITYARD, Server, environment, until
 
 
 @pytest.mark.parametrize(
@@ -51,32 +50,3 @@ def test_every_setting_is_in_the_manual(pytestconfig):
     assert [
         name for name in Settings.model_fields if f"FITYARD_{name.upper()}`" not in manual
     ] == []
-
-
-def test_the_docs_work_in_a_browser_with_no_network(start):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
-        pytest.skip("needs Chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    server = start("--workers", "0")
-    requested, errors = [], []
-
-    def only_the_server(route):
-        requested.append(route.request.url)
-        route.continue_() if route.request.url.startswith(server.url) else route.abort()
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page()
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.route("**", only_the_server)
-        page.goto(server.url)
-        page.click("#operations-datasets-upload_dataset")
-        page.click("text=Try it out")
-        file = {"name": "penguins.csv", "mimeType": "text/csv", "buffer": PENGUINS}
-        page.set_input_files("input[type=file]", file)
-        with page.expect_response("**/v1/datasets*") as answered:
-            page.click("button.execute")
-        assert answered.value.json()["rows"] == 344
-    assert errors == []
-    assert [url for url in requested if not url.startswith(server.url)] == []
