@@ -1,5 +1,6 @@
 """Builds the FastAPI app. Nothing is made at import."""
 
+import gc
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
@@ -54,6 +55,7 @@ def create_app(
             every(_TIDY_SECONDS, uploads.sweep),
             every(_TIDY_SECONDS, lambda: reclaim(db)),
         ):
+            gc.freeze()  # or each full collection would walk all imports, and stall requests
             yield {
                 "settings": settings,
                 "db": db,
@@ -80,6 +82,7 @@ def create_app(
             "5XX": {"description": "The service or its database failed.", **refusal},
         },
     )
+    app.router.routes[:0] = [predictions.EXPRESS, inference.EXPRESS]
     for part in (datasets, jobs, models, predictions, reports, aliases, inference, monitoring):
         app.include_router(part.router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)

@@ -5,21 +5,34 @@ import reprlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 from core.data.schema import Feature, date_text, label_text, plain_label, plain_number
 from core.data.spelling import parse
 from core.data.table import as_numbers
 from core.errors import Notice
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray | list[Any]
-"""A list holds JSON values."""
-
 PLAIN_NUMBERS = frozenset({int, float, type(None)})
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """A column as its different JSON values, and each row's place among them."""
+
+    cells: list[Any]
+    places: Ints
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray | Distinct | list[Any]
+"""A list holds JSON values."""
 
 
 class Read(NamedTuple):
@@ -54,6 +67,8 @@ def read_column(feature: Feature, column: Column) -> Read:
     """A column of any type, which need not be the type that the feature had in training."""
     if isinstance(column, list):
         return read_cells(feature, column)
+    if isinstance(column, Distinct):
+        return _by_distinct_value(feature, column)
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind, held = feature.spelling.type, column.type
@@ -66,10 +81,10 @@ def read_column(feature: Feature, column: Column) -> Read:
         return Read(as_numbers(column.cast(pa.timestamp("us"), safe=False)), {})
     if not feature.is_coded and pa.types.is_string(held):
         return Read(_parsed(feature, column), {})
-    return _by_distinct_value(feature, column)
+    return _by_distinct_value(feature, _distinct(feature, column))
 
 
-def _by_distinct_value(feature: Feature, column: pa.Array) -> Read:
+def _distinct(feature: Feature, column: pa.Array) -> Distinct:
     if pa.types.is_dictionary(column.type):
         # A slice keeps its whole dictionary, and what only other rows hold is not its fault.
         used = column.indices.dictionary_encode(null_encoding="encode")
@@ -77,9 +92,13 @@ def _by_distinct_value(feature: Feature, column: pa.Array) -> Read:
     else:
         used = column.dictionary_encode(null_encoding="encode")
         distinct = used.dictionary
-    places = used.indices.to_numpy(zero_copy_only=False)
+    return Distinct(_as_json(feature, distinct), used.indices.to_numpy(zero_copy_only=False))
+
+
+def _by_distinct_value(feature: Feature, column: Distinct) -> Read:
+    places = column.places
     try:
-        values, unseen = read_cells(feature, _as_json(feature, distinct))
+        values, unseen = read_cells(feature, column.cells)
     except Unreadable as fault:
         raise Unreadable(int((places == fault.position).argmax()), fault.cell) from None
     rows = np.flatnonzero(np.isin(places, list(unseen))).tolist() if unseen else []

@@ -28,6 +28,8 @@ RowName = Callable[[int], str]
 MOST_WARNINGS = 10
 """Of one kind on one row, so that an answer stays in proportion to its request."""
 
+_FEW_ROWS = 16
+"""So few are read sooner by row than by column."""
 _EXPECTED = {
     "number": "a number",
     "category": "text",
@@ -89,6 +91,9 @@ def encode_columns(
         table = dict(zip(table.column_names, table.columns, strict=True))
     require_features(schema, table, allow_absent)
     rows = next(len(table[each.name]) for each in schema.features if each.name in table)
+    if 0 < rows <= _FEW_ROWS and all(type(each) is list and each for each in table.values()):
+        as_rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+        return encode_rows(schema, as_rows, allow_absent, row_name)
     encoded = Encoded(np.empty((schema.shape.inputs, rows)), defaultdict(list), row_name)
     for place, feature in enumerate(schema.features):
         column = table.get(feature.name)
@@ -103,9 +108,11 @@ def require_features(
     schema: Schema, names: Collection[str], allow_absent: bool, where: str = "The table"
 ) -> None:
     """Refuse columns or keys that lack a feature; with `allow_absent`, that lack them all."""
+    if schema.names.issubset(names):
+        return
     absent = [feature.name for feature in schema.features if feature.name not in names]
-    if absent and (not allow_absent or len(absent) == len(schema.features)):
-        unused = set(names) - {feature.name for feature in schema.features}
+    if not allow_absent or len(absent) == len(schema.features):
+        unused = set(names) - schema.names
         more = f" (and {len(absent) - 1:,} more)" if len(absent) > 1 else ""
         raise InvalidInput(
             "absent_feature",

@@ -216,6 +216,14 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
             return np.array([low - reach, high + reach])
 
     @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(feature.name for feature in self.features)
+
+    @cached_property
+    def not_numbers(self) -> frozenset[str]:
+        return self.names - {self.features[at].name for at in self.numbers.places}
+
+    @cached_property
     def numbers(self) -> Block:
         return Block(self, "number")
 

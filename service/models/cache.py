@@ -139,6 +139,8 @@ class ModelCache:
     def _read(self, key: str) -> Served:
         packed = open_blob(self._db, self._db.get(ModelRow, key).blob).read()
         predictor = Predictor.from_bytes(packed)
+        if predictor.explainer:
+            _ = predictor.explainer.most_rows  # worked out here, and not on the event loop
         labels = sum(predictor.schema.shape.categories)
         return Served(key, predictor, len(packed) + _BYTES_A_LABEL * labels)
 

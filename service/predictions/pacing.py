@@ -44,6 +44,12 @@ class _Lanes(NamedTuple):
     long: CapacityLimiter
 
 
+class _Traffic:
+    """One for the process, as its interpreter is."""
+
+    small_until = 0.0
+
+
 _LANES: RunVar[_Lanes] = RunVar("lanes")
 
 
@@ -60,21 +66,22 @@ async def respond(request: Request, read: Reader, compressed: bool = False) -> R
         return await to_thread.run_sync(
             lambda: read(request, served, body).answer(), limiter=_lanes().long
         )
+    _Traffic.small_until = time.monotonic() + 1
     work = read(request, served, body)
     kind = (work.form, work.explain, work.rows.bit_length())
 
-    def timed() -> Response:
-        started = time.thread_time()  # waiting for a core is not this request's cost
+    def timed(clock: Callable[[], float]) -> Response:
+        started = clock()
         response = work.answer()
-        served.seconds[kind] = time.thread_time() - started
+        served.seconds[kind] = clock() - started
         return response
 
     seconds = served.seconds.get(kind, _BRIEF_SECONDS)
     if work.at_once and seconds <= _AT_ONCE_SECONDS:
-        return timed()
+        return timed(time.perf_counter)  # the cheaper clock; if it errs, a thread measures again
     lanes = _lanes()
     return await to_thread.run_sync(
-        timed, limiter=lanes.brief if seconds <= _BRIEF_SECONDS else lanes.long
+        timed, time.thread_time, limiter=lanes.brief if seconds <= _BRIEF_SECONDS else lanes.long
     )
 
 
@@ -85,8 +92,12 @@ def _lanes() -> _Lanes:
 
 
 def give_way() -> None:
-    """Let the event loop have the interpreter, which it would otherwise wait 5 ms for."""
-    time.sleep(0)
+    """Let the event loop have the interpreter, which it would otherwise wait 5 ms for.
+
+    That takes time too, so it is done only while small requests are coming in.
+    """
+    if time.monotonic() < _Traffic.small_until:
+        time.sleep(0)
 
 
 def pieces(rows: int, width: int) -> Iterator[slice]:

@@ -1,30 +1,30 @@
 """The predict route, for JSON rows and for CSV, and the description of what it takes."""
 
 import re
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import orjson
 from anyio import from_thread
 from fastapi import APIRouter, Request, Response
 
-from core.answers import Answers, Asking
+from core.answers import Asking
+from core.data.cells import Column
 from core.data.rows import encode_pieces
-from core.errors import InvalidInput, Notice
+from core.errors import InvalidInput
 from service.models.cache import Served
 from service.predictions.csv_body import feature_columns, read_sheet
 from service.predictions.input_schema import request_schema
-from service.predictions.json_body import parse_in_pieces
-from service.predictions.pacing import Work, admit, most_rows, pieces, respond
+from service.predictions.json_body import parse_in_pieces, scan_rows
+from service.predictions.pacing import SMALL_BODY, Work, admit, most_rows, pieces, respond
 from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
+from service.predictions.writing import written
 from service.store.tables import ModelRow
 from service.tables import ReadOptions
-from service.web.requests import BareRoute, json_response, validated
+from service.web.requests import ExpressRoute, header, json_response, validated
 
 router = APIRouter(prefix="/v1/models", tags=["predictions"])
 
-_TABLE_TYPE = re.compile(r"(?i)[^;]*(csv|tsv|-separated-values|ms-excel)")
+_TABLE_TYPE = re.compile(r"(?i)\w+/(x-)?(csv|tsv|\w+-separated-values|vnd\.ms-excel)")
 _DOCS = {
     "parameters": [
         REF,
@@ -48,24 +48,18 @@ _DOCS = {
 }
 
 
+@router.post("/{ref}/predict", response_model=Predictions, openapi_extra=_DOCS)
 async def predict(request: Request) -> Response:
     """Answer some rows, in their order. The model's `example_request` is a body to start from.
 
     A `text/csv` body takes its options in the query.
     """
-    if _TABLE_TYPE.match(request.headers.get("content-type", "")):
+    if _TABLE_TYPE.match(header(request, b"content-type") or ""):
         return await respond(request, _read_csv)
     return await respond(request, _read_json)
 
 
-router.add_api_route(
-    "/{ref}/predict",
-    predict,
-    methods=["POST"],
-    response_model=Predictions,
-    openapi_extra=_DOCS,
-    route_class_override=BareRoute,
-)
+EXPRESS = ExpressRoute(router.prefix + "/{ref}/predict", predict)
 
 
 @router.get("/{ref}/schema", response_model=dict[str, Any])
@@ -84,8 +78,15 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
             "unknown_field",
             "Options go in the JSON body. They go in the query only with Content-Type: text/csv.",
         )
+    predictor, counted = served.predictor, partial(admit, request, served)
+    schema = predictor.schema
+    if len(body) > SMALL_BODY:
+        most = most_rows(served, request.state.settings)
+        scanned = scan_rows(body, schema.not_numbers, most, counted)
+        if scanned and schema.names <= scanned[1].keys():
+            return _of_columns(request, served, validated(PredictRequest, scanned[0]), scanned[1])
     try:
-        parsed = parse_in_pieces(body, "rows", partial(admit, request, served))
+        parsed = parse_in_pieces(body, "rows", counted)
     except InvalidInput as error:
         hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
         raise InvalidInput(error.code, error.detail + hint) from None
@@ -98,12 +99,25 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
     admit(request, served, len(rows), asked)
 
     def answer() -> Response:
-        schema = served.predictor.schema
+        if len(body) <= SMALL_BODY:
+            return written(served, predictor.answer_rows(rows, asked))
         parts = (rows[part] for part in pieces(len(rows), len(schema.features)))
         encoded = encode_pieces(schema, parts, asked.allow_absent)
-        return _written(served, served.predictor.answer(encoded, asked))
+        return written(served, predictor.answer(encoded, asked))
 
     return Work("json", len(rows), asked.explain, answer)
+
+
+def _of_columns(
+    request: Request, served: Served, asked: Asking, columns: dict[str, Column]
+) -> Work:
+    rows = len(next(iter(columns.values())))
+    admit(request, served, rows, asked)
+
+    def answer() -> Response:
+        return written(served, served.predictor.answer_table(columns, asked))
+
+    return Work("json", rows, asked.explain, answer)
 
 
 def _read_csv(request: Request, served: Served, body: bytes) -> Work:
@@ -116,20 +130,7 @@ def _read_csv(request: Request, served: Served, body: bytes) -> Work:
         admit(request, served, len(sheet.grid.numbers), asked)
         columns = feature_columns(sheet, served.predictor.schema, asked.allow_absent, settings)
         answers = served.predictor.answer_table(columns, asked, sheet.row_name)
-        return _written(served, answers, sheet.grid.notices)
+        return written(served, answers, sheet.grid.notices)
 
     # Only reading tells how many rows there are, so a CSV is never answered on the event loop.
     return Work("csv", body.count(b"\n"), asked.explain, answer, at_once=False)
-
-
-def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -> Response:
-    head: dict[str, Any] = {"model": served.id}
-    if answers.rule:
-        head["rule"] = answers.rule.model_dump()
-    if notices:
-        head["warnings"] = [notice.model_dump() for notice in notices]
-    rows, width = answers.outputs.shape
-    width += 4 + (len(answers.schema.features) if answers.explanation else 0)
-    written = b",".join([orjson.dumps(answers.rows(part))[1:-1] for part in pieces(rows, width)])
-    content = b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], written)
-    return Response(content, media_type="application/json")

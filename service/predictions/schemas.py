@@ -22,7 +22,7 @@ REF = {
     "description": _REF,
     "schema": {"type": "string"},
 }
-"""`Ref` for the docs of a `BareRoute`."""
+"""`Ref` for the docs of an endpoint that takes only the request."""
 
 
 class PredictRequest(Asking, frozen=True):

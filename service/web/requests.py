@@ -7,6 +7,9 @@ import orjson
 from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
+from starlette.requests import ClientDisconnect
+from starlette.routing import Match, Route
+from starlette.types import Receive, Scope, Send
 
 from core.errors import InvalidInput, TooLarge
 from service.store.database import Database
@@ -29,9 +32,9 @@ Db = Annotated[Database, part("db")]
 
 async def bounded_stream(request: Request, setting: str) -> AsyncGenerator[bytes, None]:
     """The body's pieces, up to the limit that `setting` names; a declared excess is not read."""
-    limit: int = getattr(request.state.settings, setting)
+    limit: int = getattr(request.scope["state"]["settings"], setting)
     size = 0
-    if int(request.headers.get("content-length", 0)) <= limit:
+    if int(header(request, b"content-length") or 0) <= limit:
         async for piece in request.stream():
             size += len(piece)
             if size > limit:
@@ -46,7 +49,15 @@ async def bounded_stream(request: Request, setting: str) -> AsyncGenerator[bytes
 
 
 async def read_body(request: Request) -> bytes:
-    return b"".join([piece async for piece in bounded_stream(request, "max_request_bytes")])
+    declared = header(request, b"content-length")
+    if declared is None or int(declared) > request.scope["state"]["settings"].max_request_bytes:
+        return b"".join([piece async for piece in bounded_stream(request, "max_request_bytes")])
+    pieces = []  # the server holds the body to its declared length, and this way is quicker
+    while (message := await request.receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise ClientDisconnect
 
 
 def parse_json(body: bytes) -> Any:
@@ -91,12 +102,27 @@ class JsonRoute(APIRoute):
         return handle if self.body_field else handler
 
 
-class BareRoute(APIRoute):
-    """For an endpoint that takes only the request: its parameters are declared for the docs, and
-    FastAPI's work on them, which takes longer than a prediction, is left out."""
+class ExpressRoute(Route):
+    """A way to an endpoint that takes only the request, past FastAPI's routers and dependencies,
+    which take longer than a prediction. The endpoint's usual route describes it in the docs."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        found = scope.get("method") == "POST" and self.path_regex.match(scope["path"])
+        if not found:
+            return Match.NONE, {}
+        return Match.FULL, {"route": self, "path_params": found.groupdict()}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = await self.endpoint(Request(scope, receive))
+        await response(scope, receive, send)
+
+
+def header(request: Request, name: bytes) -> str | None:
+    """`request.headers.get` for a name in lower case, in a fifth of the time."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return str(value, "latin-1")
+    return None
 
 
 def json_response(content: object) -> Response:

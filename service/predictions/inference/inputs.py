@@ -6,7 +6,10 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from core.data.cells import Column
+from core.arrays import Array, Floats
+from core.data.cells import Column, Distinct
+from core.data.json_cells import Scan
+from core.data.schema import Schema
 from core.errors import InvalidInput
 from service.predictions.inference.schemas import Input
 from service.predictions.pacing import give_way
@@ -17,10 +20,11 @@ _DTYPES = {
     **{f"INT{8 * size}": f"<i{size}" for size in (1, 2, 4, 8)},
     **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
+_NARROW = ("FP16", "FP32")
 _MANY_ROWS = 1000
 
 
-def count_rows(inputs: list[Input], features: set[str]) -> int:
+def count_rows(inputs: list[Input], features: frozenset[str]) -> int:
     """The one length of the features' tensors."""
     rows: dict[str, int] = {}
     for tensor in inputs:
@@ -43,7 +47,9 @@ def count_rows(inputs: list[Input], features: set[str]) -> int:
     return next(iter(rows.values()))
 
 
-def read_inputs(inputs: list[Input], features: set[str], tail: memoryview) -> dict[str, Column]:
+def read_inputs(
+    inputs: list[Input], schema: Schema, tail: memoryview, scans: dict[str, Scan]
+) -> dict[str, Column]:
     """`tail` is what follows the JSON: the binary tensors, in their order."""
     columns: dict[str, Column] = {}
     ignored: dict[str, Column] = {}
@@ -56,10 +62,17 @@ def read_inputs(inputs: list[Input], features: set[str], tail: memoryview) -> di
                 "the JSON, whose length Inference-Header-Content-Length gives",
             )
         raw, tail = tail[: size or 0], tail[size or 0 :]
-        if tensor.name not in features:
+        if tensor.name not in schema.names:
             ignored[tensor.name] = []  # a misspelt name is then suggested
             continue
-        columns[tensor.name] = _listed(tensor) if size is None else _binary(tensor, raw)
+        data: Any = tensor.data
+        if size is not None:
+            columns[tensor.name] = _binary(tensor, raw)
+        else:
+            found = scans.get(data) if isinstance(data, str) else None
+            as_numbers = tensor.name not in schema.not_numbers
+            cells = _scanned(tensor, found, as_numbers) if found else _listed(tensor)
+            columns[tensor.name] = _as_meant(tensor, cells)
         if tensor.shape[0] > _MANY_ROWS:
             give_way()
     if tail:
@@ -67,25 +80,50 @@ def read_inputs(inputs: list[Input], features: set[str], tail: memoryview) -> di
     return columns | ignored
 
 
-def _listed(tensor: Input) -> Column:
+def _scanned(tensor: Input, found: Scan, as_numbers: bool) -> Column:
+    try:
+        return found.column(0, as_numbers)
+    except orjson.JSONDecodeError as error:
+        raise _invalid(tensor, f"has data that is not JSON: {error.msg}") from None
+
+
+def _listed(tensor: Input) -> list[Any]:
     cells: Any = tensor.data
     if not isinstance(cells, list):
         raise _invalid(tensor, "needs a list as its data")
     if cells and type(cells[0]) is list:
-        cells = [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
-    if len(cells) != tensor.shape[0]:
-        raise _invalid(tensor, f"has {len(cells):,} values, but its shape is {tensor.shape}")
-    if (tensor.parameters or {}).get("content_type") == "pd_json":  # MLServer's mixed columns
+        return [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
+    return cells
+
+
+def _as_meant(tensor: Input, column: Column) -> Column:
+    if len(column) != tensor.shape[0]:
+        raise _invalid(tensor, f"has {len(column):,} values, but its shape is {tensor.shape}")
+    if isinstance(column, Distinct):
+        return Distinct(_decoded(tensor, column.cells), column.places)
+    if isinstance(column, list):
+        return _decoded(tensor, column)
+    return pa.array(_narrowed(tensor, column.to_numpy())) if tensor.datatype in _NARROW else column
+
+
+def _decoded(tensor: Input, cells: list[Any]) -> list[Any]:
+    if tensor.parameters and tensor.parameters.get("content_type") == "pd_json":  # MLServer's
         try:
             return [orjson.loads(cell) for cell in cells]
         except orjson.JSONDecodeError:
             raise _invalid(tensor, "is marked pd_json, but holds other text than JSON") from None
-    if tensor.datatype in ("FP16", "FP32") and {float, int, type(None)} >= set(map(type, cells)):
-        wide = np.array(cells, np.float64)
-        with np.errstate(over="ignore"):
-            narrow = wide.astype(_DTYPES[tensor.datatype])
-        return pa.array(np.where(narrow == wide, _as_written(narrow), wide))
-    return cells
+    if tensor.datatype not in _NARROW:
+        return cells
+    floats = np.array([cell if type(cell) is float else 0.0 for cell in cells])
+    meant = zip(cells, _narrowed(tensor, floats).tolist(), strict=True)
+    return [number if type(cell) is float else cell for cell, number in meant]
+
+
+def _narrowed(tensor: Input, wide: Floats) -> Floats:
+    """Clients widen a float32 before they write it as JSON: 0.1 comes as 0.10000000149."""
+    with np.errstate(over="ignore"):
+        narrow = wide.astype(_DTYPES[tensor.datatype])
+    return np.where(narrow == wide, _as_written(narrow), wide)
 
 
 def _binary(tensor: Input, raw: memoryview) -> Column:
@@ -95,12 +133,12 @@ def _binary(tensor: Input, raw: memoryview) -> Column:
     if len(raw) != tensor.shape[0] * dtype.itemsize:
         raise _invalid(tensor, f"has {len(raw):,} bytes, which do not fit its shape and datatype")
     values = np.frombuffer(raw, dtype).copy()  # aligned
-    if tensor.datatype in ("FP16", "FP32"):
+    if tensor.datatype in _NARROW:
         return pa.array(_as_written(values))
     return pa.array(values != 0 if tensor.datatype == "BOOL" else values)
 
 
-def _as_written(narrow: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+def _as_written(narrow: Array) -> Floats:
     """By way of text, a float32's 0.1 is the 0.1 of a CSV, and on the same side of every cut."""
     if narrow.itemsize == 2:
         return narrow.astype(str).astype(np.float64)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
 from core.answers import Asking
 from core.errors import InvalidInput, TooLarge
@@ -30,10 +29,11 @@ from service.predictions.inference.schemas import (
     ServerState,
     Tensor,
 )
-from service.predictions.json_body import parse_in_pieces
-from service.predictions.pacing import Work, admit, respond
+from service.predictions.json_body import parse_in_pieces, scan_tensors
+from service.predictions.pacing import Work, admit, most_rows, respond
 from service.predictions.schemas import REF, Ref
-from service.web.requests import BareRoute, Db, validated
+from service.web.probe import require_database
+from service.web.requests import Db, ExpressRoute, header, parse_json, validated
 
 router = APIRouter(prefix="/v2", tags=["open inference"])
 
@@ -56,10 +56,9 @@ async def is_server_live() -> ServerState:
 
 
 @router.get("/health/ready")
-def is_server_ready(db: Db) -> ServerState:
+async def is_server_ready(db: Db) -> ServerState:
     """503 while the database does not answer."""
-    with db.read() as session:
-        session.execute(select(1))
+    await require_database(db)
     return ServerState()
 
 
@@ -92,7 +91,7 @@ async def is_model_ready(ref: Ref, request: Request) -> ModelState:
 
 async def infer(request: Request) -> Response:
     """Answer one tensor for each feature, sent as JSON or by the binary tensor extension."""
-    return await respond(request, _read, compressed="content-encoding" in request.headers)
+    return await respond(request, _read, compressed=_is_compressed(request))
 
 
 def _add_model_routes(path: str, suffix: str, extra: list[dict[str, Any]]) -> None:
@@ -108,7 +107,6 @@ def _add_model_routes(path: str, suffix: str, extra: list[dict[str, Any]]) -> No
         name="infer" + suffix,
         response_model=InferenceResponse,
         openapi_extra={"parameters": [REF, *extra], "requestBody": {"required": True, **body}},
-        route_class_override=BareRoute,
     )
 
 
@@ -123,6 +121,7 @@ def _inlined(model: type[InferenceRequest]) -> dict[str, Any]:
 
 _add_model_routes("/models/{ref}", "", [])
 _add_model_routes("/models/{ref}/versions/{version}", "_by_version", [_VERSION])
+EXPRESS = ExpressRoute(router.prefix + "/models/{ref}/infer", infer)
 
 
 def _in_version(request: Request, served: Served) -> Served:
@@ -136,27 +135,35 @@ def _in_version(request: Request, served: Served) -> Served:
 
 def _read(request: Request, served: Served, body: bytes) -> Work:
     predictor = _in_version(request, served).predictor
-    if "content-encoding" in request.headers:
+    if _is_compressed(request):
         body = _inflated(body, request.state.settings.max_request_bytes)
-    text, tail = _split(body, request.headers.get(HEADER_LENGTH))
+    text, tail = _split(body, header(request, HEADER_LENGTH.lower().encode()))
     if b"NaN" in text:  # no JSON, but Python's clients write it for an unknown number
         text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
-    asked = validated(InferenceRequest, parse_in_pieces(text, "inputs"))
+    short, scans = scan_tensors(text, most_rows(served, request.scope["state"]["settings"]))
+    try:
+        parsed = parse_in_pieces(short, "inputs")
+    except InvalidInput:
+        parsed = parse_json(text)  # whose message has the right line and column
+    asked = validated(InferenceRequest, parsed)
     given = asked.parameters or {}
     asking = validated(Asking, {name: given[name] for name in Asking.model_fields if name in given})
     if asked.outputs and len({each.name for each in asked.outputs}) < len(asked.outputs):
         raise InvalidInput("invalid_request", "outputs names an output twice.")
-    features = {feature.name for feature in predictor.schema.features}
-    rows = count_rows(asked.inputs, features)
+    rows = count_rows(asked.inputs, predictor.schema.names)
     admit(request, served, rows, asking)
 
     def answer() -> Response:
-        columns = read_inputs(asked.inputs, features, tail)
-        answers = predictor.answer_table(columns, asking, "Row {}".format)
+        columns = read_inputs(asked.inputs, predictor.schema, tail, scans)
+        answers = predictor.answer_table(columns, asking)
         head = {"model_name": request.path_params["ref"], "model_version": served.id}
         return write_response(head | {"id": asked.id or ""}, asked, answers)
 
     return Work("tensors", rows, asking.explain, answer)
+
+
+def _is_compressed(request: Request) -> bool:
+    return header(request, b"content-encoding") not in (None, "identity")
 
 
 def _inflated(body: bytes, limit: int) -> bytes:
