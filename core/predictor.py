@@ -51,7 +51,7 @@ class Predictor:
         if asking.explain and self.explainer is None:
             raise InvalidInput(
                 "not_explainable",
-                "explain needs a sample of the training rows, which this model was stored "
+                "explain needs a summary of the training columns, which this model was stored "
                 "without. Train it again.",
             )
 

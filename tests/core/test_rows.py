@@ -18,6 +18,7 @@ from core.errors import CorruptModel, InvalidInput
 from core.learners.tree.c45 import C45
 from core.predictor import Predictor
 from core.run import Run
+from core.saved import Saved, pack, unpack
 from core.training import train
 from tests.core.support import mixed_table, roles_of, table_of
 
@@ -216,3 +217,23 @@ def test_a_newer_format_is_refused_as_such(packed):
         )
     with pytest.raises(CorruptModel, match="Upgrade"):
         Predictor.from_bytes(newer.getvalue())
+
+
+def test_a_model_stored_without_the_optional_parts_answers_and_says_what_it_lacks():
+    table = table_of(x=[1, 2, 3, 4], y=["a", "a", "b", "b"])
+    whole = train(table, roles_of(table, "y"), C45(), Goal(validation=NoValidation()), Run())
+    saved = unpack(whole.predictor.to_bytes())
+    bare = Predictor.from_bytes(pack(Saved(values=saved.values, parts=saved.parts[:1])))
+    assert bare.predict([{"x": 4}]) == [{"value": "b", "probabilities": {"a": 0, "b": 1}}]
+    for options in ({"explain": True}, {"interval": 0.5}, {"threshold": 0.5}):
+        with pytest.raises(InvalidInput, match="Train it again"):
+            bare.predict([{"x": 4}], **options)
+
+
+def test_a_row_gets_only_so_many_warnings():
+    table = table_of(**{f"x{at}": [1, 2] for at in range(30)}, y=["a", "b"])
+    schema = encode_table(table, roles_of(table, "y"))[0]
+    warnings = encode_rows(schema, [dict.fromkeys(schema.names, x) for x in (1, 99)]).warnings
+    assert {row: [each.column for each in found] for row, found in warnings.items()} == {
+        1: [f"x{at}" for at in range(10)]
+    }

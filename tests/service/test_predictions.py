@@ -1,4 +1,5 @@
 import pytest
+from jsonschema import Draft202012Validator
 
 from tests.service.support import PENGUIN, refused, until
 
@@ -81,3 +82,68 @@ def test_a_deletion_reaches_other_api_processes(server, penguins, start):
         assert answers(other, model, PENGUIN) == answers(server, model, PENGUIN)
     server.http.delete(f"/v1/models/{models[1]['id']}")
     until(lambda: other.predict(models[1], PENGUIN).status_code == 404)
+
+
+@pytest.fixture(scope="module")
+def by_sex(server, penguins):
+    options = {"class_weight": {"male": 3}, "positive_class": "male"}
+    return server.train(penguins, target="sex", learner={"algorithm": "lda"}, **options)
+
+
+def test_a_rule_moves_the_label_and_is_stated(server, penguins, model, by_sex):
+    rows = server.items(f"datasets/{penguins}/rows")
+    for options, threshold in (({}, 0.25), ({"threshold": 0.9}, 0.9)):
+        found = server.predict(by_sex, *rows, **options).json()
+        assert (found["rule"]["positive_class"], found["rule"]["threshold"]) == ("male", threshold)
+        labelled = [(each["value"], each["probabilities"]["male"]) for each in found["predictions"]]
+        assert all((value == "male") == (share >= threshold) for value, share in labelled)
+        assert any((value == "male") != (share > 0.5) for value, share in labelled)
+    assert "rule" not in server.predict(model, PENGUIN).json()
+
+
+def test_intervals_and_explanations_are_added_on_request(server, penguins, by_sex):
+    row = PENGUIN | {"species": "Chinstrap"}
+    mass = server.train(penguins, target="body_mass_g", learner={"algorithm": "linear"})
+    (narrow,), (wide,) = (answers(server, mass, row, interval=x, explain=True) for x in (0.5, 0.95))
+    assert wide["low"] < narrow["low"] < narrow["value"] < narrow["high"] < wide["high"]
+    assert wide["base"] + sum(wide["contributions"].values()) == pytest.approx(wide["value"])
+    (sure,) = answers(server, by_sex, row | {"bill_depth_mm": 18.4}, interval=0.999)
+    assert sure["labels"] == sorted(by_sex["classes"], key=lambda x: -sure["probabilities"][x])
+
+
+def test_what_a_model_cannot_give_is_refused(server, penguins):
+    bare = server.train(penguins, learner={"algorithm": "svm"}, validation={"method": "none"})
+    refused(server.predict(bare, PENGUIN, interval=0.9), 422, "no_intervals", "validation")
+    refused(server.predict(bare, threshold=0.3), 422, "invalid_threshold", "two classes")
+    many = server.predict(bare, *[PENGUIN] * 20_000, explain=True)
+    refused(many, 413, "too_many_rows", "explains", "20,000")
+    refused(server.predict(bare, *[{"year": 1}] * 100_001), 413, "too_many_rows", "100,000")
+
+
+@pytest.mark.parametrize("regular", [True, False])
+def test_a_fault_deep_in_a_large_body_is_named_by_its_row(server, model, regular):
+    rows = [PENGUIN] * 3000
+    rows[5] = PENGUIN if regular else PENGUIN | {"more": [1]}
+    rows[2500] = PENGUIN | {"year": True}
+    refused(server.predict(model, *rows), 422, "invalid_cell", "rows[2500]", "True", "'year'")
+
+
+def test_a_model_describes_its_input(server):
+    lines = [f"{i % 7}.5,0{i % 3},{i % 2 == 0},2024-03-{i + 1:02},{i % 2}" for i in range(30)]
+    dataset = server.upload("\n".join(["a/b,code,flag,day,species", *lines]).encode())
+    model = server.train(dataset, learner={"algorithm": "c45"}, validation={"method": "none"})
+    schema = server.http.get(f"/v1/models/{model['id']}/schema").json()
+    Draft202012Validator.check_schema(schema)
+    assert schema["examples"] == [model["example_request"]]
+    (row,) = model["example_request"]["rows"]
+    assert list(row) == ["a/b", "code", "flag", "day"]
+    assert "warnings" not in answers(server, model, row)[0]
+    cells = [{}, dict.fromkeys(row), {"code": "new", "more": []}, {"day": "2024-03-01T10:00:00Z"}]
+    cells += [{"a/b": "x"}, {"code": []}, {"flag": 7}, {"day": "soon"}]
+    bodies = [{"rows": [row | each]} for each in cells]
+    bodies += [{"rows": [{"flag": True}], "allow_absent": each} for each in (True, False)]
+    bodies += [{"rows": [row], "interval": 1}, {"rows": [row], "explian": True}, {}]
+    path = f"/v1/models/{model['id']}/predict"
+    taken = [server.http.post(path, json=body).is_success for body in bodies]
+    assert [Draft202012Validator(schema).is_valid(body) for body in bodies] == taken
+    assert sum(taken) == 5
