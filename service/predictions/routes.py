@@ -33,7 +33,8 @@ _DOCS = {
                 "name": name,
                 "in": "query",
                 "description": f"For a CSV body only. {schema['description']}",
-                "schema": schema,
+                # Clients send a default that they are shown, even beside a JSON body.
+                "schema": {key: each for key, each in schema.items() if key != "default"},
             }
             for name, schema in CsvQuery.model_json_schema()["properties"].items()
         ),

@@ -67,7 +67,7 @@ def test_cells_may_be_spelt_as_in_the_training_file(server):
         f"1.{i * 37 % 900 + 100},5;{13 + i % 15}.03.2024;0{i % 2}134;{i % 2}" for i in range(60)
     ]
     dataset = server.upload("\n".join(["Preis;Tag;PLZ;species", *lines]).encode())
-    model = server.train(dataset)
+    model = server.train(dataset, validation={"method": "none"})
     spelt = {"Preis": "1.234,5", "Tag": "14.03.2024", "PLZ": " 01134"}
     plain = {"Preis": 1234.5, "Tag": "2024-03-14", "PLZ": "01134"}
     expected = {"value": 1, "probabilities": {"0": 0, "1": 1}}
