@@ -193,3 +193,13 @@ def test_what_cannot_work_is_refused():
         fitted(Gbdt(loss="log"), [[0], [1]], [0, 1])
     with pytest.raises(InvalidInput, match="found -2"):
         fitted(Gbdt(loss="poisson"), [[0], [1]], [-2, 1])
+
+
+def test_nearly_separable_classes_stop_once_the_loss_only_creeps(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(8000, 2))
+    data, learner = data_of(x, x[:, 0] + x[:, 1] > 0), Gbdt(max_leaves=4)
+    rounds, loss = learner.fit(data, Run()).curve[-1]
+    monkeypatch.setattr("core.learners.tree.gbdt.boost._MOST_PROGRESS", 1e-4)
+    longer, least = learner.fit(data, Run()).curve[-1]
+    assert rounds < 0.75 * longer
+    assert loss < least + 0.005  # of the loss before any tree

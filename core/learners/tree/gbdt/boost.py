@@ -11,7 +11,7 @@ from core.data.binned import Binned
 from core.data.data import Data
 from core.data.splits import Split, folds
 from core.learners.tree.gbdt.grow import Rules, add_tree
-from core.learners.tree.gbdt.losses import SOFTMAX, Goal, begin_round, losses, start
+from core.learners.tree.gbdt.losses import LOGISTIC, SOFTMAX, Goal, begin_round, losses, start
 from core.learners.tree.gbdt.shards import Shards, help_out
 from core.learners.tree.model import require_room
 from core.learners.tree.nodes import Nodes
@@ -21,6 +21,7 @@ _FOLDS = 5
 _ENOUGH_HELD = 1500  # further folds are held out until they have this many rows between them
 _WORTH_A_THREAD = 20_000  # cells; a smaller tree is grown faster than it is handed over
 _PROGRESS = 1e-4  # the share by which the held-out loss must fall for patience to start again
+_MOST_PROGRESS = 0.01
 
 
 @dataclass
@@ -126,5 +127,12 @@ def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, F
         loss = sum(run.map(partial(Booster.advance, rounds=rounds), boosters)) / at_first
         curve.append([rounds, loss])
         if loss < bar:
-            progressed, bar = rounds, loss * (1 - _PROGRESS)
+            progressed, bar = rounds, loss * (1 - _progress(setting, loss))
     return int(min(curve, key=lambda point: point[1])[0]), np.array(curve)
+
+
+def _progress(setting: Setting, loss: float) -> float:
+    """Once classes are nearly told apart, their loss creeps down for ever, so more is asked."""
+    if setting.loss not in (LOGISTIC, SOFTMAX):
+        return _PROGRESS
+    return min(max(_PROGRESS * (0.5 / max(loss, 0.01)) ** 2, _PROGRESS), _MOST_PROGRESS)
