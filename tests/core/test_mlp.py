@@ -157,7 +157,7 @@ def test_nothing_to_learn_is_not_divergence(solver, classes):
 @every_solver
 def test_one_row_is_enough_even_for_early_stopping(solver):
     data = data_of([[1.0], [2.0]], [0, 1], weights=[0, 1e12])
-    model, _ = fitted(data, solver=solver, early_stopping=True)
+    model, _ = fitted(data, solver=solver, early_stopping=True, target_error=0.001)
     assert model.predict(data.dense())[:, 1].min() > 0.9
 
 
@@ -217,3 +217,15 @@ def test_a_model_that_could_answer_nan_is_refused(name, value):
     saved.arrays[name][0, 0] = value
     with pytest.raises(CorruptModel):
         Mlp().load(saved, data.shape)
+
+
+def test_few_noisy_rows_do_not_make_it_sure():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2030, 8))
+    data = data_of(x, x[:, 0] + rng.normal(size=2030) > 0)
+
+    def log_loss(learner):
+        shares = learner.fit(data.subset(np.arange(30)), Run()).predict(data.dense())[30:]
+        return -np.log(shares[np.arange(2000), data.labels[30:]]).mean()
+
+    assert log_loss(Mlp()) < np.log(2) < log_loss(Mlp(target_error=0.01))

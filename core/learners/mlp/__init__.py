@@ -21,6 +21,7 @@ from core.space import Space, between
 
 MAX_WEIGHTS = 20_000_000
 _FEW_ROWS = 50  # with fewer, a tenth is too little to stop by
+_FEW_ERROR = 0.15  # so few rows can be learned by heart, and a lower loss only adds confidence
 
 
 class Mlp(Learner, frozen=True, title="mlp"):
@@ -79,7 +80,8 @@ class Mlp(Learner, frozen=True, title="mlp"):
         ge=0,
         le=1e6,
         description="Stop once an epoch's mean training loss is this low. "
-        f"Default: 0, or 0.01 for classes on under {_FEW_ROWS} rows; for backprop, 0.001.",
+        f"Default: 0, or {_FEW_ERROR} for classes on under {_FEW_ROWS} rows; "
+        "for backprop, 0.001.",
     )
     early_stopping: bool | None = Field(
         default=None,
@@ -176,7 +178,7 @@ class Mlp(Learner, frozen=True, title="mlp"):
                 * min(1, 10_000 / data.rows, 0.01 / (self.learning_rate or 0.01)),
                 "batch_size": min(max(data.rows // 512 * 8, 16), 256),
                 "max_epochs": 200,
-                "target_error": 0.01 if data.rows < _FEW_ROWS and data.shape.classes else 0.0,
+                "target_error": _FEW_ERROR if data.rows < _FEW_ROWS and data.shape.classes else 0.0,
                 "early_stopping": data.rows >= _FEW_ROWS,
             }
         else:  # a unit that does not saturate overshoots unless the rate falls with its inputs
