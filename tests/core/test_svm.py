@@ -363,3 +363,19 @@ def test_sizes_past_the_limits_are_refused():
 def test_a_request_that_cannot_succeed_is_refused(given, message):
     with pytest.raises(ValidationError, match=message):
         Svm(**given)
+
+
+def test_very_many_pairs_share_a_sigmoid_and_lose_no_accuracy(monkeypatch):
+    rng, y = np.random.default_rng(0), np.arange(960) % 12
+    data = data_of(rng.normal(size=(12, 5))[y] + 0.6 * rng.normal(size=(960, 5)), y)
+
+    def fitted():
+        model = Svm().fit(data.subset(np.arange(120)), Run())
+        shares = model.predict(data.dense())[120:]
+        return model, (shares.argmax(axis=1) == y[120:]).mean()
+
+    each, accuracy = fitted()
+    monkeypatch.setattr("core.learners.svm.machines._MOST_CALIBRATED", 20)
+    shared, shared_accuracy = fitted()
+    assert [len(np.unique(model.figures[1])) for model in (each, shared)] == [66, 1]
+    assert shared_accuracy > accuracy - 0.02

@@ -1,5 +1,6 @@
 """Fitting the machines of one model: one for regression, or one for each pair of classes."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ MAX_COEFFICIENTS = 50_000_000
 FOLDS = 5
 
 _ENOUGH_HELD_OUT = 500  # rows of a pair's rarer class, after which no further fold is fitted
+_MOST_CALIBRATED = 1000  # pairs; among more, all take the median slope of a sample
 
 
 def fit_machines(settings: Settings, data: Data, run: Run) -> Machines:
@@ -122,26 +124,34 @@ class _Fitter:
         """Each class against every later one."""
         parts = run.split([*range(len(classes) - 1, 0, -1)] or [1])
 
-        def against_later(first: int) -> list[tuple[Solution, Floats]]:
+        stride = max(-(-math.comb(len(classes), 2) // _MOST_CALIBRATED), 1)
+
+        def against_later(first: int) -> list[tuple[Solution, Floats | None]]:
             later = classes[first + 1 :]
-            tasks = zip(later, parts[first].split([1] * len(later)), strict=True)
+            sampled = [(first + at) % stride == 0 for at in range(len(later))]
+            tasks = zip(later, sampled, parts[first].split([1] * len(later)), strict=True)
             return run.map(lambda task: self._pair(classes[first], *task), tasks)
 
-        fitted = run.map(against_later, range(len(classes) - 1))
+        fitted = [pair for own in run.map(against_later, range(len(classes) - 1)) for pair in own]
         parts[0].report(1)
-        return [machine for machines in fitted for machine in machines]
+        slopes = [sigmoid[0] for _, sigmoid in fitted if sigmoid is not None]
+        usual = np.array([np.median(slopes or [1.0]), 0.0])
+        return [(found, usual if own is None or stride > 1 else own) for found, own in fitted]
 
-    def _pair(self, first: Ints, second: Ints, run: Run) -> tuple[Solution, Floats]:
-        """A machine that is positive for the second class's rows, and its sigmoid."""
+    def _pair(
+        self, first: Ints, second: Ints, calibrated: bool, run: Run
+    ) -> tuple[Solution, Floats | None]:
+        """A machine that is positive for the second class's rows, and its sigmoid if asked."""
         rows = np.concatenate([first, second])
         signs = np.repeat([-1.0, 1.0], [len(first), len(second)])
         costs = (self.settings.C or 1.0) * self.data.weights[rows] * signs
         problem = Problem(rows, signs, np.minimum(costs, 0), np.maximum(costs, 0), 0.0)
         splits = self.splits[: -(-_ENOUGH_HELD_OUT * FOLDS // min(len(first), len(second)))]
+        splits = splits if calibrated else []
         whole, *parts = run.split([1] * (1 + len(splits)))
         solution = self._solve(problem, whole)
         if not splits:
-            return solution, np.array([1.0, 0.0])
+            return solution, None
 
         decisions = np.full(len(rows), np.nan)
         for (train, test), part in zip(splits, parts, strict=True):
