@@ -26,6 +26,8 @@ from core.search.trials import TOO_SLOW, Budget, Outcome, Search
 from core.training import Trained, finish
 
 _LEARNERS: TypeAdapter[list[Learner]] = TypeAdapter(list[AnyLearner])
+_SLIGHT = 0.15
+"""If more of the choice than this was never refitted, only what was counts for the figures."""
 
 
 def conclude(
@@ -36,13 +38,11 @@ def conclude(
     refitted = [each for each in standings.screened if each.finished("refit")]
     if not refitted:
         raise _failure(standings)
-    chosen, entrants, finalists = (
-        standings.chosen(standings.finalists),
-        standings.screened,
-        standings.finalists,
-    )
-    if not set(chosen) <= set(refitted):  # the figures must be those of what is stored
-        chosen, entrants, finalists = standings.chosen(refitted), refitted, refitted
+    entrants, finalists = standings.screened, standings.finalists
+    chosen = standings.chosen(finalists)
+    if lacking := sum(weight for each, weight in chosen.items() if each not in refitted):
+        entrants = refitted if lacking > _SLIGHT * sum(chosen.values()) else entrants
+        chosen, finalists = standings.chosen(refitted), refitted
     learner, model, seconds = _assemble(search, chosen, run)
 
     final = standings.field(finalists)

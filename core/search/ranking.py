@@ -9,8 +9,10 @@ from core.assess.metrics import LOSSES
 from core.assess.scores import Difference, Slack, difference, intervals, t_test
 from core.search.choice import Field
 from core.search.leaderboard import Candidate, Leaderboard, Stopped
+from core.search.presets import Auto
 from core.search.proposals import proposals
 from core.search.standings import Standing, Standings
+from core.search.trials import TOO_SLOW
 
 _LEVEL = 0.05
 _FEWEST_FOLDS = 3
@@ -22,7 +24,8 @@ _STATUSES = ["scored", "dropped", "failed", "not_tried"]
 def rank(standings: Standings, chosen: dict[Standing, float]) -> Leaderboard:
     search, finalists = standings.search, standings.finalists
     final = standings.field(finalists)
-    best = finalists[int(final.losses().argmin())]
+    blends = isinstance(search.preset, Auto)
+    best = finalists[int(final.losses().argmin())] if blends else next(iter(chosen))
     metric, total = search.prepared.metric, sum(chosen.values())
     candidates = []
     for each in standings.by_name.values():
@@ -55,6 +58,7 @@ def rank(standings: Standings, chosen: dict[Standing, float]) -> Leaderboard:
     rivals = {each.name: each.difference for each in candidates if each.difference}
     tied = [name for name, gap in rivals.items() if gap.p_value is None or gap.p_value >= _LEVEL]
     short = len(final.folds) < len(search.splits) or best.latest.rows < search.fold_rows
+    short |= any(each.error == TOO_SLOW for each in candidates)
     stopped: Stopped = "time_limit" if untried or short else "no_gain" if spared else "done"
     return Leaderboard(
         metric=metric,

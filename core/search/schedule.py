@@ -5,7 +5,7 @@ on all rows. A round is planned so that it ends in time even if every trial uses
 """
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,7 @@ _OVERHEAD = 0.05  # seconds to hand out a trial and to store its result
 _CAUTION = 1.4  # a fit is given at least so many times the seconds that it is expected to take
 _FINALISTS = 3
 _COPIES = 4
+_ENOUGH_TO_EXPLAIN = 600  # held-out rows
 _WORTH_A_TRIAL = 0.4  # seconds; quicker folds share one
 _LAST_RESORT_ROWS, _LAST_RESORT_SECONDS = 500, 2.0
 
@@ -29,7 +30,8 @@ def next_trials(search: Search, outcomes: Sequence[Outcome], budget: Budget) -> 
     plan = _Plan(Standings(search, outcomes), budget)
     standings = plan.standings
     if any(each.finished("refit") for each in standings.screened):
-        return []
+        # Time that the refits left over can still improve a blend's weights and its figures.
+        return plan.further_folds() if isinstance(search.preset, Auto) else []
     trials = []
     if not standings.reached("refit"):
         trials = (not standings.reached("score") and plan.screenings()) or plan.further_folds()
@@ -62,8 +64,8 @@ class _Plan:
     def tested(self) -> int:
         """The most held-out rows of a fold, which bounds storage and the conclusion's time."""
         outputs, folds = self.search.prepared.data.shape.outputs, len(self.search.splits)
-        cells = min(self.budget.limit * 15_000, 4e6) if self.search.races else 2e7
-        return max(int(cells / max(outputs, 4) / folds), 2500 // folds, 50)
+        cells = min(self.budget.limit * 15_000, 1e6) if self.search.races else 4e6
+        return max(int(cells / max(outputs, 8) / folds), 2500 // folds, 50)
 
     @cached_property
     def left(self) -> float:
@@ -76,8 +78,14 @@ class _Plan:
 
     @cached_property
     def chosen(self) -> dict[Standing, float]:
+        """On a table too large for the time, a few members on many rows beat many on a few."""
         finalists = self.standings.finalists
-        return self.standings.chosen(finalists) if finalists else {}
+        chosen = self.standings.chosen(finalists) if finalists else {}
+        few = list(chosen)[: max(self.budget.workers, 2)]
+        return self.standings.chosen(few) if self._starved(few[:1]) else chosen
+
+    def _starved(self, standings: Iterable[Standing]) -> bool:
+        return any(each.latest.rows < self.search.fold_rows / 2 for each in standings)
 
     def screenings(self) -> list[Trial]:
         entries, limit = proposals(self.standings)[0], self.budget.limit
@@ -87,7 +95,7 @@ class _Plan:
             return [self._screening(entry, seconds, self.search.fold_rows) for entry in entries]
         if not entries:
             return []
-        scoring = 0.2 * limit * (len(self.search.screening) < len(self.search.splits))
+        scoring = 0.1 * limit * (len(self.search.screening) < len(self.search.splits))
         window = self.left - max(self._refit_reserve(), 0.15 * limit) - scoring
         data = self.search.prepared.data
         large = data.rows * data.shape.inputs > 100_000 * limit
@@ -110,7 +118,7 @@ class _Plan:
         if not (folds and standings.screened):
             return []
         finalists = standings.finalists if standings.reached("score") else self._finalists()
-        window = self.left - self._refit_reserve()
+        window = self.left - (0 if standings.reached("refit") else self._refit_reserve())
         for count in range(len(folds), 0, -1):
             trials = [trial for each in finalists for trial in self._scorings(each, folds[:count])]
             if self._span(trials) <= window:
@@ -121,6 +129,8 @@ class _Plan:
         """More rows come before more copies, and both are cut until the round fits."""
         if not self.chosen:
             return []
+        if self.standings.reached("refit"):
+            return [self._second_try()]
         share = 1.0
         while True:
             trials = self._refits(share)
@@ -130,6 +140,18 @@ class _Plan:
         while len(trials) > 1 and self._span(trials) > self.left + 0.05 * self.budget.limit:
             trials.pop()  # the lightest member
         return self._filling(trials, self.left)
+
+    def _second_try(self) -> Trial:
+        """Every refit has failed, so give the best quick one far more time than usual."""
+        standings, rows = self.standings, self.search.prepared.data.rows
+        finalists = standings.finalists
+        losses = dict(zip(finalists, standings.field(finalists).losses(), strict=True))
+        needs = {each: standings.seconds_for(each, each.latest.rows) for each in finalists}
+        quick = max(self.left / 3, 0.3, min(needs.values()))
+        best = min((each for each in finalists if needs[each] <= quick), key=losses.__getitem__)
+        rows = rows if best.latest.rows == self.search.fold_rows else best.latest.rows
+        seconds = max(self.left, 5 * needs[best] + 1)
+        return Trial(kind="refit", name=best.name, learner=best.learner, seconds=seconds, rows=rows)
 
     def last_resort(self) -> list[Trial]:
         """With no model in sight, one on few rows is better than none, even a little late."""
@@ -172,7 +194,10 @@ class _Plan:
         ]
 
     def _refit_reserve(self) -> float:
-        return min(self._span(self._refits(1.0)), 0.45 * self.budget.limit)
+        """Rows that the stored model has yet to see are worth more time than further copies."""
+        thinned = self._starved(self.chosen)
+        wanted = min(self._span(self._refits(1.0)), self.budget.limit * (0.5 if thinned else 0.3))
+        return max(wanted, self._span(self._refits(0.0)))
 
     def _refits(self, share: float) -> list[Trial]:
         """The last round, if each trial may take `share` of what the slowest would like."""
@@ -217,14 +242,15 @@ class _Plan:
         rows = min(each.latest.rows for each in members)
         aim = self.budget.limit * (0.04 if self.search.races else 0.15)
         needed = sum(self.standings.seconds_for(each, rows) for each in members)
-        folds = self.search.screening[: max(int(min(aim, 1) / max(needed, 1e-3)), 1)]
+        wanted = -(-_ENOUGH_TO_EXPLAIN // len(self.search.splits[0].test))
+        folds = self.search.screening[: max(min(int(aim / max(needed, 1e-3)), wanted), 1)]
         if needed > aim:
             rows, needed = min(max(int(rows * aim / needed), 500), rows), aim
         return Trial(
             kind="explain",
             name="importance",
             learner=learner,
-            seconds=_allowed(needed * len(folds) + min(aim / 2, 2)),
+            seconds=_allowed(needed * len(folds) + min(aim / 2, 1)),
             rows=rows,
             folds=folds,
             tested=self.tested,

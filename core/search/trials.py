@@ -32,6 +32,7 @@ TOO_SLOW = "It did not finish within its share of the time limit."
 _ENOUGH_TO_SCREEN = 2500  # held-out rows
 _CELLS_A_SECOND = 1_000_000
 _FEWEST_ROWS = 300
+_GRACE = 0.8  # seconds that a stored model may come late, rather than be lost
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def _screen(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
         return _score(search, trial, run)
     shape, power = search.prepared.data.shape, growth(search, trial.learner)
     each = trial.seconds / len(trial.folds)
-    rows = _CELLS_A_SECOND * each / (shape.inputs + 5) / max(shape.outputs - 1, 1) ** 0.5
+    rows = _CELLS_A_SECOND * each / (shape.inputs + 5) / max(shape.outputs - 1, 1) ** 0.75
     rows = min(rows, 8000 * each**0.5) if power >= 2 else rows / 3
     rows = trial.rows if rows > 0.7 * trial.rows else min(max(rows, _FEWEST_ROWS), trial.rows)
     summary, saved = _score(search, trial.model_copy(update={"rows": int(rows)}), run)
@@ -210,10 +211,12 @@ def _refit(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     for copy in range(trial.copies):
         if parts and time.monotonic() + seconds > run.deadline:
             break
+        grace = 0 if parts else _GRACE
+        own = replace(
+            run, seed=search.stream(trial.name, "all", copy), deadline=run.deadline + grace
+        )
         try:
-            model = trial.learner.fit(
-                data, replace(run, seed=search.stream(trial.name, "all", copy))
-            )
+            model = trial.learner.fit(data, own)
         except OutOfTime:
             if not parts:
                 raise
@@ -228,7 +231,7 @@ def _refit(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
 def _explain(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     prepared, held = search.prepared, _fit_folds(search, trial, run)
     run = replace(run, seed=search.stream("importance"))
-    seconds = min(trial.seconds / 4, 2.0)
+    seconds = min(trial.seconds / 4, 1.0)
     importance = permutation_importance(prepared.schema, prepared.data, held, run, seconds)
     return Summary(seconds=0, rows=trial.rows, importance=importance), Saved()
 

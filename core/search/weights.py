@@ -11,7 +11,7 @@ from core.arrays import Array, Floats
 MOST_MEMBERS = 7
 _TO_EQUAL, _TO_ONE = 5.0, 4.0
 """The pull, in log likelihood, on the weights' differences and on their sum."""
-_LEAST_SHARE = 0.02
+_LEAST_SHARE = 0.04
 
 
 def blend_weights(evidence: Floats, y: Floats, counts: Floats) -> Floats:
