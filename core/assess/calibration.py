@@ -14,12 +14,13 @@ from pydantic import BaseModel, Field
 from core.arrays import Floats, Ints
 from core.assess.metrics import LEAST_PROBABILITY, Sample, log_losses
 from core.compiled import kernel
+from core.compiled.maths import exp
 from core.run import Run
 
 LEAST_POWER, MOST_POWER = 0.01, 1000.0
 _FLOORS = (1e-3, 0.05, 1e-7)
 _PARTS = 5
-_CELLS, _FEWEST_ROWS = 20_000, 1500
+_CELLS, _FEWEST_ROWS = 10_000, 1200
 """So few parameters need no more probabilities, or rows, than this to be fitted."""
 _PULL = 0.5
 """How strongly the log of each class's power is drawn to the common one."""
@@ -140,7 +141,7 @@ def _fit_powers(gaps: Floats, truth: Ints, top: Ints, weights: Floats) -> tuple[
                 power = powers[top[row]]
                 total = first = second = plain = 0.0
                 for gap in gaps[row]:
-                    share = math.exp(power * gap) if gap < 0 else 1.0
+                    share = exp(np.float32(power * gap))
                     total += share
                     first += share * gap
                     second += share * gap * gap
@@ -167,10 +168,14 @@ def _sharpen(outputs: Floats, floor: float, powers: Floats) -> Floats:
         top, total = 0, 0.0
         for each in range(powers.size):
             top = each if outputs[row, each] > outputs[row, top] else top
+        last, share = -1.0, 0.0
         for each in range(powers.size):
-            ratio = (outputs[row, each] + floor) / (outputs[row, top] + floor)
-            shares[row, each] = ratio ** powers[top] if each != top else 1.0
-            total += shares[row, each]
+            if outputs[row, each] != last:  # a tree's answer is mostly zeros
+                last = outputs[row, each]
+                ratio = (last + floor) / (outputs[row, top] + floor)
+                share = ratio ** powers[top] if each != top else 1.0
+            shares[row, each] = share
+            total += share
         for each in range(powers.size):
             shares[row, each] /= total
     return shares
