@@ -1,8 +1,10 @@
 """The whole of training: a typed table in; a predictor, and an honest account of it, out."""
 
+import operator
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -148,35 +150,38 @@ def finish(
     explanations plan for.
     """
     schema, data, positive = prepared.schema, prepared.data, prepared.positive
-    doubt = Doubt(schema, positive, prepared.rule, do_nothing(data))
-    used = ValidationUsed(**prepared.validation.model_dump(), reason=prepared.reason)
-    figures = Figures(rule=prepared.rule)
     judging, shuffling, varying = run.split([2, 3, 1], [run.stage, "explaining", "explaining"])
-    if held:
-        unseen = 1 - np.mean([len(split.train) for split in prepared.splits]) / data.rows
+
+    def score() -> tuple[Doubt, Figures]:
+        doubt = Doubt(schema, positive, prepared.rule, do_nothing(data))
+        if not held:
+            return doubt, Figures(rule=prepared.rule)
+        unseen = 1 - float(np.mean([len(split.train) for split in prepared.splits])) / data.rows
         resampled = isinstance(prepared.validation, Bootstrap)
-        calibrate = prepared.goal.calibrate
-        doubt, figures = judge(
-            doubt, data, model, held, float(unseen), resampled, calibrate, judging
-        )
-    assessment = Assessment(**dict(figures), validation=used)
-    if explained:
+        return judge(doubt, data, model, held, unseen, resampled, prepared.goal.calibrate, judging)
+
+    def explain() -> dict[str, Any]:
+        if not explained:
+            return {}
         importance = permutation_importance(schema, data, list(explained), shuffling, seconds)
         dependence = partial_dependence(
             schema, data, model, importance, positive, varying, seconds / 4
         )
-        assessment.importance, assessment.dependence = importance, dependence
+        return {"importance": importance, "dependence": dependence}
+
+    steps: list[Callable[[], Any]] = [score, explain]
+    (doubt, figures), explanations = run.map(operator.call, steps)
     for part in (judging, shuffling, varying):
         part.report(1)
-    warnings = prepared.warnings + leaks(schema, data, run.rng()) + run.warnings
+    used = ValidationUsed(**prepared.validation.model_dump(), reason=prepared.reason)
+    assessment = Assessment(**dict(figures), **explanations, validation=used)
+    explainer = Explainer.of(schema, data, model, run.rng())
+    # Neighbours in time, or in a group, may well be alike: they are never on both sides.
+    linked = getattr(prepared.validation, "column", None)
+    leaking = [each for each in leaks(schema, data, run.rng()) if each.column != linked]
+    warnings = prepared.warnings + leaking + run.warnings
     return Trained(
-        Predictor(
-            schema,
-            learner.resolved(model),
-            model,
-            doubt,
-            Explainer.of(schema, data, model, run.rng()),
-        ),
+        Predictor(schema, learner.resolved(model), model, doubt, explainer),
         data.rows,
         None if positive is None else schema.classes[positive],
         assessment,

@@ -78,7 +78,9 @@ def _mlp(case: Case) -> Pair:
 
 def _svm(case: Case) -> Pair:
     gamma = 1 / case.train.shape.inputs
-    classifier = CalibratedClassifierCV(svm.SVC(gamma=gamma), ensemble=False, cv=KFold(shuffle=True))
+    classifier = CalibratedClassifierCV(
+        svm.SVC(gamma=gamma), ensemble=False, cv=KFold(shuffle=True)
+    )
     peer = _of_task(case, classifier, svm.SVR(gamma=gamma))
     return Svm(), peer, linear.matrix(case.train, case.train)
 
@@ -183,7 +185,9 @@ def race(name: str, server: Server, pool: Parallel, options: Namespace) -> None:
         ratios.append((theirs / ours, theirs / served))
         times = [f"{ours:.3g} ({own:.3f})", f"{served:.3g}", f"{theirs:.3g} ({score:.3f})"]
         line([table, f"{case.train.rows:,}", *times, *(f"{each:.1f}x" for each in ratios[-1])])
-    for where, found in zip(("In process", "Through HTTP"), zip(*ratios, strict=True), strict=False):
+    for where, found in zip(
+        ("In process", "Through HTTP"), zip(*ratios, strict=True), strict=False
+    ):
         print(
             f"\n{where}: geometric mean {statistics.geometric_mean(found):.1f}x (target 4x); "
             f"lowest {min(found):.1f}x (floor 2x)."

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Bools, Floats, Ints
 from core.assess.scores import Score
 from core.assess.validation import Method, Time
 from core.data.data import Data
@@ -11,7 +11,7 @@ from core.errors import Notice
 
 _RARE = 5
 _LARGE_WEIGHT = 10
-_SAMPLE = 4000
+_SAMPLE, _GLANCE = 4000, 300
 _GIVEN_AWAY = 0.01
 """A feature gives the target away if it leaves less than this share of its variation."""
 
@@ -53,6 +53,8 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
     y = data.y[rows]
     if len(rows) < 10 * max(data.shape.classes, 3) or y.min() == y.max():
         return []
+    columns = [data.columns[span.start] for span in schema.spans]
+    suspects = _suspects(columns, rows[:_GLANCE], y[:_GLANCE], data.shape.classes)
     return [
         Notice(
             code="target_leak",
@@ -60,11 +62,19 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
             message=f"{feature.name!r} alone gives {schema.target!r} away. If it is not known "
             "when a prediction is needed, add it to ignore: the figures will flatter the model.",
         )
-        for feature, span in zip(schema.features, schema.spans, strict=True)
-        if _gives_away(
-            data.columns[span.start][rows], bool(feature.categories), y, data.shape.classes
-        )
+        for feature, column, suspect in zip(schema.features, columns, suspects, strict=True)
+        if (suspect or feature.categories)
+        and _gives_away(column[rows], bool(feature.categories), y, data.shape.classes)
     ]
+
+
+def _suspects(columns: list[Floats], rows: Ints, y: Floats, classes: int) -> Bools:
+    """A glance at a few rows, which clears the numbers that are far from giving `y` away."""
+    steps = np.diff(y[np.argsort([column[rows] for column in columns])])
+    if classes:
+        changes = np.count_nonzero(steps, axis=1) - classes
+        return np.asarray(changes <= np.count_nonzero(np.diff(y)) / 4)
+    return np.asarray(np.median(np.abs(steps), axis=1) <= np.abs(np.diff(y)).mean() / 2)
 
 
 def _gives_away(x: Floats, is_category: bool, y: Floats, classes: int) -> bool:
@@ -103,7 +113,8 @@ def no_skill(metrics: dict[str, Score], baseline: dict[str, Score]) -> list[Noti
     for name in ("accuracy", "auc", "r2"):
         ours, theirs = metrics.get(name), baseline.get(name)
         if ours and theirs and ours.low is not None and theirs.value is not None:
-            floor = {"auc": 0.5, "r2": 0.0}.get(name, theirs.value)
+            # Under a trend, the past's mean scores an R² far below 0.
+            floor = {"auc": 0.5, "r2": min(theirs.high or 0, 0)}.get(name, theirs.value)
             if ours.low > max(floor, theirs.value):
                 return []
     message = "On held-out rows the model is not clearly better than the do-nothing baseline."

@@ -1,5 +1,6 @@
 """All that is learned about a model from held-out answers: its doubt, and its figures."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -57,7 +58,7 @@ def judge(
         lambda: charts(sample, guesses, positive),
         lambda: _with_surprises(doubt, data, pool, run.rng()),
     ]
-    slack, found, baseline, drawn, doubt = run.map(lambda step: step(), steps)
+    slack, found, baseline, drawn, doubt = run.map(operator.call, steps)
     claimed = claimed_share(sample, guesses, positive)
     metrics = intervals(sample, found, slack, claimed)
     if resampled:  # .632+ flatters a model that memorises, so the plain estimate stays in reach

@@ -178,9 +178,11 @@ def squared_errors(y: Floats, outputs: Floats) -> Floats:
     """Each row's squared error; for classes its Brier score, halved for two as is usual."""
     if outputs.shape[1] == 1:
         return (outputs[:, 0] - y) ** 2
+    if outputs.shape[1] == 2:
+        return (outputs[:, 1] - y) ** 2
     truth = outputs[np.arange(len(y)), y.astype(np.int64)]
     summed: Floats = np.maximum(np.einsum("ij,ij->i", outputs, outputs) - 2 * truth + 1, 0)
-    return summed / 2 if outputs.shape[1] == 2 else summed
+    return summed
 
 
 def confusion(sample: Sample, guesses: Guesses) -> Floats:

@@ -60,25 +60,29 @@ def fit_spread(
         source: _bins(line, 0 if source < 0 else categories[source], count)
         for source, line in values.items()
     }
+    evidence, tests = min(rows / len(errors), 1), {}
+    for source, (_, _, sizes) in binned.items():
+        # Errors so often grow with the prediction that it needs less proof.
+        worth, chance = (1, 0.2) if source < 0 else (evidence, 0.01 / len(binned))
+        bar = chdtri(max(int(np.count_nonzero(sizes)) - 1, 1), chance)
+        tests[source] = worth / np.maximum(sizes, 1), bar
+
     curves: list[Curve] = []
-    left, evidence = errors / errors.mean(), min(rows / len(errors), 1)
+    left = errors / errors.mean()
     while len(curves) < _MOST_CURVES:
         tame = np.sqrt(left)  # so that one wild error is no evidence
         tame = (tame - tame.mean()) / max(tame.std(), 1e-12)
-        strengths: dict[int, float] = {}
-        for source, (bins, knots, sizes) in binned.items():
-            explained = np.bincount(bins, tame, len(knots) + 1) ** 2 @ (1 / np.maximum(sizes, 1))
-            # Errors so often grow with the prediction that it needs less proof.
-            worth, chance = (1, 0.2) if source < 0 else (evidence, 0.01 / len(binned))
-            freedom = max(int(np.count_nonzero(sizes)) - 1, 1)
-            strengths[source] = float(worth * explained - chdtri(freedom, chance))
+        strengths = {
+            source: float(np.bincount(binned[source][0], tame, len(worth)) ** 2 @ worth - bar)
+            for source, (worth, bar) in tests.items()
+        }
         if curves:  # it may need mending once another has been added, but not before
             strengths[curves[-1].source] = 0
         source = max(strengths, key=strengths.__getitem__)
         if strengths[source] <= 0:
             break
         bins, knots, sizes = binned[source]
-        squares = np.minimum(left, np.quantile(left, 0.99) or np.inf) ** 2
+        squares = np.minimum(left, np.sort(left)[-1 - len(left) // 100] or np.inf) ** 2
         squares = np.bincount(bins, squares / squares.mean(), len(sizes))
         factors = np.sqrt((squares + _PRIOR_ROWS) / (sizes + _PRIOR_ROWS))
         curves.append(Curve(source, knots, factors))
@@ -97,6 +101,10 @@ def _bins(values: Floats, categories: int, count: int) -> tuple[Ints, Floats, In
         known = np.sort(values)[: len(values) - np.count_nonzero(missing)]
         middles = ((np.arange(count) + 0.5) / count * len(known)).astype(np.int64)
         knots = np.unique(known[middles]) if len(known) else np.zeros(1)
-        bins = (values > (knots[1:] / 2 + knots[:-1] / 2)[:, None]).sum(axis=0)
+        bins = (
+            (values > (knots[1:] / 2 + knots[:-1] / 2)[:, None])
+            .sum(axis=0, dtype=np.int8)
+            .astype(np.int64)
+        )
         bins[missing] = len(knots)
     return bins, knots, np.bincount(bins, minlength=len(knots) + 1)
