@@ -1,13 +1,14 @@
 """How surprising held-out rows were, as the yardstick for new ones (Vovk 2015, cross-conformal)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from core.arrays import Floats
 from core.assess.metrics import Sample
+from core.data.data import effective_rows
 
 _KEPT = 1000
 
@@ -31,6 +32,17 @@ class Surprises:
         if len(order) > _KEPT:  # ever closer towards the top, where levels are asked for
             kept = np.unique(len(order) - np.geomspace(1, len(order), _KEPT).round().astype(int))
         return cls(scores[order[kept]], levels[kept])
+
+    def at_least(self, scores: Floats, weights: Floats, share: float) -> Self:
+        """No smaller than `scores`, which the stored model has on a `share` of its own rows.
+
+        Those flatter it. If they are still the larger, the folds' models were unlike it.
+        """
+        order = np.argsort(scores)
+        passed = np.cumsum(weights[order]) / weights.sum()
+        doubt = 2 * np.sqrt(self.levels * (1 - self.levels) * (1 - share) / effective_rows(weights))
+        places = np.searchsorted(passed[:-1], np.maximum.accumulate(self.levels - doubt))
+        return replace(self, scores=np.maximum(self.scores, scores[order[places]]))
 
     def at(self, level: float) -> float:
         """The score that a share `level` of new rows stay within; infinite if rows were too few."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from core.arrays import Ints
+from core.arrays import Floats, Ints
 from core.assess.calibration import calibrate
 from core.assess.conformal import Surprises, label_scores
 from core.assess.doubt import Doubt
@@ -56,7 +56,7 @@ def judge(
         lambda: replicates(sample, guesses, positive),
         lambda: scores(sample, Guesses(pool.baseline), positive),
         lambda: charts(sample, guesses, positive),
-        lambda: _with_surprises(doubt, data, pool, run.rng()),
+        lambda: _with_surprises(doubt, data, pool, probe, seen, run.rng()),
     ]
     slack, found, baseline, drawn, doubt = run.map(operator.call, steps)
     claimed = claimed_share(sample, guesses, positive)
@@ -92,16 +92,25 @@ def _apparent(
     return scored(own, own), scored(again, rng.permutation(again))
 
 
-def _with_surprises(doubt: Doubt, data: Data, pool: Pool, rng: np.random.Generator) -> Doubt:
-    sample, outputs = pool.sample, doubt.calibrated(pool.outputs)
-    if data.shape.classes:
-        surprises = label_scores(outputs)[np.arange(len(outputs)), sample.y.astype(np.int64)]
-        return replace(doubt, surprises=Surprises.of(sample, surprises))
-    predicted = outputs[:, 0]
-    errors = np.abs(sample.y - predicted)
-    some = some_rows(len(errors), rows_needed(data.shape.inputs), rng)
-    inputs, worth = data.dense(pool.rows[some]), min(sample.worth(errors), len(some))
-    spread = fit_spread(inputs, data.shape.categories, predicted[some], errors[some], worth)
-    used = {c.source: data.columns[c.source][pool.rows] for c in spread.curves if c.source >= 0}
-    surprises = errors / spread(used, predicted)
-    return replace(doubt, spread=spread, surprises=Surprises.of(sample, surprises))
+def _with_surprises(
+    doubt: Doubt, data: Data, pool: Pool, probe: Ints, seen: Floats, rng: np.random.Generator
+) -> Doubt:
+    sample = pool.sample
+    outputs, seen = doubt.calibrated(pool.outputs), doubt.calibrated(seen)
+    if not data.shape.classes:
+        errors = np.abs(sample.y - outputs[:, 0])
+        some = some_rows(len(errors), rows_needed(data.shape.inputs), rng)
+        inputs, worth = data.dense(pool.rows[some]), min(sample.worth(errors), len(some))
+        spread = fit_spread(inputs, data.shape.categories, outputs[some, 0], errors[some], worth)
+        doubt = replace(doubt, spread=spread)
+
+    def surprise(rows: Ints, outputs: Floats) -> Floats:
+        if data.shape.classes:
+            return label_scores(outputs)[np.arange(len(rows)), data.labels[rows]]
+        used = {source: data.columns[source][rows] for source, *_ in doubt.spread.curves}
+        return np.abs(data.y[rows] - outputs[:, 0]) / doubt.spread(used, outputs[:, 0])
+
+    found = Surprises.of(sample, surprise(pool.rows, outputs)).at_least(
+        surprise(pool.rows[probe], seen), sample.weights[probe], len(probe) / len(pool.rows)
+    )
+    return replace(doubt, surprises=found)

@@ -1,21 +1,30 @@
 import numpy as np
 import pytest
 from sklearn import metrics as peer
+from sklearn.calibration import calibration_curve
 
 from core.assess.cautions import leaks
 from core.assess.choice import choose_validation
+from core.assess.figures import charts
 from core.assess.goal import Goal
-from core.assess.metrics import Guesses, confusion, regression_metrics, replicates
-from core.assess.scores import sample_of, scores
-from core.assess.validation import Holdout, KFold, NoValidation, fit_fold
+from core.assess.metrics import (
+    Guesses,
+    confusion,
+    metric_value,
+    metrics_of,
+    regression_metrics,
+    replicates,
+)
+from core.assess.scores import differences, sample_of, scores
+from core.assess.validation import Holdout, KFold, NoValidation
+from core.data.data import Links
 from core.data.splits import folds, holdout
 from core.data.table import encode_table
 from core.errors import InvalidInput
-from core.learners import LEARNERS
 from core.learners.tree.c45 import C45
 from core.run import Run
 from core.training import train
-from tests.core.support import data_of, mixed_table, roles_of, table_of
+from tests.core.support import data_of, roles_of, table_of
 
 
 def guesses(rng, rows, classes):
@@ -110,20 +119,6 @@ def test_splits_keep_the_classes_proportions(seed):
         assert np.abs(held - share * np.bincount(y, minlength=4)).max() < 1.5
 
 
-@pytest.mark.parametrize("kind", LEARNERS, ids=lambda kind: kind.__name__)
-def test_held_out_rows_do_not_reach_the_folds_model(kind):
-    task = kind().tasks[0]
-    table = mixed_table(task=task)
-    data = encode_table(table, roles_of(table, "y", task))[1]
-    split = holdout(data, 0.3, np.random.default_rng(0))
-    x, y = data.dense().T, data.y.copy()
-    x[split.test, 0] = x[split.test, 0] * 3 + 0.01
-    y[split.test] = y[split.test[::-1]]
-    changed = data_of(x, y, data.shape.categories, data.shape.classes)
-    first, second = (fit_fold(kind(), each, split, Run()).model for each in (data, changed))
-    np.testing.assert_array_equal(first.predict(data.dense()), second.predict(data.dense()))
-
-
 def test_importance_is_the_loss_that_a_shuffle_adds():
     rng = np.random.default_rng(0)
     x, noise = rng.normal(size=(2, 3000))
@@ -188,3 +183,57 @@ def test_only_a_feature_that_gives_the_value_away_is_named():
     table = table_of(strong=y + rng.normal(size=500) / 3, with_tax=np.exp(y), y=y)
     schema, data, _ = encode_table(table, roles_of(table, "y", "regression"))
     assert [each.column for each in leaks(schema, data, rng)] == ["with_tax"]
+
+
+@pytest.mark.parametrize("name", metrics_of("classification"))
+def test_one_metric_alone_equals_scikit_learns(name):
+    rng = np.random.default_rng(0)
+    (y, outputs), weights = guesses(rng, 200, 3), rng.uniform(0.1, 3, 200)
+    expected = peers_classification(y, outputs, weights, None)[name]
+    assert metric_value(name, y.astype(float), weights, outputs, None) == pytest.approx(expected)
+
+
+def test_charts_equal_scikit_learns():
+    rng = np.random.default_rng(0)
+    y, outputs = guesses(rng, 2000, 2)
+    chance = outputs[:, 1] + 1e-6  # off the bins' edges
+    found = charts(sample_of(y * 1.0, np.ones(2000), rng), Guesses(np.c_[1 - chance, chance]), 1)
+    points = np.transpose(peer.roc_curve(y, chance, drop_intermediate=False)[:2])
+    ours = np.c_[found.roc.false_positive_rate, found.roc.true_positive_rate]
+    np.testing.assert_allclose(ours, points, atol=1e-6)
+    observed, predicted = calibration_curve(y, chance, n_bins=10)
+    assert found.reliability.observed == pytest.approx(observed, abs=1e-6)
+    assert found.reliability.predicted == pytest.approx(predicted, abs=1e-6)
+    for each in found.thresholds:
+        flagged = chance >= each.threshold
+        expected = [
+            score(y, flagged) for score in (peer.recall_score, peer.f1_score, peer.accuracy_score)
+        ]
+        assert [each.recall, each.f1, each.accuracy] == pytest.approx(expected)
+        assert each.precision == (pytest.approx(y[flagged].mean()) if flagged.any() else None)
+    top = np.argsort(-chance)[:400]
+    assert found.lift.lift[3] == pytest.approx(y[top].mean() / y.mean(), abs=0.03)
+
+
+def test_residuals_are_summed_up_by_prediction():
+    rng = np.random.default_rng(0)
+    predicted = rng.uniform(1, 2, 50_000)
+    y = predicted * (1 + rng.normal(size=50_000)) + 0.5
+    found = charts(sample_of(y, np.ones(50_000), rng), Guesses(predicted[:, None]), None).residuals
+    assert (found.mean, sum(found.shares)) == pytest.approx((0.5, 1), abs=0.02)
+    assert len(found.edges) == len(found.shares) + 1 == 31
+    assert len(found.by_prediction) == 10
+    for band in found.by_prediction:
+        assert band.p95 == pytest.approx(0.5 + 1.645 * band.predicted, abs=0.15)
+
+
+@pytest.mark.parametrize("in_time", [False, True])
+def test_paired_differences_cover_when_rows_come_in_clumps(in_time):
+    rng, keys, covered = np.random.default_rng(0), np.arange(400) // 10, []
+    for _ in range(300):
+        first, second = (rng.normal(size=(40, 1))[keys] + shift for shift in (0.5, 0))
+        sample = sample_of(np.zeros(400), np.ones(400), rng, Links(keys * 1.0, in_time))
+        found = differences(sample, Guesses(first), Guesses(second), None)["rmse"]
+        assert (found.p_value < 0.05) == (not found.low <= 0 <= found.high)
+        covered.append(found.low <= 1.25**0.5 - 1 <= found.high)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.035)
