@@ -20,12 +20,12 @@ _REPEATS = 0.05
 def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Method, str]:
     """The method, and the reason for it."""
     rows = table.num_rows
-    for name in table.column_names if rows >= _FEWEST_ROWS else ():
-        if pa.types.is_timestamp(table[name].type) and (order := _order(table, name, roles)):
-            reason = f"The rows follow {name!r}{order}, so later rows are predicted from earlier."
-            if rows > _LARGE:
-                return Time(column=name, folds=1, fraction=0.2), reason
-            return Time(column=name, folds=folds), reason
+    if found := _order(table, roles.target):
+        name, how = found
+        reason = f"The rows follow {name!r} {how}, so later rows are predicted from earlier ones."
+        if rows > _LARGE:
+            return Time(column=name, folds=1, fraction=0.2), reason
+        return Time(column=name, folds=folds), reason
     for name in roles.identifiers:
         groups = int(group_links(table[name]).units().max()) + 1
         # A feature with many rows for each value, such as a store, will be known in new rows too.
@@ -42,28 +42,36 @@ def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Me
     return KFold(folds=min(folds, max(rows, 2))), reason
 
 
-def _order(table: pa.Table, name: str, roles: Roles) -> str | None:
-    """Words for how the rows follow a date column, if they do."""
-    times = time_links(table[name]).keys
-    known = np.flatnonzero(~np.isnan(times))
-    if len(known) < max(_IN_ORDER * len(times), _FEWEST_ROWS):
-        return None
-    if _one_way(np.diff(times[known]), 3) or _drifts(times[known]):
-        return " in time"
-    known = known[:_WINDOW]
-    for other in table.column_names:
-        if other not in (name, roles.target):
-            keys = group_links(table[other].take(known)).keys
-            order = np.argsort(keys, kind="stable")
-            steps = np.diff(times[known[order]])[np.diff(keys[order]) == 0]
-            if len(steps) >= 0.45 * len(known) and _one_way(steps, max(20, len(steps) / 50)):
-                return f" within each {other!r}"
+def _order(table: pa.Table, target: str) -> tuple[str, str] | None:
+    """The date column that the rows follow most plainly, and words for how."""
+    fewest = max(_IN_ORDER * table.num_rows, _FEWEST_ROWS)
+    dates = {
+        name: time_links(column).keys
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if pa.types.is_timestamp(column.type) and len(column) - column.null_count >= fewest
+    }
+    for follows in (_steps, _drifts):
+        for name, times in dates.items():
+            if follows(times[~np.isnan(times)]):
+                return name, "in time"
+    for other in table.column_names if dates else ():
+        keys = group_links(table[other][:_WINDOW]).keys
+        order = np.argsort(keys, kind="stable")
+        same = np.diff(keys[order]) == 0
+        if other != target and same.mean() >= 0.45:
+            for name, times in dates.items():
+                if _one_way(np.diff(times[order])[same], max(20, same.sum() / 50)):
+                    return name, f"within each {other!r}"
     return None
 
 
 def _one_way(steps: Floats, fewest: float) -> bool:
     up, down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     return bool(max(up, down) >= max(_IN_ORDER * (up + down), fewest))
+
+
+def _steps(times: Floats) -> bool:
+    return _one_way(np.diff(times), 3)
 
 
 def _drifts(times: Floats) -> bool:

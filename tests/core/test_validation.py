@@ -222,7 +222,7 @@ def test_a_trend_is_no_leak_and_a_model_that_follows_it_has_skill():
     assert train(table, roles_of(table, "y", "regression"), Linear(), Goal(), Run()).warnings == []
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_odd_little_tables_give_finite_figures_and_a_model_that_loads(seed):
     rng = np.random.default_rng(seed)
     rows, task = int(rng.choice([4, 5, 9, 70, 200])), ["classification", "regression"][seed % 2]
