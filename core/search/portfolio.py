@@ -65,7 +65,7 @@ def portfolio(
     bends = recodable and not large
     fine = {"hidden": (128, 128), "weight_decay": 0.5, "learning_rate": 0.004}
     finest = {"hidden": (128,) * 3, "weight_decay": 0.3, "learning_rate": 0.002}
-    waves = [
+    waves: list[list[tuple[object, Entry]]] = [
         [
             (True, Entry("linear", Linear())),
             (boosts and large, Entry("gbdt, fixed rounds", steady)),
