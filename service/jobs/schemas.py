@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, Union
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from core.errors import Notice
 from core.options import Options
 from service.jobs.kinds import KINDS
+from service.jobs.verdict import job_verdict
 from service.store.tables import ID_PATTERN, JobRow, Status, now
 from service.web.paging import Listing
 
@@ -55,6 +56,13 @@ class Job(BaseModel):
     result: AnyResult | None = Field(description="Depends on the kind; null until it succeeds.")
     error: JobError | None
     warnings: list[Notice]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> str | None:
+        """What a search, `evaluate` or `traits` found, in one sentence; otherwise null."""
+        found = job_verdict(self.result, self.warnings)
+        return found.text if found else None
 
     @classmethod
     def of(cls, row: JobRow) -> Self:

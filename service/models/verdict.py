@@ -1,48 +1,52 @@
 """A model's verdict: in one sentence, how good it is, against what, how sure, and how tested."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from core.assess.scores import Score
 from core.errors import Notice
-from service.models.wording import counted, listed, number, percent, quoted
+from core.training import ValidationUsed
+from service.models.meanings import MEANINGS
+from service.models.wording import capitalised, counted, listed, number, percent, quoted
 
 if TYPE_CHECKING:
-    from core.training import ValidationUsed
     from service.models.schemas import Model
 
 Scores = Mapping[str, Score]
+Tone = Literal["good", "unsure", "bad"]
 
 
 class Verdict(NamedTuple):
-    tone: Literal["good", "unsure", "bad"]
+    tone: Tone
     text: str
 
 
 def model_verdict(model: "Model") -> Verdict:
     if not model.metrics:
-        untested = (
-            f"there is no telling how well it predicts {quoted(model.target)}: it was fitted on "
-            f"{counted(model.rows, 'row')} and none was held out to test it"
+        claim = (
+            "this model is untested, so there is no telling how well it predicts "
+            f"{quoted(model.target)}: it was fitted on {counted(model.rows, 'row')}, and none was "
+            "held out to test it"
         )
-        return doubted(model.warnings, "This model is untested, so", untested, "unsure")
-    tested = how_tested(model.validation, model.held_out_rows)
-    claim = f"{how_good(model.target, model.metrics, model.baseline)}, {tested}"
-    return doubted(model.warnings, "This model", claim, "good")
+        return doubted(claim, "unsure", model.warnings)
+    good = how_good(model.target, model.metrics, model.baseline)
+    tested = _how_tested(model.validation, model.held_out_rows)
+    return doubted(f"this model {good}, when tested {tested}", "good", model.warnings)
 
 
-def doubted(
-    warnings: list[Notice], subject: str, claim: str, tone: Literal["good", "unsure"]
-) -> Verdict:
+def doubted(claim: str, tone: Tone, warnings: Sequence[Notice], useless: bool = False) -> Verdict:
     """The claim as a sentence, led by whatever a reader must know before believing it."""
+    codes = {each.code for each in warnings}
     if leaks := [quoted(each.column or "") for each in warnings if each.code == "target_leak"]:
         gives = f"{listed(leaks)} {'each give' if leaks[1:] else 'gives'} the answer away"
         lead = f"Do not trust this yet: {gives}, and may not be known when a prediction is needed;"
-        return Verdict("bad", f"{lead} {subject[0].lower()}{subject[1:]} {claim}.")
-    if any(each.code == "no_skill" for each in warnings):
+    elif "trained_on_dataset" in codes:
+        lead = "Do not trust this: a model was trained on these very rows, which flatters it;"
+    elif useless or "no_skill" in codes:
         lead = "No clear gain over guessing:"
-        return Verdict("bad", f"{lead} {subject[0].lower()}{subject[1:]} {claim}.")
-    return Verdict(tone, f"{subject} {claim}.")
+    else:
+        return Verdict(tone, f"{capitalised(claim)}.")
+    return Verdict("bad", f"{lead} {claim}.")
 
 
 def how_good(target: str, metrics: Scores, baseline: Scores) -> str:
@@ -51,35 +55,27 @@ def how_good(target: str, metrics: Scores, baseline: Scores) -> str:
     ours, floor = (each.get(name, Score(value=None)) for each in (metrics, baseline))
     if name == "rmse":
         return (
-            f"predicts {quoted(target)} with a typical error of {_sure(ours, number)}, against "
-            f"{number(floor.value)} for always answering the average"
+            f"predicts {quoted(target)} with a typical error of {MEANINGS[name].with_doubt(ours)}, "
+            f"against {number(floor.value)} for always answering the average"
         )
     right = (
-        f"{quoted(target)} right for {_sure(ours, percent, ' of rows')}, against "
+        f"gets {quoted(target)} right for {MEANINGS[name].with_doubt(ours, ' of rows')}, against "
         f"{percent(floor.value)} for always answering the commonest class"
     )
     auc = metrics.get("auc")
     if (ours.low or 0) <= (floor.value or 0) and auc and (auc.low or 0) > 0.5:
         # With a rare class, the share of right answers hides what the probabilities know.
-        return (
-            f"ranks rows better than chance, with an AUC of {_sure(auc, number)} against 0.5, "
-            f"but gets {right}"
-        )
-    return f"gets {right}"
+        ranking = MEANINGS["auc"].with_doubt(auc)
+        return f"ranks rows better than chance, with an AUC of {ranking} against 0.5, but {right}"
+    return right
 
 
-def how_tested(validation: "ValidationUsed", rows: int) -> str:
+def _how_tested(validation: ValidationUsed, rows: int) -> str:
     settings, count = validation.model_extra or {}, counted(rows, "row")
     column = quoted(settings.get("column") or "")
     return {
-        "kfold": f"when tested in {settings.get('folds')} folds on {count} that it had not seen",
-        "time": f"when tested on {count} later in {column} than those that it learned from",
-        "group": f"when tested on {count} whose {column} it had not seen",
-        "bootstrap": "when tested on the rows that bootstrap samples left out",
-    }.get(validation.method, f"when tested on {count} that it had not seen")
-
-
-def _sure(score: Score, written: Callable[[float | None], str], unit: str = "") -> str:
-    if score.low is None or score.high is None:
-        return f"{written(score.value)}{unit} (too few rows to say how sure that is)"
-    return f"{written(score.value)}{unit} (likely {written(score.low)} to {written(score.high)})"
+        "kfold": f"in {settings.get('folds')} folds on {count} that it had not seen",
+        "time": f"on {count} later in {column} than those that it learned from",
+        "group": f"on {count} whose {column} it had not seen",
+        "bootstrap": "by the bootstrap, on the rows that each sample left out",
+    }.get(validation.method, f"on {count} that it had not seen")

@@ -52,3 +52,8 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     """`a, b and c`, or `a, b, c and 4 more`."""
     shown = [*names[:most], *([f"{len(names) - most:,} more"] if names[most:] else [])]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the rest as it is."""
+    return text[:1].upper() + text[1:]

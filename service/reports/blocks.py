@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 from core.errors import Notice
@@ -27,6 +28,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Facts:
+    """One with no text is left out."""
+
     items: dict[str, str]
 
 
@@ -78,6 +81,17 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Source:
+    """What a page's figures were made from, and when."""
+
+    dataset: str
+    at: datetime
+
+    def about(self, *facts: str) -> list[str]:
+        return [self.dataset, *facts, f"{self.at:%Y-%m-%d %H:%M} UTC"]
+
+
+@dataclass(frozen=True)
 class Page:
     kind: str
     title: str
@@ -85,6 +99,8 @@ class Page:
     verdict: Verdict
     warnings: Sequence[Notice]
     sections: Sequence[Section]
+    sequel: str = ""
+    """What follows the verdict."""
 
 
 def first_of(shown: int, total: int, what: str) -> str:

@@ -62,8 +62,8 @@ def _tick_labels(ticks: list[float], step: float) -> list[str]:
 class Series:
     name: str
     points: Sequence[Point]
-    style: Literal["line", "marked", "guide", "area", "wash"] = "line"
-    """`marked` has dots, a `guide` is dashed, and an `area` or a paler `wash` is filled."""
+    style: Literal["line", "dots", "marked", "guide", "area", "wash"] = "line"
+    """`marked` has both, a `guide` is dashed, and an `area` or a paler `wash` is filled."""
     colour: int | None = None
     """By default, by its place among the series."""
     sizes: Sequence[float] = ()

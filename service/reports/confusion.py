@@ -41,7 +41,7 @@ def _matrix(counts: Floats, classes: Sequence[Label]) -> Figure:
         return Cell(number(count), percent(share), style)
 
     names, places = [shortened(label, 40) for label in classes], range(len(classes))
-    upright = many and max(map(len, names)) * len(names) > 80
+    upright = many and max(map(len, names)) * len(names) > 40
     return Figure(
         "What it gets right and wrong",
         "Each line holds the rows of one true class, spread over the answers that the model gave. "
@@ -52,7 +52,7 @@ def _matrix(counts: Floats, classes: Sequence[Label]) -> Figure:
             [[names[actual], *(cell(actual, each) for each in places)] for actual in places],
             "matrix" + " many" * many + " upright" * upright,
         ),
-        wide=many,
+        wide=len(classes) > 2 * _SMALL,
     )
 
 

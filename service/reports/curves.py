@@ -6,12 +6,13 @@ from core.assess.curves import AtThreshold, Lift, Reliability, Residuals, Roc
 from core.assess.figures import Charts
 from core.data.schema import Label
 from service.models.wording import number, percent, quoted
-from service.reports.blocks import Figure
+from service.reports.blocks import Figure, Table
 from service.reports.charts import Axis, Plot, Point, Series
 from service.reports.confusion import confusion_figures
 
 _DIAGONAL = [(0.0, 0.0), (1.0, 1.0)]
 _FIFTH = 0.2
+_LISTED_PERCENTS = (2, 5, 10, 20, 30, 50, 70, 90)
 
 
 def held_out_figures(
@@ -28,6 +29,7 @@ def held_out_figures(
         yield _lift(charts.lift, name)
     if charts.thresholds:
         yield _thresholds(charts.thresholds, name)
+        yield _some_thresholds(charts.thresholds, name)
     if charts.residuals:
         yield from _residuals(charts.residuals)
 
@@ -46,7 +48,7 @@ def _reliability(bins: Reliability, name: str) -> Figure:
         Plot.of(
             Axis.shares("Probability given"),
             Axis.shares(outcome),
-            Series("The model", _points(bins.predicted, bins.observed), "marked", sizes=bins.share),
+            Series("The model", _points(bins.predicted, bins.observed), "dots", sizes=bins.share),
             Series("Perfect", _DIAGONAL, "guide"),
         ),
     )
@@ -95,6 +97,19 @@ def _thresholds(steps: list[AtThreshold], name: str) -> Figure:
             Series("Right when flagged (precision)", right),
             Series("Rows flagged", [(it.threshold, it.flagged) for it in steps]),
         ),
+    )
+
+
+def _some_thresholds(steps: list[AtThreshold], name: str) -> Figure:
+    rows = [
+        [f"{it.threshold:.0%}", *map(percent, (it.flagged, it.recall, it.precision))]
+        for it in steps
+        if round(100 * it.threshold) in _LISTED_PERCENTS
+    ]
+    return Figure(
+        "Some thresholds in numbers",
+        f"Choose by what costs more: missing a row that is {name}, or a false alarm.",
+        Table(["Threshold", "Rows flagged", "Found", "Right when flagged"], rows),
     )
 
 

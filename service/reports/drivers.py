@@ -22,10 +22,14 @@ def driver_figures(model: Model) -> Iterator[Figure]:
 
 def _importance(model: Model) -> Figure:
     shown = [each for each in model.importance[:_FEATURES] if each.value > 0]
-    decimals = 2 - math.floor(math.log10(shown[0].value))
+    decimals = max(3 - math.floor(math.log10(shown[0].value)), 0)
 
     def bar(each: Importance) -> Bar:
-        text = f"{each.value:,.{decimals}f}" if 0 <= decimals < 7 else number(each.value)
+        text = (
+            f"{each.value:,.{decimals}f}"
+            if decimals < 8 and each.value < 1e12
+            else number(each.value)
+        )
         unsure = each.low is not None and each.low <= 0
         return Bar(each.feature, each.value, each.low, each.high, text, muted=unsure)
 
@@ -80,7 +84,8 @@ def _by_category(
     bars = [Bar(shortened(value, 30), mean, text=written(mean)) for value, mean in pairs]
     heading = "Commonest" if dependence.values[_CATEGORIES:] else ""
     about = f"Probability of {quoted(curve.label)}" if named and curve.label is not None else ""
-    return Bars(bars, dots=True, head=(heading, about) if heading or about else (), scale=axis)
+    head = (heading, about) if heading or about else ()
+    return Bars(bars, dots=curve.label is None, head=head, scale=axis)
 
 
 def _by_value(dependence: Dependence, axis: Axis, colours: dict[str, int]) -> Plot:

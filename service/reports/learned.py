@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from core.data.schema import label_text
+from service.models.schemas import Model
 from service.models.wording import counted, number, percent, quoted, shortened
 from service.reports.blocks import Code, Figure, Table, Tiles, first_of
 from service.reports.charts import Axis, Bar, Bars, Plot, Series
@@ -36,14 +36,13 @@ _FACTS = {
 }
 
 
-def learned_figures(structure: Structure, ranked: list[str], classes: int) -> list[Figure]:
-    """`ranked` names the features, the most important first."""
+def learned_figures(structure: Structure, model: Model) -> list[Figure]:
     facts = _facts(structure)
     return [
         *([Figure("Its size and form", "", Tiles(facts), wide=True)] if facts else []),
         *(tree_figures(structure) if "nodes" in structure else ()),
-        *_formula(structure, classes),
-        *_coefficients(structure, ranked, classes),
+        *_formula(structure, len(model.classes or [])),
+        *_coefficients(structure, model),
         *_members(structure),
         *_loss_curve(structure),
         *_loss_by_round(structure),
@@ -54,8 +53,8 @@ def learned_figures(structure: Structure, ranked: list[str], classes: int) -> li
 
 def _facts(structure: Structure) -> dict[str, str]:
     facts = {}
-    if members := structure.get("members"):
-        facts["Members"] = number(members if isinstance(members, int) else len(members))
+    if isinstance(members := structure.get("members"), list):
+        facts["Members"] = number(len(members))
     if layers := structure.get("layers"):
         facts["Units by layer"] = ", ".join(f"{it['units']} ({it['activation']})" for it in layers)
     for key, name in _FACTS.items():
@@ -83,12 +82,14 @@ def _formula(structure: Structure, classes: int) -> Iterator[Figure]:
         )
 
 
-def _coefficients(structure: Structure, ranked: list[str], classes: int) -> Iterator[Figure]:
+def _coefficients(structure: Structure, model: Model) -> Iterator[Figure]:
     every = structure.get("scores") or structure.get("machines") or [{}]
     if "formula" in structure or "coefficients" not in every[0]:
         return
     sums = [dict(_terms(each["coefficients"])) for each in every[:_SUMS]]
-    ranks = {name: rank for rank, name in enumerate(ranked)}
+    ranked = [each.feature for each in model.importance] or [each.name for each in model.features]
+    ranks, classes = {name: rank for rank, name in enumerate(ranked)}, len(model.classes or [])
+    dated = any(each.type == "date" for each in model.features)
 
     def rank(term: str) -> int:
         return ranks.get(term, ranks.get(term.partition(" = ")[0], len(ranks)))
@@ -108,6 +109,8 @@ def _coefficients(structure: Structure, ranked: list[str], classes: int) -> Iter
         "The model starts from the intercept, and adds each coefficient once for each unit of a "
         "number, or once if the category applies. Units differ, so a larger one need not matter "
         "more."
+        + (" A larger sum makes its class likelier." if classes else "")
+        + (" A date counts in seconds since 1970." if dated else "")
         + first_of(len(terms), len(sums[0]), "chief terms")
         + first_of(len(sums), structure.get("machine_count", _sums(classes)), "first sums"),
         Table(
@@ -138,7 +141,7 @@ def _terms(coefficients: Structure | list[Structure]) -> Iterator[tuple[str, flo
 def _sum_name(each: Structure) -> str:
     if "classes" in each:
         return " against ".join(quoted(label) for label in each["classes"])
-    return f"Towards {quoted(label_text(each['class']))}" if "class" in each else "Coefficient"
+    return f"Towards {quoted(each['class'])}" if "class" in each else "Coefficient"
 
 
 def _members(structure: Structure) -> Iterator[Figure]:

@@ -1,54 +1,74 @@
-"""The report of a model."""
+"""The report of a model, and of the search that chose it."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
+from core.errors import Notice
+from core.search.leaderboard import Leaderboard
+from service.jobs.verdict import search_verdict
 from service.models.schemas import Model
 from service.models.verdict import model_verdict
 from service.models.wording import counted, listed, number, quoted, shortened
-from service.reports.blocks import Facts, Figure, Page, Section
+from service.reports.blocks import Facts, Figure, Page, Section, Source
 from service.reports.curves import held_out_figures
 from service.reports.drivers import driver_figures
 from service.reports.learned import Structure, learned_figures
+from service.reports.ranking import leaderboard_figures
 from service.reports.scores import scores_figure
 from service.reports.usage import Server, usage_figures
 
+_CHOICE = "How did the candidates compare?"
+
 
 def model_page(model: Model, structure: Structure, dataset: str, server: Server) -> Page:
-    ranked = [each.feature for each in model.importance] or [each.name for each in model.features]
-    classes = len(model.classes or [])
+    board = model.board()
+    choice = leaderboard_figures(board, model.baseline.get(board.metric)) if board else []
     return Page(
         "Model report",
         f"Predicting {quoted(model.target)}",
-        [
-            dataset,
-            counted(model.rows, "row"),
+        Source(dataset, model.created_at).about(
+            counted(model.rows, "row")
+            + (f" weighted by {quoted(w)}" if (w := model.weight) else ""),
             counted(len(model.features), "column"),
-            *([f"rows counted by their {quoted(model.weight)}"] if model.weight else []),
             f"learner: {model.learner.algorithm}",
-            f"{model.created_at:%Y-%m-%d %H:%M} UTC",
-        ],
+        ),
         model_verdict(model),
         model.warnings,
         [
             Section("How good is it?", list(_quality(model))),
             Section("What drives its answers?", list(driver_figures(model))),
-            Section("What did it learn?", learned_figures(structure, ranked, classes)),
+            Section(_CHOICE, choice),
+            Section("What did it learn?", learned_figures(structure, model)),
             Section("How do I call it?", usage_figures(model, server)),
-            Section("How was it made?", [_making(model, dataset)]),
+            Section("How was it made?", [_record(model, dataset)]),
         ],
+        sequel=search_verdict(board, []).text if board else "",
     )
+
+
+def search_page(
+    board: Leaderboard, warnings: list[Notice], source: Source, kept: Page | None
+) -> Page:
+    """The report of the model that was `kept`, with the choice first; or the choice alone."""
+    verdict, kind = search_verdict(board, warnings), "Comparison report"
+    if kept:
+        sections = sorted(kept.sections, key=lambda section: section.title != _CHOICE)
+        sequel = f"Of the model that was kept: {kept.verdict.text}"
+        return replace(kept, kind=kind, verdict=verdict, sections=sections, sequel=sequel)
+    sections = [Section(_CHOICE, leaderboard_figures(board, None))]
+    sequel = "The model that was kept has been deleted."
+    return Page(kind, "Choosing a model", source.about(), verdict, warnings, sections, sequel)
 
 
 def _quality(model: Model) -> Iterator[Figure]:
     if model.metrics:
-        columns = {"This model": model.metrics}
-        title = "Scores on rows that it had not seen"
-        yield scores_figure(columns, model.baseline, model.positive_class, title)
+        title, columns = "Scores on rows that it had not seen", [("This model", model.metrics)]
+        yield scores_figure(title, columns, model.baseline, model.positive_class)
     yield from held_out_figures(model, model.classes, model.positive_class)
 
 
-def _making(model: Model, dataset: str) -> Figure:
+def _record(model: Model, dataset: str) -> Figure:
     settings = model.learner.model_dump(mode="json", by_alias=True, exclude_none=True)
     left_out = [f"{quoted(each.name)} ({each.reason.rstrip('.')})" for each in model.ignored]
     low, high = model.bounds or (None, None)
@@ -60,17 +80,12 @@ def _making(model: Model, dataset: str) -> Figure:
         "Classes": listed([quoted(label) for label in model.classes or []], 12),
         "Columns used": listed([quoted(each.name) for each in model.features], 15),
         "Columns left out": listed(left_out, 8),
-        "Rows weighted by": model.weight and quoted(model.weight),
         "Answers are kept": " ".join(bounds),
+        "Rule": model.rule.text if model.rule else "",
         "Validation": f"{model.validation.method}. {model.validation.reason}",
-        "Probabilities": model.calibration and model.calibration.reason,
-        "Rule": model.rule and model.rule.text,
-        "Learner": shortened(json.dumps(settings, ensure_ascii=False), 1200),
-        "Seed": str(model.seed),
     }
-    return Figure(
-        "The record",
-        "What is needed to make the same model again.",
-        Facts({name: value for name, value in facts.items() if value}),
-        wide=True,
-    )
+    if done := model.calibration:
+        facts["Calibration"] = f"{'Applied' if done.applied else 'Not applied'}. {done.reason}"
+    facts["Learner"] = shortened(json.dumps(settings, ensure_ascii=False), 900)
+    facts["Seed"] = str(model.seed)
+    return Figure("The record", "", Facts(facts), wide=True)

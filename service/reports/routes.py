@@ -6,15 +6,24 @@ from fastapi import APIRouter, Path, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy import select
 
+from core.studies.results import Traits
+from service.errors import Conflict, NotFound
+from service.jobs.evaluate import EvaluateResult
+from service.jobs.schemas import Job
+from service.jobs.training import TrainResult
+from service.models.cache import ModelCache
 from service.models.routes import Models
 from service.models.schemas import Model
 from service.models.wording import shortened
-from service.reports.model import model_page
+from service.reports.blocks import Page, Source
+from service.reports.evaluation import evaluation_page
+from service.reports.model import model_page, search_page
 from service.reports.render import respond
+from service.reports.traits import traits_page
 from service.reports.usage import Server
 from service.store import aliases
 from service.store.database import Database
-from service.store.tables import DatasetRow
+from service.store.tables import OPEN, DatasetRow, JobRow
 from service.web.requests import Db
 
 router = APIRouter(prefix="/v1", tags=["reports"], default_response_class=HTMLResponse)
@@ -28,15 +37,54 @@ def get_model_report(
     models: Models,
 ) -> HTMLResponse:
     """One page to read or pass on: the verdict, plots that explain themselves, how to call it."""
+    return respond(_model_page(ref, request, db, models))
+
+
+@router.get("/jobs/{id}/report")
+def get_job_report(
+    id: Annotated[str, Path(description="The id of a job that has succeeded.")],
+    request: Request,
+    db: Db,
+    models: Models,
+) -> HTMLResponse:
+    """The page of a `compare`, `tune`, `evaluate` or `traits` job. `train` gives its model's."""
+    job = Job.of(db.get(JobRow, id))
+    if job.status in OPEN:
+        raise Conflict("job_open", f"The job is {job.status}. Its report comes when it succeeds.")
+    if job.status != "succeeded":
+        ending = f"failed. {job.error.detail}" if job.status == "failed" and job.error else ""
+        raise Conflict("no_report", f"There is no report: the job {ending or 'was cancelled.'}")
+    result, source = job.result, Source(_name(db, job.dataset), job.created_at)
+    if isinstance(result, EvaluateResult):
+        return respond(evaluation_page(result, job.warnings, source))
+    if isinstance(result, Traits):
+        return respond(traits_page(result, job.warnings, source))
+    if not isinstance(result, TrainResult):
+        detail = f"A {job.kind} job has no report. GET /v1/jobs/{job.id} gives its result."
+        raise NotFound("no_report", detail)
+
+    board = result.board()
+    try:
+        kept = _model_page(result.model, request, db, models)
+    except NotFound:
+        if board is None:
+            raise
+        return respond(search_page(board, job.warnings, source, None))
+    if board is None or job.kind == "train":  # who asks to train asks about the model
+        return respond(kept)
+    return respond(search_page(board, job.warnings, source, kept))
+
+
+def _model_page(ref: str, request: Request, db: Database, models: ModelCache) -> Page:
     with db.read() as session:
         model = Model.of(aliases.resolve(session, ref))
-    server = Server(str(request.base_url).rstrip("/"), bool(request.state.settings.api_key))
+    server = Server(str(request.base_url).rstrip("/"), "authorization" in request.headers)
     structure = models.get(model.id).structure(brief=True)
-    return respond(model_page(model, structure, _name(db, model.dataset), server))
+    dataset = "a dataset of another server" if model.imported else _name(db, model.dataset)
+    return model_page(model, structure, dataset, server)
 
 
 def _name(db: Database, dataset: str) -> str:
-    """A model outlives its dataset, and may come from another service."""
     with db.read() as session:
         name = session.scalar(select(DatasetRow.name).filter_by(id=dataset))
-    return "a dataset that is not stored here" if name is None else shortened(name)
+    return "a dataset that has been deleted" if name is None else shortened(name)

@@ -1,0 +1,105 @@
+"""The verdict of a job that sets learners or models side by side, in one sentence."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from core.assess.scores import Score
+from core.errors import Notice
+from core.search.leaderboard import Leaderboard
+from core.studies.results import Traits
+from service.jobs.evaluate import EvaluateResult
+from service.jobs.training import TrainResult
+from service.models.meanings import MEANINGS
+from service.models.verdict import Verdict, doubted, how_good
+from service.models.wording import counted, listed, quoted
+
+
+def job_verdict(result: BaseModel | None, warnings: Sequence[Notice]) -> Verdict | None:
+    if isinstance(result, EvaluateResult):
+        return evaluation_verdict(result, warnings)
+    if isinstance(result, Traits):
+        return traits_verdict(result, warnings)
+    board = result.board() if isinstance(result, TrainResult) else None
+    return search_verdict(board, warnings) if board else None
+
+
+def search_verdict(board: Leaderboard, warnings: Sequence[Notice]) -> Verdict:
+    best = next(each for each in board.candidates if each.name == board.best)
+    meaning, scored = MEANINGS[board.metric], [each for each in board.candidates if each.score]
+    score = meaning.with_doubt(best.score or Score(value=None))
+    folds = counted(board.folds, "fold")
+    if board.verdict == "only_one":
+        claim = f"only {best.name} was scored, so nothing was compared; its {meaning.name} is"
+        return doubted(f"{claim} {score}, when tested in {folds}", "unsure", warnings)
+    claim = _ranking(best.name, board.tied, counted(len(scored), "candidate"), board.verdict)
+    claim += f"; its {meaning.name} is {score}, when all were tested on the same rows in {folds}"
+    if len(members := [each.name for each in board.candidates if each.weight]) > 1:
+        claim += f"; the model that was kept blends {listed(members)}"
+    return doubted(claim, "good" if board.verdict == "winner" else "unsure", warnings)
+
+
+def evaluation_verdict(result: EvaluateResult, warnings: Sequence[Notice]) -> Verdict:
+    names = model_names(result)
+    good = how_good(result.target, result.models[0].metrics, result.baseline)
+    good += f", when tested on {counted(result.rows, 'row')}"
+    if result.verdict == "only_one":
+        return doubted(f"the model {names[result.best]} {good}", "good", warnings)
+    field = f"{len(names)} models by {MEANINGS[result.metric].name}"
+    claim = _ranking(names[result.best], [names[key] for key in result.tied], field, result.verdict)
+    return doubted(f"{claim}; it {good}", "unsure" if result.tied else "good", warnings)
+
+
+def model_names(result: EvaluateResult) -> dict[str, str]:
+    """By id: an alias as it was asked for, or else the end of the id, where ids differ."""
+    return {
+        each.model: f"{each.algorithm} (…{each.model[-6:]})"
+        if each.ref == each.model
+        else f"{each.ref} ({each.algorithm})"
+        for each in result.models
+    }
+
+
+def _ranking(best: str, tied: list[str], field: str, verdict: str) -> str:
+    if verdict == "winner":
+        return f"the clear winner among {field} is {best}"
+    rivals = listed(tied) or "the others"
+    return f"there is no clear winner among {field}: {best} leads {rivals} by what may be chance"
+
+
+def traits_verdict(result: Traits, warnings: Sequence[Notice]) -> Verdict:
+    powers = {each.name: each.traits.get("predictive_power") for each in result.learners}
+    scored = {name: it for name, it in powers.items() if it and it.value is not None}
+    if not scored:
+        return doubted(f"no learner could be scored on {quoted(result.target)}", "bad", warnings)
+    pick = max if result.higher_is_better else min
+    best = pick(scored, key=lambda name: scored[name].value or 0)
+    top, meaning = scored[best], MEANINGS[result.metric]
+    score = Score(value=top.value, low=top.low, high=top.high)
+    close = [
+        name
+        for name, each in scored.items()
+        if name != best
+        and (top.low is None or top.high is None or top.low <= (each.value or 0) <= top.high)
+    ]
+    goods = {
+        each.name: sum(trait.rating == "good" for trait in each.traits.values())
+        for each in result.learners
+    }
+    most = max(goods.values())
+    sturdy = [name for name, count in goods.items() if count == most]
+    rated = f"rated good on {most} of the {len(result.measures)} traits"
+    tested = (
+        f"{meaning.with_doubt(score)}, against {meaning.written(result.baseline)} for guessing, "
+        f"when tested on {counted(result.rows, 'row')} in {counted(result.folds, 'fold')}"
+    )
+    if len(result.learners) == 1:
+        claim = f"the learner {best} is {rated}; on {quoted(result.target)} its {meaning.name} is"
+        return doubted(f"{claim} {tested}", "good", warnings, useless=top.rating == "poor")
+    claim = (
+        f"among {len(result.learners)} learners, {best} predicts {quoted(result.target)} best"
+        + (f", though with {listed(close)} close behind" if close else "")
+        + f": its {meaning.name} is {tested}; the best all-round {'are' if sturdy[1:] else 'is'} "
+        + f"{listed(sturdy)}, {rated}"
+    )
+    return doubted(claim, "unsure" if close else "good", warnings, useless=top.rating == "poor")
