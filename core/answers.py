@@ -42,6 +42,9 @@ class Asking(Options, frozen=True):
     )
 
 
+PLAINLY = Asking()
+
+
 class Explanation(NamedTuple):
     shares: Floats
     """`[row, base then each feature]`."""

@@ -22,6 +22,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.csv
 from threadpoolctl import threadpool_limits
+from tritonclient.http import InferenceServerClient, InferInput
 
 from benchmarks import servers
 from benchmarks.race import best_of, heading, line
@@ -73,6 +74,19 @@ class Entry:
         ]
         url = f"{server.http.base_url}/v2/models/{self.name}/infer"
         return Post(url, orjson.dumps({"inputs": inputs}))
+
+    def binary(self, server: Server) -> Post:
+        inputs = []
+        for name, cells in self.table.to_pydict().items():
+            is_text = pa.types.is_dictionary(self.table[name].type)
+            array = (
+                np.array([x or "" for x in cells], object) if is_text else np.array(cells, float)
+            )
+            inputs.append(InferInput(name, [ROWS], "BYTES" if is_text else "FP64"))
+            inputs[-1].set_data_from_numpy(array)
+        body, length = InferenceServerClient.generate_request_body(inputs)
+        headers = {"Inference-Header-Content-Length": str(length)}
+        return Post(self.tensors(server, 1).url, body, headers)
 
     def for_mlserver(self, url: str, count: int) -> Post:
         x = self.matrix[:count]
@@ -196,10 +210,11 @@ def one_row(
 def many_rows(entries: list[Entry], server: Server, peer: str | None, seconds: float) -> None:
     print(f"\n### {ROWS:,} rows over HTTP: milliseconds, without the client's own parsing\n")
     print("The ratio is of /v2 in JSON, the protocol that both speak.\n")
-    heading(["Model", "Fityard, /v2", "JSON rows", "CSV", "MLServer", "Ratio"])
+    heading(["Model", "Fityard, /v2", "/v2, binary", "JSON rows", "CSV", "MLServer", "Ratio"])
     ratios, as_rows = [], []
     for entry in entries:
-        posts = [entry.tensors(server, ROWS), entry.rows(server, ROWS), entry.csv(server)]
+        posts = [entry.tensors(server, ROWS), entry.binary(server)]
+        posts += [entry.rows(server, ROWS), entry.csv(server)]
         posts += [entry.for_mlserver(peer, ROWS)] if peer else []
         times = []
         for post in posts:
@@ -207,8 +222,8 @@ def many_rows(entries: list[Entry], server: Server, peer: str | None, seconds: f
             times.append(best_of(partial(send, server.http, post), seconds)[0])
         cells = [f"{1000 * each:.3g}" for each in times]
         if peer:
-            ratios.append(times[3] / times[0])
-            as_rows.append(times[3] / times[1])
+            ratios.append(times[-1] / times[0])
+            as_rows.append(times[-1] / times[2])
         line([entry.name, *cells, *([f"{ratios[-1]:.1f}x"] if peer else ["absent", ""])])
     summary("/v2 against MLServer", ratios, "target 2x, floor 1x")
     summary("JSON rows against MLServer", as_rows, "each row repeats the names")

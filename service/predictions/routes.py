@@ -7,7 +7,7 @@ from typing import Any
 from anyio import from_thread
 from fastapi import APIRouter, Request, Response
 
-from core.answers import Asking
+from core.answers import PLAINLY, Asking
 from core.data.cells import Column
 from core.data.rows import encode_pieces
 from core.errors import InvalidInput
@@ -91,8 +91,9 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
     except InvalidInput as error:
         hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
         raise InvalidInput(error.code, error.detail + hint) from None
-    asked = validated(PredictRequest, parsed)
-    rows: Any = asked.rows
+    only_rows = type(parsed) is dict and len(parsed) == 1 and "rows" in parsed
+    asked = PLAINLY if only_rows else validated(PredictRequest, parsed)
+    rows = parsed["rows"]
     if not isinstance(rows, list) or not {dict}.issuperset(map(type, rows)):
         raise InvalidInput(
             "invalid_request", 'rows must be a list of objects, such as [{"feature": 1.5}].'

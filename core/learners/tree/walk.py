@@ -13,6 +13,7 @@ from core.compiled import inlined, kernel, signed, step, unsigned
 from core.learners.tree.nodes import BLENDS, INTERVALS, MISSING_SECOND, SUBSET, Lookups, Nodes
 
 EVERY_ROW = np.empty((0, 0), np.bool_)
+_FEW_ROWS = 4
 
 
 class _Work(NamedTuple):
@@ -33,6 +34,9 @@ def walk(
     nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, asked: Bools, sums: Floats
 ) -> None:
     """Add `share` of each answer to `sums[row]`, where `asked[tree, row]` or else everywhere."""
+    if inputs.shape[1] <= _FEW_ROWS and not (lookups.end.size or asked.size):
+        _walk_abreast(nodes, lookups, inputs, share, sums)
+        return
     # Enough rows at a time to pay for a visit to each node, and few enough to stay in cache.
     block = min(max(8 * nodes.column.size // nodes.roots.size, 2048), 16384, inputs.shape[1] + 1)
     work = _Work(
@@ -44,6 +48,39 @@ def walk(
         np.empty(lookups.end.size),
     )
     _walk(nodes, lookups, inputs, share, asked, sums, work)
+
+
+@kernel
+def _walk_abreast(
+    nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, sums: Floats
+) -> None:
+    """One row at a time, down all binary trees at once, so that their waits for memory overlap.
+
+    The answers are added in the trees' order, as `_walk` adds them.
+    """
+    trees = nodes.roots.size
+    reached, going, row = (
+        np.empty(trees, np.int64),
+        np.empty(trees, np.int64),
+        np.empty(1, np.uint32),
+    )
+    for each in range(inputs.shape[1]):
+        row[0], count = each, trees
+        for tree in range(trees):
+            reached[tree], going[tree] = nodes.roots[tree], tree
+        while count:
+            kept = 0
+            for place in range(count):
+                tree = going[place]
+                node = reached[tree]
+                if nodes.column[node] >= 0:
+                    reached[tree] = branch(nodes, lookups, node, inputs[nodes.column[node], each])
+                    going[kept] = tree
+                    kept += 1
+            count = kept
+        for tree in range(trees):
+            output = tree * nodes.values.shape[1] % sums.shape[1]
+            _add(nodes, reached[tree], share, row, sums, output)
 
 
 @step

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from fastapi import APIRouter, Request, Response
 
-from core.answers import Asking
+from core.answers import PLAINLY, Asking
 from core.errors import InvalidInput, TooLarge
 from service.errors import NotFound
 from service.models.cache import Served
@@ -38,6 +38,7 @@ from service.web.requests import Db, ExpressRoute, header, parse_json, validated
 router = APIRouter(prefix="/v2", tags=["open inference"])
 
 _DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
+_OPTIONS = frozenset(Asking.model_fields)
 _TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
 _VERSION = REF | {"name": "version", "description": "The id of the model that `ref` names."}
 
@@ -138,16 +139,16 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
     if _is_compressed(request):
         body = _inflated(body, request.state.settings.max_request_bytes)
     text, tail = _split(body, header(request, HEADER_LENGTH.lower().encode()))
-    if b"NaN" in text:  # no JSON, but Python's clients write it for an unknown number
-        text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
     short, scans = scan_tensors(text, most_rows(served, request.scope["state"]["settings"]))
+    if b"NaN" in short:  # no JSON, but Python's clients write it for an unknown number
+        short = _TEXT_OR_NAN.sub(_as_json, short)
     try:
         parsed = parse_in_pieces(short, "inputs")
-    except InvalidInput:
-        parsed = parse_json(text)  # whose message has the right line and column
+    except InvalidInput:  # only the whole text gives the right line and column
+        parsed = parse_json(_TEXT_OR_NAN.sub(_as_json, text))
     asked = validated(InferenceRequest, parsed)
-    given = asked.parameters or {}
-    asking = validated(Asking, {name: given[name] for name in Asking.model_fields if name in given})
+    given = {key: each for key, each in (asked.parameters or {}).items() if key in _OPTIONS}
+    asking = validated(Asking, given) if given else PLAINLY
     if asked.outputs and len({each.name for each in asked.outputs}) < len(asked.outputs):
         raise InvalidInput("invalid_request", "outputs names an output twice.")
     rows = count_rows(asked.inputs, predictor.schema.names)
@@ -160,6 +161,10 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
         return write_response(head | {"id": asked.id or ""}, asked, answers)
 
     return Work("tensors", rows, asking.explain, answer)
+
+
+def _as_json(found: re.Match[bytes]) -> bytes:
+    return found[1] or b"null"
 
 
 def _is_compressed(request: Request) -> bool:
