@@ -44,7 +44,9 @@ def test_a_damaged_file_is_refused_or_does_all_that_a_model_does(learner, task):
         except CorruptModel as error:
             refused += 1
             # Only a result that overflows may be left for the trial to find.
-            if "does not work" in error.detail and "JSON compliant" not in str(error.__cause__):
+            cause = error.__cause__
+            overflows = isinstance(cause, OverflowError) or "JSON compliant" in str(cause)
+            if "does not work" in error.detail and not overflows:
                 raise
         else:
             use(predictor, rows)
