@@ -1,5 +1,6 @@
 """The `predict` job: a dataset in, a dataset out, never held in memory whole."""
 
+import hashlib
 from collections.abc import Collection, Iterable
 from tempfile import TemporaryFile
 from typing import IO
@@ -94,6 +95,8 @@ def _perform(plan: PredictPlan, work: Work) -> None:
     work.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryFile(dir=work.settings.home) as file:
         write_batches((joined(*each) for each in answering), file)
+        file.seek(0)
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
         profiles = {column.name: column for column in source.columns}
         made = Dataset(
             id=new_id("ds"),
@@ -104,6 +107,7 @@ def _perform(plan: PredictPlan, work: Work) -> None:
             columns=[profiles[old].model_copy(update={"name": new}) for old, new in kept.items()]
             + _profiles(file, layout.names, profiling),
             warnings=[*_renamings(kept), *answering.warnings()],
+            digest=digest,
         )
         card = made.model_dump(mode="json", exclude={"id", "name", "created_at"})
         rule = predictor.doubt.rule_for(plan.asking.threshold)

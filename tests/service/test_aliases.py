@@ -17,7 +17,7 @@ from service.store.migrate import migrate
 from service.store.tables import ModelRow
 from tests.service.support import PENGUIN, refused, until
 
-QUICK = {"learner": {"algorithm": "c45"}, "validation": {"method": "none"}}
+UNTESTED = {"learner": {"algorithm": "c45"}, "validation": {"method": "none"}}
 
 
 class Named:
@@ -42,7 +42,7 @@ def alias(server):
 
 
 def models(server, dataset, count, **body):
-    return [server.train(dataset, **QUICK, **body)["id"] for _ in range(count)]
+    return [server.train(dataset, **UNTESTED, **body)["id"] for _ in range(count)]
 
 
 def test_an_alias_stands_for_its_model_everywhere(server, model, alias):

@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import io
 import json
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.service.support import PENGUINS, refused
 
-QUICK = {"learner": {"algorithm": "c45"}, "validation": {"method": "none"}}
+UNTESTED = {"learner": {"algorithm": "c45"}, "validation": {"method": "none"}}
 on_sqlite = pytest.mark.parametrize("server", ["sqlite"], indirect=True)
 
 
@@ -46,6 +47,7 @@ def test_the_job_answers_as_the_json_route_does(server, model):
     card = server.http.get(f"/v1/datasets/{made}").json()
     assert "3 of 344 rows" in card["warnings"][0]["message"]
     file = server.http.get(f"/v1/datasets/{made}/download?format=parquet").content
+    assert card["digest"] == hashlib.sha256(file).hexdigest()
     again = server.http.get(f"/v1/datasets/{server.upload(file)}").json()
     facts = ("name", "type", "missing", "distinct", "quantiles", "histogram")
     for ours, theirs in zip(card["columns"], again["columns"], strict=True):
@@ -59,7 +61,7 @@ def test_rows_keep_their_order_across_batches_and_names_do_not_clash(server):
     header = "value,x,y,value_input"
     small, large = (server.upload("\n".join([header, *some])) for some in (lines[:500], lines))
     learner = {"algorithm": "linear", "ridge": 1e-9}
-    model = server.train(small, target="y", features=["x"], **QUICK | {"learner": learner})
+    model = server.train(small, target="y", features=["x"], **UNTESTED | {"learner": learner})
     made = predicted(server, model, large, keep=["value", "value_input", "value"], name="out")
     text = server.http.get(f"/v1/datasets/{made}/download").text
     names, *rows = csv.reader(io.StringIO(text))
@@ -78,7 +80,7 @@ def test_rows_keep_their_order_across_batches_and_names_do_not_clash(server):
 def test_what_cannot_succeed_is_refused_at_submission(server, penguins, model):
     renamed = server.upload(PENGUINS.replace(b"island", b"islands", 1))
     swapped = server.upload(PENGUINS.replace(b"sex,year", b"year,sex", 1))
-    unassessed = server.train(penguins, **QUICK)
+    unassessed = server.train(penguins, **UNTESTED)
     refused(submit(server, model, renamed), 422, "absent_feature", "'island'", "'islands'")
     refused(submit(server, model, swapped), 422, "invalid_cell", "'year'", "male", "number")
     refused(submit(server, model, penguins, keep=["yaer"]), 422, "unknown_column", "'year'")
@@ -90,7 +92,7 @@ def test_what_cannot_succeed_is_refused_at_submission(server, penguins, model):
 
 @on_sqlite
 def test_a_threshold_decides_and_is_stated(server, penguins):
-    model = server.train(penguins, target="sex", positive_class="male", **QUICK)
+    model = server.train(penguins, target="sex", positive_class="male", **UNTESTED)
     job = submit(server, model, penguins, threshold=0.99).json()
     rows = rows_of(server, job["result"]["dataset"])
     assert all((row["value"] == "male") == (row["probability_male"] >= 0.99) for row in rows)

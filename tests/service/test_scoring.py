@@ -133,6 +133,16 @@ def test_an_alias_moves_only_to_a_model_that_scores_better(server, tables, name)
 
 
 @on_sqlite
+def test_a_search_promotes_its_winner_by_its_metric(server, tables, name):
+    old, held, _ = tables
+    server.train(old, **POOR, alias=name)
+    body = {"dataset": old, "target": "y", "alias": name, "promote_on": held, "metric": "auc"}
+    body["learners"] = [GOOD["learner"], POOR["learner"]]
+    result = server.http.post("/v1/jobs/compare?wait=300", json=body).json()["result"]
+    assert (result["promotion"]["metric"], pointed(server, name)) == ("auc", result["model"])
+
+
+@on_sqlite
 def test_a_promotion_that_cannot_succeed_is_refused(server, tables, name):
     old, held, newer = tables
     current = server.train(old, **GOOD, alias=name)["id"]
