@@ -1,12 +1,12 @@
 """The `evaluate` job, and promotion by a training job."""
 
 import secrets
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sklearn.metrics import log_loss, recall_score
 
-from service.engine.attempts import Attempt, begin
 from service.jobs import promotion
 from service.jobs.kinds import KINDS
 from service.jobs.work import Work
@@ -181,10 +181,9 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
         else POOR | {"learner": {"algorithm": "tree", "max_depth": 2}}
     )
     plan = kind.prepare(kind.request(dataset=newer, alias=name, promote_on=held, **learner), db)
-    job = JobRow(id=new_id("job"), kind="train", dataset=newer, request={}, plan={}, time_limit=60)
-    with db.write() as session:
-        session.add(job)
-    begin(db, job.id, 1, "")
+    # The job is not stored, or the server's worker would take it over.
+    job, ended = JobRow(id=new_id("job"), dataset=newer, time_limit=60), {}
+    attempt = SimpleNamespace(hold=lambda _: None, succeed=lambda _, outcome: ended.update(outcome))
 
     def interrupted(*arguments):
         if meanwhile == "a fault":
@@ -195,9 +194,11 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
         return examine(*arguments)
 
     monkeypatch.setattr(promotion, "examine", interrupted)
-    kind.perform(plan, Work(Settings(), db, job, Attempt(job.id, 1), lambda news: None))
-    db.engine.dispose()
-    result = server.job(job.id)["result"]
+    try:
+        kind.perform(plan, Work(Settings(), db, job, attempt, lambda news: None, None, {}))
+    finally:
+        db.engine.dispose()
+    result = ended["result"]
     assert server.http.get(f"/v1/models/{result['model']}").status_code == 200
     assert (
         pointed(server, name)
