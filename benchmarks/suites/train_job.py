@@ -1,5 +1,5 @@
 """A whole `train` job beside the same steps in scikit-learn: five folds, the final fit, the
-metrics, and permutation importance on as many held-out rows.
+metrics, and permutation importance from as many predictions.
 
 The peer's folds run in warm processes, one for each thread, on a table that is already coded.
 Only our time includes intervals, calibration, conformal scores, charts and partial dependence
@@ -30,6 +30,8 @@ from benchmarks.suites import forest, gbdt, linear, mlp, tree
 from benchmarks.tables import Case, load
 from core.assess import validation
 from core.assess.goal import Goal
+from core.explain.cost import answer_seconds
+from core.explain.importance import rows_to_shuffle
 from core.learner import Learner
 from core.learners.linear.regression import Linear
 from core.learners.svm import Svm
@@ -109,7 +111,7 @@ def _fold(peer: Any, x: np.ndarray, y: np.ndarray, split: Any, shuffled: int) ->
             return -float(np.mean((answer(model, x) - truth) ** 2))
 
         if len(test):
-            some, repeats = test[:shuffled], min(max(round(shuffled / len(test)), 1), 5)
+            some, repeats = test[:shuffled], min(max(shuffled // len(test), 1), 5)
             permutation_importance(model, x[some], y[some], scoring=score, n_repeats=repeats)
         outputs = answer(model, x[test] if len(test) else x[:1])
     if not is_classifier:
@@ -119,12 +121,12 @@ def _fold(peer: Any, x: np.ndarray, y: np.ndarray, split: Any, shuffled: int) ->
     return every_class
 
 
-def peer_job(case: Case, peer: Any, x: np.ndarray, pool: Parallel) -> float:
-    """Gives the held-out accuracy, or R²."""
+def peer_job(case: Case, peer: Any, x: np.ndarray, predictions: float, pool: Parallel) -> float:
+    """Importance makes so many `predictions`. Gives the held-out accuracy, or R²."""
     data = case.train
     y = data.y.astype(np.int64) if data.shape.classes else (data.y - data.y.mean()) / data.y.std()
     splits = list(_of_task(case, StratifiedKFold, KFold)(shuffle=True, random_state=0).split(x, y))
-    shuffled = min(max(200_000 // x.shape[1], 200), 10_000) // len(splits)
+    shuffled = int(predictions / x.shape[1] / len(splits))
     final = (np.arange(len(y)), np.arange(0))
     _, *found = pool(delayed(_fold)(peer, x, y, split, shuffled) for split in [final, *splits])
     outputs, y = np.concatenate(found), y[np.concatenate([test for _, test in splits])]
@@ -178,9 +180,14 @@ def race(name: str, server: Server, pool: Parallel, options: Namespace) -> None:
             warm_up(type(learner))
             job = partial(train, case.train_table, case.roles, learner, GOAL)
             ours, trained = best_of(lambda job=job: job(Run(options.threads)), options.seconds)
+        features = len(trained.assessment.importance)
+        affordable = 2 / answer_seconds(trained.predictor.model, case.train.shape.inputs)
+        predictions = features * rows_to_shuffle(affordable, features, case.train.rows)
         served = through_http(server, case, learner, options)
         with warnings.catch_warnings(action="ignore"):
-            theirs, score = best_of(partial(peer_job, case, peer, x, pool), options.seconds)
+            theirs, score = best_of(
+                partial(peer_job, case, peer, x, predictions, pool), options.seconds
+            )
         own = trained.assessment.metrics[_of_task(case, "accuracy", "r2")].value
         ratios.append((theirs / ours, theirs / served))
         times = [f"{ours:.3g} ({own:.3f})", f"{served:.3g}", f"{theirs:.3g} ({score:.3f})"]

@@ -38,9 +38,7 @@ def permutation_importance(
     most = max(int(affordable / (2 * _FEWEST_ROWS)), _FEWEST_FEATURES)
     features = _screened(schema, folds[0], most, screening)
     sample = Pool.of(data, folds, run.rng()).sample
-    useful = min(max(len(sample.y), _ENOUGH_ROWS), _MOST_ROWS)
-    rows = min(affordable, _MOST_PREDICTIONS) / len(features)
-    wanted = int(min(max(rows, _FEWEST_ROWS), useful) / len(folds))
+    wanted = int(rows_to_shuffle(affordable, len(features), len(sample.y)) / len(folds))
     groups = np.split(sample.group, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
     spans = [schema.spans[each] for each in features]
 
@@ -64,6 +62,12 @@ def permutation_importance(
         for feature, value, reach in zip(features, np.nan_to_num(rises[:, 0]), reaches, strict=True)
     ]
     return sorted(found, key=lambda each: -each.value)
+
+
+def rows_to_shuffle(affordable: float, features: int, held_out: int) -> float:
+    """For each feature, over all folds, if `affordable` predictions can be made in all."""
+    useful = min(max(held_out, _ENOUGH_ROWS), _MOST_ROWS)
+    return min(max(min(affordable, _MOST_PREDICTIONS) / features, _FEWEST_ROWS), useful)
 
 
 def _shuffled(
