@@ -32,11 +32,13 @@ def search_verdict(board: Leaderboard, warnings: Sequence[Notice]) -> Verdict:
     if board.verdict == "only_one":
         claim = f"only {best.name} was scored, so nothing was compared; its {meaning.name} is"
         return doubted(f"{claim} {score}, when tested in {folds}", "unsure", warnings)
-    claim = _ranking(best.name, board.tied, counted(len(scored), "candidate"), board.verdict)
-    claim += f"; its {meaning.name} is {score}, when all were tested on the same rows in {folds}"
-    if len(members := [each.name for each in board.candidates if each.weight]) > 1:
-        claim += f"; the model that was kept blends {listed(members)}"
-    return doubted(claim, "good" if board.verdict == "winner" else "unsure", warnings)
+    field = counted(len(scored), "candidate")
+    claim = _ranking(best.name, board.tied, field)
+    if (members := sum(each.weight > 0 for each in scored)) > 1:  # then no one had to win
+        alone = f"alone, {best.name} did best" + ", maybe by chance" * bool(board.tied)
+        claim = f"the model blends {members} of {field}; {alone}"
+    claim += f"; its {meaning.name} is {score}, when tested in {folds}"
+    return doubted(claim, "unsure" if board.tied and members < 2 else "good", warnings)
 
 
 def evaluation_verdict(result: EvaluateResult, warnings: Sequence[Notice]) -> Verdict:
@@ -46,7 +48,7 @@ def evaluation_verdict(result: EvaluateResult, warnings: Sequence[Notice]) -> Ve
     if result.verdict == "only_one":
         return doubted(f"the model {names[result.best]} {good}", "good", warnings)
     field = f"{len(names)} models by {MEANINGS[result.metric].name}"
-    claim = _ranking(names[result.best], [names[key] for key in result.tied], field, result.verdict)
+    claim = _ranking(names[result.best], [names[key] for key in result.tied], field)
     return doubted(f"{claim}; it {good}", "unsure" if result.tied else "good", warnings)
 
 
@@ -60,11 +62,10 @@ def model_names(result: EvaluateResult) -> dict[str, str]:
     }
 
 
-def _ranking(best: str, tied: list[str], field: str, verdict: str) -> str:
-    if verdict == "winner":
+def _ranking(best: str, tied: list[str], field: str) -> str:
+    if not tied:
         return f"the clear winner among {field} is {best}"
-    rivals = listed(tied) or "the others"
-    return f"there is no clear winner among {field}: {best} leads {rivals} by what may be chance"
+    return f"there is no clear winner among {field}: {best} leads {listed(tied)}, maybe by chance"
 
 
 def traits_verdict(result: Traits, warnings: Sequence[Notice]) -> Verdict:
@@ -96,10 +97,8 @@ def traits_verdict(result: Traits, warnings: Sequence[Notice]) -> Verdict:
     if len(result.learners) == 1:
         claim = f"the learner {best} is {rated}; on {quoted(result.target)} its {meaning.name} is"
         return doubted(f"{claim} {tested}", "good", warnings, useless=top.rating == "poor")
-    claim = (
-        f"among {len(result.learners)} learners, {best} predicts {quoted(result.target)} best"
-        + (f", though with {listed(close)} close behind" if close else "")
-        + f": its {meaning.name} is {tested}; the best all-round {'are' if sturdy[1:] else 'is'} "
-        + f"{listed(sturdy)}, {rated}"
-    )
+    field = f"{len(result.learners)} learners at predicting {quoted(result.target)}"
+    claim = _ranking(best, close, field) if close else f"the best of {field} is {best}"
+    claim += f"; its {meaning.name} is {tested}; {listed(sturdy)} "
+    claim += f"{'are' if sturdy[1:] else 'is'} {rated}, the most of any"
     return doubted(claim, "unsure" if close else "good", warnings, useless=top.rating == "poor")

@@ -19,6 +19,8 @@ def number(value: float | None, digits: int = 3) -> str:
         return f"{value + 0.0:.{digits}g}"
     if value == round(value):
         return f"{value:,.0f}"
+    if 0.999 < value < 1:  # a score that is nearly perfect must not look it
+        return f"{value:.{_decimals(value)}f}"
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
@@ -26,10 +28,13 @@ def percent(share: float | None) -> str:
     """Never 0% or 100% unless it is so."""
     if share is None:
         return UNDEFINED
-    nearness = min(abs(share), abs(1 - share))
-    if nearness < 1e-9:
-        return f"{round(share):.0%}"
-    return f"{share:.{max(-math.floor(math.log10(nearness)) - 2, 1)}%}"
+    return f"{share:.{max(_decimals(share) - 2, 0)}%}"
+
+
+def _decimals(share: float) -> int:
+    """Three, or as many as tell it from 0 and 1; none if only rounding does."""
+    nearness = round(min(abs(share), abs(1 - share)), 9)
+    return max(-math.floor(math.log10(nearness)), 3) if nearness else 0
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:

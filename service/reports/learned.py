@@ -43,7 +43,7 @@ def learned_figures(structure: Structure, model: Model) -> list[Figure]:
         *(tree_figures(structure) if "nodes" in structure else ()),
         *_formula(structure, len(model.classes or [])),
         *_coefficients(structure, model),
-        *_members(structure),
+        *_members(structure, model),
         *_loss_curve(structure),
         *_loss_by_round(structure),
         *_error_by_round(structure),
@@ -144,27 +144,32 @@ def _sum_name(each: Structure) -> str:
     return f"Towards {quoted(each['class'])}" if "class" in each else "Coefficient"
 
 
-def _members(structure: Structure) -> Iterator[Figure]:
-    """Of a blend. Members of one learner show nothing but its name, and are not listed."""
-    members = structure.get("members")
-    if not isinstance(members, list) or all(len(each) == 1 for each in members):
+def _members(structure: Structure, model: Model) -> Iterator[Figure]:
+    """Of a model that joins different learners. Several fits of one learner share a bar."""
+    if not (learners := getattr(model.learner, "learners", None)):
         return
-    total = sum(structure["weights"])
-    pairs = zip(members, structure["weights"], strict=True)
-    bars = [
-        Bar(each["algorithm"], weight / total, text=percent(weight / total), note=_gist(each))
-        for each, weight in heapq.nlargest(_MEMBERS, pairs, key=lambda pair: pair[1])
-    ]
+    fits: dict[str, list[int]] = {}
+    for at, learner in enumerate(learners):
+        fits.setdefault(learner.model_dump_json(), []).append(at)
+    weights, bars = structure["weights"], []
+    for same in fits.values():
+        share = sum(weights[at] for at in same) / sum(weights)
+        nested = dict.fromkeys(each.algorithm for each in learners[same[0]].nested(model.task))
+        name = " of ".join(nested) + (f" ({len(same)} fits)" if same[1:] else "")
+        bars.append(
+            Bar(name, share, text=percent(share), note=_gist(structure["members"][same[0]]))
+        )
     yield Figure(
         "The members",
         "The model joins the answers of these models. A longer bar has a larger say."
-        + first_of(len(bars), len(members), "with most say"),
-        Bars(bars),
+        + first_of(_MEMBERS, len(bars), "with most say"),
+        Bars(heapq.nlargest(_MEMBERS, bars, key=lambda bar: bar.value or 0)),
+        wide=True,
     )
 
 
 def _gist(member: Structure) -> str:
-    facts = islice(_facts(member).items(), 2)
+    facts = islice(_facts(member.get("base", member)).items(), 2)
     return "; ".join(f"{name.lower()}: {value}" for name, value in facts)
 
 

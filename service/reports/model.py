@@ -9,7 +9,7 @@ from core.search.leaderboard import Leaderboard
 from service.jobs.verdict import search_verdict
 from service.models.schemas import Model
 from service.models.verdict import model_verdict
-from service.models.wording import counted, listed, number, quoted, shortened
+from service.models.wording import counted, listed, number, quoted
 from service.reports.blocks import Facts, Figure, Page, Section, Source
 from service.reports.curves import held_out_figures
 from service.reports.drivers import driver_figures
@@ -18,6 +18,7 @@ from service.reports.ranking import leaderboard_figures
 from service.reports.scores import scores_figure
 from service.reports.usage import Server, usage_figures
 
+_LONGEST_SETTINGS = 500
 _CHOICE = "How did the candidates compare?"
 
 
@@ -54,7 +55,8 @@ def search_page(
     verdict, kind = search_verdict(board, warnings), "Comparison report"
     if kept:
         sections = sorted(kept.sections, key=lambda section: section.title != _CHOICE)
-        sequel = f"Of the model that was kept: {kept.verdict.text}"
+        members = [each.name for each in board.candidates if each.weight]
+        sequel = f"The job kept {listed(members)}. {kept.verdict.text}"
         return replace(kept, kind=kind, verdict=verdict, sections=sections, sequel=sequel)
     sections = [Section(_CHOICE, leaderboard_figures(board, None))]
     sequel = "The model that was kept has been deleted."
@@ -86,6 +88,8 @@ def _record(model: Model, dataset: str) -> Figure:
     }
     if done := model.calibration:
         facts["Calibration"] = f"{'Applied' if done.applied else 'Not applied'}. {done.reason}"
-    facts["Learner"] = shortened(json.dumps(settings, ensure_ascii=False), 900)
+    facts["Learner"] = json.dumps(settings, ensure_ascii=False)
+    if len(facts["Learner"]) > _LONGEST_SETTINGS:
+        facts["Learner"] = f"{model.learner.algorithm}. GET /v1/models/{model.id} has its settings."
     facts["Seed"] = str(model.seed)
     return Figure("The record", "", Facts(facts), wide=True)

@@ -60,8 +60,9 @@ def ranking_figures(
 def leaderboard_figures(board: Leaderboard, baseline: Score | None) -> list[Figure]:
     level = {board.best, *board.tied}
     entrants = [
-        Entrant(each.name, each.score, each.difference, each.name not in level)
+        Entrant(name, each.score, each.difference, each.name not in level)
         for each in board.candidates
+        for name in [each.name + " (dropped early)" * (each.status == "dropped")]
         if each.score
     ]
     ranking = ranking_figures(entrants, board.metric, board.higher_is_better, baseline)
@@ -85,7 +86,7 @@ def _candidates(board: Leaderboard) -> Figure:
                 [
                     Cell(each.name, _settings(each, board.candidates)),
                     _outcome(each),
-                    number(each.seconds, 2),
+                    number(each.seconds, 2) if each.seconds else "",
                     percent(each.weight) if each.weight else "",
                 ]
                 for each in shown

@@ -13,7 +13,7 @@ from service.reports.blocks import Cell, Figure, Table
 def scores_figure(
     title: str, models: Sequence[tuple[str, Scores]], baseline: Scores, positive: Label | None
 ) -> Figure:
-    """A column for each model, by name, of which the first is stressed."""
+    """A column for each model, by name."""
     about = "a class" if positive is None else quoted(positive)
     first, alone = models[0][1], len(models) == 1
     rows = []
@@ -22,10 +22,10 @@ def scores_figure(
             scores = [each.get(key, Score(value=None)) for _, each in models]
             best, *rest = (Cell(meaning.written(it.value), meaning.interval(it)) for it in scores)
             if alone:
-                best, rest = Cell(best.text), [Cell(best.note, style="soft")]
+                best, rest = Cell(best.text, style="strong"), [Cell(best.note, style="soft")]
             name = Cell(capitalised(meaning.name), meaning.text.format(positive=about))
             guess = meaning.written(baseline[key].value if key in baseline else None)
-            rows.append([name, best._replace(style="strong"), *rest, Cell(guess)])
+            rows.append([name, best, *rest, Cell(guess)])
     guessed = "the average" if "rmse" in first else "the commonest class"
     averaged = positive is None and "precision" in first
     return Figure(

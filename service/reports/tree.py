@@ -17,8 +17,6 @@ _RULES, _CONDITIONS, _COLOURS = 10, 8, 6
 def tree_figures(structure: dict[str, Any]) -> Iterator[Figure]:
     nodes = {node["id"]: node for node in structure["nodes"]}
     root = structure["nodes"][0]
-    if structure["truncated"] and not root["children"]:
-        return  # its first test alone has more branches than a page can show
     yield Figure(
         "The tree",
         "Start at “All rows” and follow the conditions that a row meets. Each box gives the answer "
@@ -44,7 +42,7 @@ def tree_figures(structure: dict[str, Any]) -> Iterator[Figure]:
                 ]
                 for rule in rules
             ],
-            "labelled",
+            "labelled rules",
         ),
         wide=True,
     )
@@ -85,7 +83,7 @@ def _branch(
     if (hidden := len(node["children"]) - len(shown)) and shown:
         rows = round(node["weight"] - sum(child["weight"] for child in shown), 1)
         children.append(Branch(f"{hidden:,} other branches", "", counted(rows, "row")))
-    elif hidden:
+    elif hidden or node.get("truncated"):
         note += "; splits further"
     condition = _condition(node["when"]) if node["when"] else "All rows"
     if condition.startswith("(") and condition.endswith(" or missing)"):
@@ -101,8 +99,9 @@ def _condition(when: dict[str, Any]) -> str:
 def _premise(rule: Node) -> Cell:
     conditions = [_condition(each) for each in rule["when"]]
     more = len(conditions) - _CONDITIONS
-    note = f"and {counted(more, 'more condition')}" if more > 0 else ""
-    return Cell(" and ".join(conditions[:_CONDITIONS]) or "always", note)
+    notes = [f"and {counted(more, 'more condition')}"] if more > 0 else []
+    notes += ["the tree splits these rows further"] if rule.get("truncated") else []
+    return Cell(" and ".join(conditions[:_CONDITIONS]) or "any row", "; ".join(notes))
 
 
 def _answer(node: Node) -> str:

@@ -87,6 +87,8 @@ class _Reader:
         answer = self._answer(node)
         is_leaf = self.nodes.column[node] < 0
         opened = node in self.shown and depth < _MAX_DEPTH
+        if not (opened or is_leaf):
+            answer["truncated"] = True
         split = self._intervals if len(self.lookups.end) else self._halves
         branches = list(split(node)) if opened else []
         self.listed[node] = {
