@@ -11,7 +11,7 @@ from core.studies.results import Traits
 from service.jobs.evaluate import EvaluateResult
 from service.jobs.training import TrainResult
 from service.models.meanings import MEANINGS
-from service.models.verdict import Verdict, doubted, how_good
+from service.models.verdict import Verdict, doubted, how_good, tone_of
 from service.models.wording import counted, listed, quoted
 
 
@@ -46,7 +46,8 @@ def evaluation_verdict(result: EvaluateResult, warnings: Sequence[Notice]) -> Ve
     good = how_good(result.target, result.models[0].metrics, result.baseline)
     good += f", when tested on {counted(result.rows, 'row')}"
     if result.verdict == "only_one":
-        return doubted(f"the model {names[result.best]} {good}", "good", warnings)
+        tone = tone_of(result.models[0].metrics)
+        return doubted(f"the model {names[result.best]} {good}", tone, warnings)
     field = f"{len(names)} models by {MEANINGS[result.metric].name}"
     claim = _ranking(names[result.best], [names[key] for key in result.tied], field)
     return doubted(f"{claim}; it {good}", "unsure" if result.tied else "good", warnings)
@@ -94,10 +95,10 @@ def traits_verdict(result: Traits, warnings: Sequence[Notice]) -> Verdict:
         f"{meaning.with_doubt(score)}, against {meaning.written(result.baseline)} for guessing, "
         f"when tested on {counted(result.rows, 'row')} in {counted(result.folds, 'fold')}"
     )
-    if len(result.learners) == 1:
+    if len(scored) == 1:
         claim = f"the learner {best} is {rated}; on {quoted(result.target)} its {meaning.name} is"
         return doubted(f"{claim} {tested}", "good", warnings, useless=top.rating == "poor")
-    field = f"{len(result.learners)} learners at predicting {quoted(result.target)}"
+    field = f"{len(scored)} learners at predicting {quoted(result.target)}"
     claim = _ranking(best, close, field) if close else f"the best of {field} is {best}"
     claim += f"; its {meaning.name} is {tested}; {listed(sturdy)} "
     claim += f"{'are' if sturdy[1:] else 'is'} {rated}, the most of any"

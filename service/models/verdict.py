@@ -31,7 +31,13 @@ def model_verdict(model: "Model") -> Verdict:
         return doubted(claim, "unsure", model.warnings)
     good = how_good(model.target, model.metrics, model.baseline)
     tested = _how_tested(model.validation, model.held_out_rows)
-    return doubted(f"this model {good}, when tested {tested}", "good", model.warnings)
+    claim = f"this model {good}, when tested {tested}"
+    return doubted(claim, tone_of(model.metrics), model.warnings)
+
+
+def tone_of(metrics: Scores) -> Tone:
+    """Scores with no interval are no good news."""
+    return "good" if any(each.low is not None for each in metrics.values()) else "unsure"
 
 
 def doubted(claim: str, tone: Tone, warnings: Sequence[Notice], useless: bool = False) -> Verdict:

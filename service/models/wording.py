@@ -38,7 +38,7 @@ def _decimals(share: float) -> int:
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"{number(count)} {noun if count == 1 else plural or noun + 's'}"
+    return f"{number(count, 2)} {noun if count == 1 else plural or noun + 's'}"
 
 
 def shortened(label: "Label", longest: int = _LONGEST) -> str:

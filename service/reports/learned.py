@@ -63,6 +63,8 @@ def _facts(structure: Structure) -> dict[str, str]:
             facts[name] = value.replace("_", " ")
         elif isinstance(value, int | float):
             facts[name] = number(value)
+    if "edges" in structure:
+        facts["Columns recoded"] = number(len(structure["edges"]))
     if approximation := structure.get("approximation"):
         facts["Kernel approximated by"] = counted(approximation["landmarks"], "landmark")
     return facts
@@ -169,7 +171,7 @@ def _members(structure: Structure, model: Model) -> Iterator[Figure]:
 
 
 def _gist(member: Structure) -> str:
-    facts = islice(_facts(member.get("base", member)).items(), 2)
+    facts = islice(_facts(member).items(), 2)
     return "; ".join(f"{name.lower()}: {value}" for name, value in facts)
 
 

@@ -109,7 +109,7 @@ def _answer(node: Node) -> str:
 
 
 def _rows(node: Node) -> str:
-    return number(round(node["weight"], 1))
+    return number(round(node["weight"], 1), 2)
 
 
 def _right(node: Node) -> str:

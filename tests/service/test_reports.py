@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from core.learners import LEARNERS
 from service.store.database import Database
 from service.store.tables import ModelRow
 from tests.service.browser import watched_page
@@ -20,8 +21,8 @@ SCRIPT, PICTURE = "<script>alert(1)</script>", '</style><img src=x onerror="f()"
 AGE, LONG = "גיל הלקוח", "W" * 300
 LABELS = [SCRIPT, "$a^2$ {{ 7 * 7 }}", 'it\'s "so" &amp;', "解約した顧客", "עזב", LONG]
 ELEMENTS = """html head meta link title style body header main footer section figure figcaption div
-p h1 h2 h3 h4 ul li dl dt dd pre code b small span bdi wbr table thead tbody tr th td svg g line text
-polyline circle rect"""
+p h1 h2 h3 h4 ul li dl dt dd pre code b small span bdi wbr table thead tbody tr th td svg g line
+text polyline circle rect"""
 OVERFLOWING = """() => [...document.querySelectorAll('body *:not(.scroll *)')].filter(element => {
     const box = element.getBoundingClientRect();
     return box.width && (box.left < 0 || box.right > document.documentElement.clientWidth + 0.5)
@@ -200,6 +201,15 @@ def test_each_learner_shows_what_it_learned(server, page, table, algorithm, sett
     else:
         shown = [numbers(row[-1])[0] for row in rows(page, title) if row[0] != "(intercept)"]
         assert shown == pytest.approx(values, rel=0.005)
+
+
+@pytest.mark.parametrize("kind", LEARNERS, ids=lambda kind: kind().algorithm)
+def test_every_learner_reports_on_each_of_its_tasks(server, table, kind):
+    for task in kind.tasks:
+        target = "size" if task == "regression" else "yes"
+        model = fit(server, table, target, kind().algorithm, validation={"method": "none"})
+        report = server.http.get(f"/v1/models/{model['id']}/report").raise_for_status()
+        assert "What did it learn?" in report.text
 
 
 def test_a_leak_or_no_skill_leads_the_verdict(server, page, table):
