@@ -6,13 +6,16 @@ import html
 import re
 from functools import cache
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from service.models.wording import shortened
 from service.reports.blocks import Page
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff]"
 _RIGHT_TO_LEFT = re.compile(rf"{_LETTER}+(?:[ _.\-\u200c\u200d]+{_LETTER}+)*")
@@ -29,8 +32,10 @@ def respond(page: Page) -> HTMLResponse:
 
 
 @cache
-def _template() -> tuple[Template, str]:
+def _template() -> tuple["Template", str]:
     """The policy is in the page too, so that it holds for a copy that is saved and passed on."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # an idle API is spared it
+
     style = files(__package__).joinpath("templates/report.css").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     policy = (
