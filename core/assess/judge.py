@@ -24,6 +24,7 @@ from core.run import Run
 
 _PROBE, _APPARENT, _BY_CHANCE = 500, 20_000, 5000
 """The most rows that show overfitting, and that give a bootstrap's two other scores."""
+_CELLS_AT_ONCE = 1 << 20
 
 
 def judge(
@@ -56,7 +57,7 @@ def judge(
         lambda: replicates(sample, guesses, positive),
         lambda: scores(sample, Guesses(pool.baseline), positive),
         lambda: charts(sample, guesses, positive),
-        lambda: _with_surprises(doubt, data, pool, probe, seen, run.rng()),
+        lambda: _with_surprises(doubt, data, pool, probe, seen, run),
     ]
     slack, found, baseline, drawn, doubt = run.map(operator.call, steps)
     claimed = claimed_share(sample, guesses, positive)
@@ -93,24 +94,28 @@ def _apparent(
 
 
 def _with_surprises(
-    doubt: Doubt, data: Data, pool: Pool, probe: Ints, seen: Floats, rng: np.random.Generator
+    doubt: Doubt, data: Data, pool: Pool, probe: Ints, seen: Floats, run: Run
 ) -> Doubt:
     sample = pool.sample
-    outputs, seen = doubt.calibrated(pool.outputs), doubt.calibrated(seen)
     if not data.shape.classes:
-        errors = np.abs(sample.y - outputs[:, 0])
-        some = some_rows(len(errors), rows_needed(data.shape.inputs), rng)
+        predicted = doubt.calibrated(pool.outputs)[:, 0]
+        errors = np.abs(sample.y - predicted)
+        some = some_rows(len(errors), rows_needed(data.shape.inputs), run.rng())
         inputs, worth = data.dense(pool.rows[some]), min(sample.worth(errors), len(some))
-        spread = fit_spread(inputs, data.shape.categories, outputs[some, 0], errors[some], worth)
+        spread = fit_spread(inputs, data.shape.categories, predicted[some], errors[some], worth)
         doubt = replace(doubt, spread=spread)
 
-    def surprise(rows: Ints, outputs: Floats) -> Floats:
+    def surprise(rows: Ints, raw: Floats) -> Floats:
+        run.report(0)
+        outputs = doubt.calibrated(raw)
         if data.shape.classes:
             return label_scores(outputs)[np.arange(len(rows)), data.labels[rows]]
         used = {source: data.columns[source][rows] for source, *_ in doubt.spread.curves}
         return np.abs(data.y[rows] - outputs[:, 0]) / doubt.spread(used, outputs[:, 0])
 
-    found = Surprises.of(sample, surprise(pool.rows, outputs)).at_least(
+    count = 1 + pool.outputs.size // _CELLS_AT_ONCE
+    chunks = map(surprise, np.array_split(pool.rows, count), np.array_split(pool.outputs, count))
+    found = Surprises.of(sample, np.concatenate(list(chunks))).at_least(
         surprise(pool.rows[probe], seen), sample.weights[probe], len(probe) / len(pool.rows)
     )
     return replace(doubt, surprises=found)
