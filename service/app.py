@@ -32,6 +32,7 @@ from service.web.guard import Guard
 from service.web.keyring import Keyring
 from service.web.observer import Observer, Tallies, Tally
 from service.web.problems import MEDIA_TYPE, handle_errors
+from service.web.requests import Express
 from service.web.scopes import DOCS_FILES
 
 _TIDY_SECONDS = 3
@@ -82,10 +83,10 @@ def create_app(
             "5XX": {"description": "The service or its database failed.", **refusal},
         },
     )
-    app.router.routes[:0] = [predictions.EXPRESS, inference.EXPRESS]
     for part in (datasets, jobs, models, predictions, reports, aliases, inference, monitoring):
         app.include_router(part.router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    app.add_middleware(Express, routes=[predictions.EXPRESS, inference.EXPRESS])
     app.add_middleware(Guard, keyring=keyring)
     app.add_middleware(Observer, tallies=tallies)
     handle_errors(app)

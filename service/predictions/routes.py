@@ -6,6 +6,7 @@ from typing import Any
 
 from anyio import from_thread
 from fastapi import APIRouter, Request, Response
+from starlette.routing import Route
 
 from core.answers import PLAINLY, Asking
 from core.data.cells import Column
@@ -20,7 +21,7 @@ from service.predictions.schemas import REF, CsvQuery, Predictions, PredictReque
 from service.predictions.writing import written
 from service.store.tables import ModelRow
 from service.tables import ReadOptions
-from service.web.requests import ExpressRoute, header, json_response, validated
+from service.web.requests import header, json_response, validated
 
 router = APIRouter(prefix="/v1/models", tags=["predictions"])
 
@@ -60,7 +61,7 @@ async def predict(request: Request) -> Response:
     return await respond(request, _read_json)
 
 
-EXPRESS = ExpressRoute(router.prefix + "/{ref}/predict", predict)
+EXPRESS = Route(router.prefix + "/{ref}/predict", predict)
 
 
 @router.get("/{ref}/schema", response_model=dict[str, Any])

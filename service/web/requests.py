@@ -1,6 +1,6 @@
 """What routes take from a request: the service's parts, and bodies of bounded size."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
 from typing import Annotated, Any, TypeVar
 
 import orjson
@@ -8,8 +8,8 @@ from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
-from starlette.routing import Match, Route
-from starlette.types import Receive, Scope, Send
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.errors import InvalidInput, TooLarge
 from service.store.database import Database
@@ -102,19 +102,29 @@ class JsonRoute(APIRoute):
         return handle if self.body_field else handler
 
 
-class ExpressRoute(Route):
-    """A way to an endpoint that takes only the request, past FastAPI's routers and dependencies,
-    which take longer than a prediction. The endpoint's usual route describes it in the docs."""
+class Express:
+    """Takes a POST straight to an endpoint that needs only the request, past FastAPI's routers and
+    dependencies, which take longer than a prediction. Its usual route describes it in the docs."""
 
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        found = scope.get("method") == "POST" and self.path_regex.match(scope["path"])
-        if not found:
-            return Match.NONE, {}
-        return Match.FULL, {"route": self, "path_params": found.groupdict()}
+    def __init__(self, app: ASGIApp, routes: Sequence[Route]) -> None:
+        self.app, self.routes = app, routes
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self.endpoint(Request(scope, receive))
-        await response(scope, receive, send)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self.app
+        for route in self.routes if scope.get("method") == "POST" else ():
+            if found := route.path_regex.match(scope["path"]):
+                scope["route"], scope["path_params"] = route, found.groupdict()
+                request = Request(scope, receive)
+                try:
+                    answer = await route.endpoint(request)
+                except Exception as error:
+                    handlers = scope["app"].exception_handlers
+                    kind = next((each for each in type(error).__mro__ if each in handlers), None)
+                    if kind is None:
+                        raise
+                    answer = await handlers[kind](request, error)
+                break
+        await answer(scope, receive, send)
 
 
 def header(request: Request, name: bytes) -> str | None:

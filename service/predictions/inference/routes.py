@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
+from starlette.routing import Route
 
 from core.answers import PLAINLY, Asking
 from core.errors import InvalidInput, TooLarge
@@ -33,7 +34,7 @@ from service.predictions.json_body import parse_in_pieces, scan_tensors
 from service.predictions.pacing import Work, admit, most_rows, respond
 from service.predictions.schemas import REF, Ref
 from service.web.probe import require_database
-from service.web.requests import Db, ExpressRoute, header, parse_json, validated
+from service.web.requests import Db, header, parse_json, validated
 
 router = APIRouter(prefix="/v2", tags=["open inference"])
 
@@ -122,7 +123,7 @@ def _inlined(model: type[InferenceRequest]) -> dict[str, Any]:
 
 _add_model_routes("/models/{ref}", "", [])
 _add_model_routes("/models/{ref}/versions/{version}", "_by_version", [_VERSION])
-EXPRESS = ExpressRoute(router.prefix + "/models/{ref}/infer", infer)
+EXPRESS = Route(router.prefix + "/models/{ref}/infer", infer)
 
 
 def _in_version(request: Request, served: Served) -> Served:
