@@ -5,13 +5,12 @@ import reprlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats
 from core.data.schema import Feature, date_text, label_text, plain_label, plain_number
 from core.data.spelling import parse
 from core.data.table import as_numbers
@@ -20,18 +19,7 @@ from core.errors import Notice
 PLAIN_NUMBERS = frozenset({int, float, type(None)})
 
 
-@dataclass(frozen=True)
-class Distinct:
-    """A column as its different JSON values, and each row's place among them."""
-
-    cells: list[Any]
-    places: Ints
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-
-Column: TypeAlias = pa.Array | pa.ChunkedArray | Distinct | list[Any]
+Column: TypeAlias = pa.Array | pa.ChunkedArray | list[Any]
 """A list holds JSON values."""
 
 
@@ -67,8 +55,6 @@ def read_column(feature: Feature, column: Column) -> Read:
     """A column of any type, which need not be the type that the feature had in training."""
     if isinstance(column, list):
         return read_cells(feature, column)
-    if isinstance(column, Distinct):
-        return _by_distinct_value(feature, column)
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     kind, held = feature.spelling.type, column.type
@@ -81,10 +67,10 @@ def read_column(feature: Feature, column: Column) -> Read:
         return Read(as_numbers(column.cast(pa.timestamp("us"), safe=False)), {})
     if not feature.is_coded and pa.types.is_string(held):
         return Read(_parsed(feature, column), {})
-    return _by_distinct_value(feature, _distinct(feature, column))
+    return _by_distinct_value(feature, column)
 
 
-def _distinct(feature: Feature, column: pa.Array) -> Distinct:
+def _by_distinct_value(feature: Feature, column: pa.Array) -> Read:
     if pa.types.is_dictionary(column.type):
         # A slice keeps its whole dictionary, and what only other rows hold is not its fault.
         used = column.indices.dictionary_encode(null_encoding="encode")
@@ -92,13 +78,9 @@ def _distinct(feature: Feature, column: pa.Array) -> Distinct:
     else:
         used = column.dictionary_encode(null_encoding="encode")
         distinct = used.dictionary
-    return Distinct(_as_json(feature, distinct), used.indices.to_numpy(zero_copy_only=False))
-
-
-def _by_distinct_value(feature: Feature, column: Distinct) -> Read:
-    places = column.places
+    places = used.indices.to_numpy(zero_copy_only=False)
     try:
-        values, unseen = read_cells(feature, column.cells)
+        values, unseen = read_cells(feature, _as_json(feature, distinct))
     except Unreadable as fault:
         raise Unreadable(int((places == fault.position).argmax()), fault.cell) from None
     rows = np.flatnonzero(np.isin(places, list(unseen))).tolist() if unseen else []

@@ -220,10 +220,6 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
         return frozenset(feature.name for feature in self.features)
 
     @cached_property
-    def not_numbers(self) -> frozenset[str]:
-        return self.names - {self.features[at].name for at in self.numbers.places}
-
-    @cached_property
     def numbers(self) -> Block:
         return Block(self, "number")
 

@@ -1,7 +1,6 @@
 """The predict route, for JSON rows and for CSV, and the description of what it takes."""
 
 import re
-from functools import partial
 from typing import Any
 
 from anyio import from_thread
@@ -9,19 +8,17 @@ from fastapi import APIRouter, Request, Response
 from starlette.routing import Route
 
 from core.answers import PLAINLY, Asking
-from core.data.cells import Column
 from core.data.rows import encode_pieces
 from core.errors import InvalidInput
 from service.models.cache import Served
 from service.predictions.csv_body import feature_columns, read_sheet
 from service.predictions.input_schema import request_schema
-from service.predictions.json_body import parse_in_pieces, scan_rows
 from service.predictions.pacing import SMALL_BODY, Work, admit, most_rows, pieces, respond
 from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
 from service.predictions.writing import written
 from service.store.tables import ModelRow
 from service.tables import ReadOptions
-from service.web.requests import header, json_response, validated
+from service.web.requests import header, json_response, parse_json, validated
 
 router = APIRouter(prefix="/v1/models", tags=["predictions"])
 
@@ -33,7 +30,8 @@ _DOCS = {
             {
                 "name": name,
                 "in": "query",
-                "description": f"For a CSV body only. {schema['description']}",
+                "description": f"For a CSV body only. {schema['description']}"
+                + (" By default false." if schema["default"] is False else ""),
                 # Clients send a default that they are shown, even beside a JSON body.
                 "schema": {key: each for key, each in schema.items() if key != "default"},
             }
@@ -80,15 +78,8 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
             "unknown_field",
             "Options go in the JSON body. They go in the query only with Content-Type: text/csv.",
         )
-    predictor, counted = served.predictor, partial(admit, request, served)
-    schema = predictor.schema
-    if len(body) > SMALL_BODY:
-        most = most_rows(served, request.state.settings)
-        scanned = scan_rows(body, schema.not_numbers, most, counted)
-        if scanned and schema.names <= scanned[1].keys():
-            return _of_columns(request, served, validated(PredictRequest, scanned[0]), scanned[1])
     try:
-        parsed = parse_in_pieces(body, "rows", counted)
+        parsed = parse_json(body)
     except InvalidInput as error:
         hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
         raise InvalidInput(error.code, error.detail + hint) from None
@@ -101,26 +92,17 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
         )
     admit(request, served, len(rows), asked)
 
+    predictor = served.predictor
+
     def answer() -> Response:
         if len(body) <= SMALL_BODY:
             return written(served, predictor.answer_rows(rows, asked))
+        schema = predictor.schema
         parts = (rows[part] for part in pieces(len(rows), len(schema.features)))
         encoded = encode_pieces(schema, parts, asked.allow_absent)
         return written(served, predictor.answer(encoded, asked))
 
     return Work("json", len(rows), asked.explain, answer)
-
-
-def _of_columns(
-    request: Request, served: Served, asked: Asking, columns: dict[str, Column]
-) -> Work:
-    rows = len(next(iter(columns.values())))
-    admit(request, served, rows, asked)
-
-    def answer() -> Response:
-        return written(served, served.predictor.answer_table(columns, asked))
-
-    return Work("json", rows, asked.explain, answer)
 
 
 def _read_csv(request: Request, served: Served, body: bytes) -> Work:

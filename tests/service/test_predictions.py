@@ -120,10 +120,8 @@ def test_what_a_model_cannot_give_is_refused(server, penguins):
     refused(server.predict(bare, *[{"year": 1}] * 100_001), 413, "too_many_rows", "100,000")
 
 
-@pytest.mark.parametrize("regular", [True, False])
-def test_a_fault_deep_in_a_large_body_is_named_by_its_row(server, model, regular):
+def test_a_fault_deep_in_a_large_body_is_named_by_its_row(server, model):
     rows = [PENGUIN] * 3000
-    rows[5] = PENGUIN if regular else PENGUIN | {"more": [1]}
     rows[2500] = PENGUIN | {"year": True}
     refused(server.predict(model, *rows), 422, "invalid_cell", "rows[2500]", "True", "'year'")
 

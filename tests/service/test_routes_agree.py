@@ -141,7 +141,6 @@ def test_all_routes_agree(server, training, client, algorithm, task):
     assert any("warnings" in answer for answer in plain)
     order = rng.choices(range(len(rows)), k=1200)  # large bodies take other ways in and out
     many, answers = [rows[index] for index in order], [plain[index] for index in order]
-    assert by_json(server, model, many, {}) == answers
     assert by_json(server, model, [respelt(rng, row) for row in many], {}) == answers
     assert by_csv(server, model, as_csv(many), {}) == answers
     assert flat(by_tensors(client, model, many, {}, binary=False)) == flat(answers)

@@ -7,8 +7,7 @@ import orjson
 import pyarrow as pa
 
 from core.arrays import Array, Floats
-from core.data.cells import Column, Distinct
-from core.data.json_cells import Scan
+from core.data.cells import Column
 from core.data.schema import Schema
 from core.errors import InvalidInput
 from service.predictions.inference.schemas import Input
@@ -47,9 +46,7 @@ def count_rows(inputs: list[Input], features: frozenset[str]) -> int:
     return next(iter(rows.values()))
 
 
-def read_inputs(
-    inputs: list[Input], schema: Schema, tail: memoryview, scans: dict[str, Scan]
-) -> dict[str, Column]:
+def read_inputs(inputs: list[Input], schema: Schema, tail: memoryview) -> dict[str, Column]:
     """`tail` is what follows the JSON: the binary tensors, in their order."""
     columns: dict[str, Column] = {}
     ignored: dict[str, Column] = {}
@@ -65,14 +62,7 @@ def read_inputs(
         if tensor.name not in schema.names:
             ignored[tensor.name] = []  # a misspelt name is then suggested
             continue
-        data: Any = tensor.data
-        if size is not None:
-            columns[tensor.name] = _binary(tensor, raw)
-        else:
-            found = scans.get(data) if isinstance(data, str) else None
-            as_numbers = tensor.name not in schema.not_numbers
-            cells = _scanned(tensor, found, as_numbers) if found else _listed(tensor)
-            columns[tensor.name] = _as_meant(tensor, cells)
+        columns[tensor.name] = _listed(tensor) if size is None else _binary(tensor, raw)
         if tensor.shape[0] > _MANY_ROWS:
             give_way()
     if tail:
@@ -80,33 +70,14 @@ def read_inputs(
     return columns | ignored
 
 
-def _scanned(tensor: Input, found: Scan, as_numbers: bool) -> Column:
-    try:
-        return found.column(0, as_numbers)
-    except orjson.JSONDecodeError as error:
-        raise _invalid(tensor, f"has data that is not JSON: {error.msg}") from None
-
-
 def _listed(tensor: Input) -> list[Any]:
-    cells: Any = tensor.data
+    cells = tensor.data
     if not isinstance(cells, list):
         raise _invalid(tensor, "needs a list as its data")
     if cells and type(cells[0]) is list:
-        return [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
-    return cells
-
-
-def _as_meant(tensor: Input, column: Column) -> Column:
-    if len(column) != tensor.shape[0]:
-        raise _invalid(tensor, f"has {len(column):,} values, but its shape is {tensor.shape}")
-    if isinstance(column, Distinct):
-        return Distinct(_decoded(tensor, column.cells), column.places)
-    if isinstance(column, list):
-        return _decoded(tensor, column)
-    return pa.array(_narrowed(tensor, column.to_numpy())) if tensor.datatype in _NARROW else column
-
-
-def _decoded(tensor: Input, cells: list[Any]) -> list[Any]:
+        cells = [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
+    if len(cells) != tensor.shape[0]:
+        raise _invalid(tensor, f"has {len(cells):,} values, but its shape is {tensor.shape}")
     if tensor.parameters and tensor.parameters.get("content_type") == "pd_json":  # MLServer's
         try:
             return [orjson.loads(cell) for cell in cells]

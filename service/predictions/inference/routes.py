@@ -30,8 +30,7 @@ from service.predictions.inference.schemas import (
     ServerState,
     Tensor,
 )
-from service.predictions.json_body import parse_in_pieces, scan_tensors
-from service.predictions.pacing import Work, admit, most_rows, respond
+from service.predictions.pacing import Work, admit, respond
 from service.predictions.schemas import REF, Ref
 from service.web.probe import require_database
 from service.web.requests import Db, header, parse_json, validated
@@ -140,14 +139,7 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
     if _is_compressed(request):
         body = _inflated(body, request.state.settings.max_request_bytes)
     text, tail = _split(body, header(request, HEADER_LENGTH.lower().encode()))
-    short, scans = scan_tensors(text, most_rows(served, request.scope["state"]["settings"]))
-    if b"NaN" in short:  # no JSON, but Python's clients write it for an unknown number
-        short = _TEXT_OR_NAN.sub(_as_json, short)
-    try:
-        parsed = parse_in_pieces(short, "inputs")
-    except InvalidInput:  # only the whole text gives the right line and column
-        parsed = parse_json(_TEXT_OR_NAN.sub(_as_json, text))
-    asked = validated(InferenceRequest, parsed)
+    asked = validated(InferenceRequest, _parsed(text))
     given = {key: each for key, each in (asked.parameters or {}).items() if key in _OPTIONS}
     asking = validated(Asking, given) if given else PLAINLY
     if asked.outputs and len({each.name for each in asked.outputs}) < len(asked.outputs):
@@ -156,7 +148,7 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
     admit(request, served, rows, asking)
 
     def answer() -> Response:
-        columns = read_inputs(asked.inputs, predictor.schema, tail, scans)
+        columns = read_inputs(asked.inputs, predictor.schema, tail)
         answers = predictor.answer_table(columns, asking)
         head = {"model_name": request.path_params["ref"], "model_version": served.id}
         return write_response(head | {"id": asked.id or ""}, asked, answers)
@@ -164,8 +156,11 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
     return Work("tensors", rows, asking.explain, answer)
 
 
-def _as_json(found: re.Match[bytes]) -> bytes:
-    return found[1] or b"null"
+def _parsed(text: bytes) -> Any:
+    """NaN is no JSON, but Python's clients write it for an unknown number."""
+    if b"NaN" in text:
+        text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
+    return parse_json(text)
 
 
 def _is_compressed(request: Request) -> bool:
