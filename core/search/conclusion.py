@@ -50,6 +50,9 @@ def conclude(
     if 0 < len(held) < len(prepared.splits):
         message = f"There was time for {len(held)} of the {len(prepared.splits)} folds"
         run.warn("fewer_folds", f"{message}, so the figures rest on those. Raise time_limit.")
+    importance = [e for outcome in outcomes if outcome.summary for e in outcome.summary.importance]
+    if held and not importance:
+        run.warn("no_importance", "There was no time to measure importance. Raise time_limit.")
     judging, again, explaining = run.split([1, 0, 1], ["assessing", "assessing", "explaining"])
     if isinstance(search.preset, Auto) or not held:
         trained = finish(prepared, learner, model, held, judging, fit_seconds=seconds)
@@ -67,7 +70,6 @@ def conclude(
             fair.assessment.calibration = trained.assessment.calibration
             trained = replace(trained, assessment=fair.assessment, warnings=fair.warnings)
 
-    importance = [e for outcome in outcomes if outcome.summary for e in outcome.summary.importance]
     trained.assessment.importance = importance
     trained.assessment.dependence = partial_dependence(
         prepared.schema,

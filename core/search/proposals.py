@@ -20,6 +20,8 @@ _NEAR = 1.1
 """A candidate did well if it is in the blend, or its loss is within this factor of the best."""
 _WORTHWHILE = 2.0
 """A wave must lower the blend's loss by this many rows' worth for another to follow."""
+_LIKELY_GAIN = 0.25
+"""The most that a wave is expected to take off the loss."""
 _REACHES = (0.2, 0.1)
 
 
@@ -94,7 +96,8 @@ def _auto(standings: Standings) -> tuple[list[Entry], bool]:
             return [], False
         weights, losses, every = field.choose(), field.losses(), field.everywhere
         loss = field.loss(field.outputs(weights, every), every)
-        if not loss < before * (1 - _WORTHWHILE / len(every)):
+        row = (1 if data.shape.classes else loss) / len(every)
+        if not min(before - loss, loss * _LIKELY_GAIN) > _WORTHWHILE * row:
             return [], True
         before = loss
         did_well = (weights > 0) | (losses <= _NEAR * losses.min())

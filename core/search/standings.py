@@ -28,12 +28,13 @@ class Standing:
 
     @property
     def error(self) -> str | None:
-        """Being too slow for a further fold is no failure: that fold then counts for nobody."""
+        """A further fold that is too slow, or fails after the refit, only counts for nobody."""
         for each in self.outcomes:
-            if not each.summary:
-                return each.error or "It failed."
-            if not each.summary.rows and each.trial.kind != "score":
-                return TOO_SLOW
+            if each.summary and each.summary.rows:
+                continue
+            error = each.error or TOO_SLOW
+            if each.trial.kind != "score" or not (error == TOO_SLOW or self.finished("refit")):
+                return error
         return None
 
     @property

@@ -30,7 +30,7 @@ from core.search.driver import outcome_of, run_search
 from core.search.portfolio import portfolio
 from core.search.presets import Auto, Compare, LearnerOrAuto, Tune
 from core.search.schedule import next_trials
-from core.search.trials import Budget, Outcome, Search, Summary, Trial, by_fold
+from core.search.trials import TOO_SLOW, Budget, Outcome, Search, Summary, Trial, by_fold
 from core.search.weights import blend_weights
 from core.training import prepare, train
 from tests.core.support import mixed_table, roles_of, table_of
@@ -253,6 +253,18 @@ def test_a_blend_that_loses_its_members_is_scored_as_what_is_left():
     [kept] = [each for each in board.candidates if each.weight]
     assert [kept.name] == refitted
     assert trained.assessment.metrics["rmse"].value == pytest.approx(kept.score.value)
+
+
+def test_a_fold_that_is_too_slow_costs_only_that_fold():
+    def do(search, trial, run):
+        if trial.kind == "score":
+            return Outcome(trial, error=TOO_SLOW)
+        return outcome_of(search, trial, run)
+
+    search = search_of(Tune(learner=Linear(), trials=2), curved(13_000), "regression")
+    trained, board, _ = stepped(search, do=do)
+    assert [(each.status, each.folds) for each in board.candidates] == [("scored", 1)] * 2
+    assert (codes(trained), trained.assessment.held_out_rows) == (["fewer_folds"], 2600)
 
 
 def test_when_every_candidate_fails_the_error_gives_the_reason():
