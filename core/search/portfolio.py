@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from core.data.data import Shape
 from core.learner import Learner
+from core.learners.linear.lda import Lda
 from core.learners.linear.regression import Linear
 from core.learners.mars import Mars
 from core.learners.mlp import Mlp
@@ -67,7 +68,8 @@ def portfolio(
     finest = {"hidden": (128,) * 3, "weight_decay": 0.3, "learning_rate": 0.002}
     waves: list[list[tuple[object, Entry]]] = [
         [
-            (True, Entry("linear", Linear())),
+            (classes <= 40, Entry("linear", Linear())),
+            (classes > 40, Entry("lda", Lda())),
             (boosts and large, Entry("gbdt, fixed rounds", steady)),
             (boosts, boosting("gbdt", 0.07, None, l2=2)),
             (True, network("mlp", 0, None, hidden=(128,) * 3, weight_decay=0.1, patience=15)),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union
 
 from pydantic import Field, model_validator
 
-from core.data.data import Shape, Task
+from core.data.data import MAX_CLASSES, Shape, Task
 from core.learner import Learner
 from core.learners import LEARNERS, AnyLearner
 from core.learners.blend import Blend
@@ -28,8 +28,9 @@ class Auto(Options, frozen=True, title="auto"):
 
     def fits(self, task: Task) -> list[Learner]:
         """One of each kind of learner that the search may fit, for checks and for compiling."""
-        shape = Shape((0,), 2 if task == "classification" else 0)
-        entries = [entry.learner for wave in portfolio(shape, rows=1000) for entry in wave]
+        counts = (2, MAX_CLASSES) if task == "classification" else (0,)
+        waves = (wave for count in counts for wave in portfolio(Shape((0,), count), rows=1000))
+        entries = [entry.learner for wave in waves for entry in wave]
         found = (each for learner in [*entries, LAST_RESORT] for each in learner.nested(task))
         return [*{type(each): each for each in found}.values(), Blend()]
 

@@ -68,12 +68,21 @@ class _Plan:
         return max(int(cells / max(outputs, 8) / folds), 2500 // folds, 50)
 
     @cached_property
+    def begun(self) -> set[int]:
+        """The folds that have been handed out, or soon will be."""
+        trials = (each.trial for each in self.standings.outcomes)
+        return {fold for trial in trials for fold in trial.folds}.union(self.search.screening)
+
+    def _assessing(self, folds: Iterable[int]) -> float:
+        """The seconds that these folds' answers add to the conclusion."""
+        held = sum(min(len(self.search.splits[fold].test), self.tested) for fold in folds)
+        return 2e-6 * held * (self.search.prepared.data.shape.outputs + 1)
+
+    @cached_property
     def left(self) -> float:
         """The seconds that trials may still take."""
-        held = sum(min(len(split.test), self.tested) for split in self.search.splits)
-        data = self.search.prepared.data
         concluding = 0.15 + min(0.03 * self.budget.limit, 10) + explaining_seconds(self.budget)
-        concluding += 2e-6 * held * (data.shape.outputs + 1) + 2e-7 * data.rows
+        concluding += self._assessing(self.begun) + 2e-7 * self.search.prepared.data.rows
         return self.budget.limit - self.budget.spent - concluding
 
     @cached_property
@@ -113,16 +122,15 @@ class _Plan:
     def further_folds(self) -> list[Trial]:
         """As many whole folds as there is time for, each for every finalist."""
         standings = self.standings
-        tried = {fold for each in standings.outcomes for fold in each.trial.folds}
-        folds = [fold for fold in range(len(self.search.splits)) if fold not in tried]
+        folds = [fold for fold in range(len(self.search.splits)) if fold not in self.begun]
         if not (folds and standings.screened):
             return []
         finalists = standings.finalists if standings.reached("score") else self._finalists()
         window = self.left - (0 if standings.reached("refit") else self._refit_reserve())
         for count in range(len(folds), 0, -1):
             trials = [trial for each in finalists for trial in self._scorings(each, folds[:count])]
-            if self._span(trials) <= window:
-                return self._filling(trials, window)
+            if self._span(trials) <= (own := window - self._assessing(folds[:count])):
+                return self._filling(trials, own)
         return []
 
     def refits(self) -> list[Trial]:

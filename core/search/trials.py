@@ -30,6 +30,7 @@ from core.training import Prepared
 TOO_SLOW = "It did not finish within its share of the time limit."
 
 _ENOUGH_TO_SCREEN = 2500  # held-out rows
+_MOST_TO_SCREEN = 2_000_000  # cells; fewer folds are then better than fewer rows
 _CELLS_A_SECOND = 1_000_000
 _FEWEST_ROWS = 300
 _GRACE = 0.8  # seconds that a stored model may come late, rather than be lost
@@ -102,8 +103,15 @@ class Search:
     def screening(self) -> tuple[int, ...]:
         """The folds on which every candidate is scored."""
         held = np.cumsum([len(split.test) for split in self.splits])
-        enough = int(held.searchsorted(_ENOUGH_TO_SCREEN)) + 1 if self.races else len(held)
-        return tuple(range(min(enough, len(held))))
+        enough = int(held.searchsorted(_ENOUGH_TO_SCREEN)) + 1
+        affordable = max(int(_MOST_TO_SCREEN / (self.fold_rows * self.row_work)), 1)
+        return tuple(range(min(enough, affordable, len(held)) if self.races else len(held)))
+
+    @property
+    def row_work(self) -> float:
+        """What a row costs a typical fit, in cells of a table with two classes."""
+        shape = self.prepared.data.shape
+        return float((shape.inputs + 5) * max(shape.outputs - 1, 1) ** 0.75)
 
     def stream(self, *names: object) -> tuple[int, ...]:
         """A seed that depends on what is done, and not on when or where."""
@@ -150,9 +158,8 @@ def _screen(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     """Start on few enough rows to be quick, and go on to as many as there is time for."""
     if not search.races:
         return _score(search, trial, run)
-    shape, power = search.prepared.data.shape, growth(search, trial.learner)
-    each = trial.seconds / len(trial.folds)
-    rows = _CELLS_A_SECOND * each / (shape.inputs + 5) / max(shape.outputs - 1, 1) ** 0.75
+    power, each = growth(search, trial.learner), trial.seconds / len(trial.folds)
+    rows = _CELLS_A_SECOND * each / search.row_work
     rows = min(rows, 8000 * each**0.5) if power >= 2 else rows / 3
     rows = trial.rows if rows > 0.7 * trial.rows else min(max(rows, _FEWEST_ROWS), trial.rows)
     summary, saved = _score(search, trial.model_copy(update={"rows": int(rows)}), run)
