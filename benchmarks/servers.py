@@ -53,7 +53,7 @@ def load(post: Post, connections: int, seconds: int) -> Load:
             check=True,
         )
     found = json.loads(printed.stdout.splitlines()[-1])
-    if found.pop("failed"):
+    if found.pop("failed") or not found["median"]:
         raise RuntimeError(f"Requests to {post.url} failed: {printed.stdout.decode()}")
     return Load(**found)
 

@@ -158,9 +158,10 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
 
 def _parsed(text: bytes) -> Any:
     """NaN is no JSON, but Python's clients write it for an unknown number."""
-    if b"NaN" in text:
-        text = _TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text)
-    return parse_json(text)
+    try:
+        return parse_json(text)
+    except InvalidInput:
+        return parse_json(_TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text))
 
 
 def _is_compressed(request: Request) -> bool:
