@@ -7,7 +7,7 @@ from service.cli import show
 from service.cli.client import path_of
 from service.cli.failure import usage
 from service.cli.fitting import show_job
-from service.cli.session import OPEN, Session, check_output, require_success
+from service.cli.session import Session, check_output, require_success
 
 
 def show_models(now: Session, ref: str | None, limit: int) -> None:
@@ -34,15 +34,8 @@ def show_jobs(
 
 
 def save_report(now: Session, ref: str, output: Path | None, force: bool, browse: bool) -> None:
-    kind = "models"
-    if ref.startswith("job_"):
-        job = now.api.get(path_of("jobs", ref))
-        made = show.model_made(job)
-        if job["status"] not in OPEN:
-            require_success(job)
-        kind, ref = ("models", made) if made and not job.get("verdict") else ("jobs", ref)
-    if kind == "models":
-        now.api.get(path_of(kind, ref))  # so that a file is named only after a model that exists
+    kind = "jobs" if ref.startswith("job_") else "models"
+    now.api.get(path_of(kind, ref))  # so that a file is named only after something that exists
     output = output or Path(f"{ref}.html")
     check_output(output, force, now.as_json)
     now.save(path_of(kind, ref, "report"), output)

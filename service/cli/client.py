@@ -86,6 +86,7 @@ class Client:
             if began is None:
                 began = time.monotonic()
             elif time.monotonic() - began > (PATIENCE if self._answered else 1):
+                self._answered = False  # so that cleaning up does not wait as long again
                 raise failure
             else:
                 self._on_retry()

@@ -9,10 +9,18 @@ from service.cli.failure import usage
 
 Query = dict[str, list[str]]
 
-_ADVICE = re.compile(
-    r" (?=(format|delimiter|encoding|decimal|date_order|missing|sheet|header"
-    r"|category|number|date)=)"
+_OVERRIDES = (
+    "format|delimiter|encoding|decimal|date_order|missing|sheet|header|category|number|date"
 )
+_ADVICE = {
+    rf" (?=({_OVERRIDES})=)": " --read ",
+    r'Send "(\w+)": true': r"Add --set \1=true",
+    r'"validation": \{"method": "(\w+)"\}': r"--validation \1",
+    r"Send null for an unknown value, or set allow_absent.*": "Add it, even as an empty column, "
+    "or add --set allow_absent=true.",
+    r"GET /v1/(models|jobs) lists them": r"`fityard \1` lists them",
+    r"GET /v1/aliases lists the aliases": "`fityard models` lists them",
+}
 
 
 def query_of(pairs: list[str] | None) -> Query:
@@ -23,8 +31,10 @@ def query_of(pairs: list[str] | None) -> Query:
 
 
 def as_options(message: str) -> str:
-    """The reader's advice, which names query parameters, as it would be typed here."""
-    return _ADVICE.sub(" --read ", message)
+    """The service's advice, which speaks of requests, as it would be typed here."""
+    for theirs, ours in _ADVICE.items():
+        message = re.sub(theirs, ours, message)
+    return message
 
 
 def with_fields(body: Json, pairs: list[str] | None, option: str = "--set") -> Json:

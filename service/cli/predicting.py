@@ -1,5 +1,6 @@
 """`predict`: a file in, a file out, and nothing left in the service."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from service.cli import show
@@ -9,6 +10,16 @@ from service.cli.pairs import Query, query_of, with_fields
 from service.cli.session import Session, check_output, is_stored, require_success
 
 _FORMATS = {".csv": "csv", ".parquet": "parquet", "": "csv"}
+_BESIDE_THE_POINT = (
+    "identifier",
+    "constant_column",
+    "empty_column",
+    "rare_classes",
+    "duplicate_rows",
+    "twin_labels",
+    "unused_mark",
+)
+"""An upload's warnings that matter only for training."""
 
 
 def predict_file(
@@ -44,8 +55,7 @@ def predict_file(
     now.discard_at_end("datasets", made)
     now.save(path_of("datasets", made, "download"), output, format=_FORMATS[output.suffix.lower()])
 
-    # How well the table would do for training is beside the point here.
-    read_so = [each for each in dataset["warnings"] if each["code"] not in show.ABOUT_TRAINING]
+    read_so = [each for each in dataset["warnings"] if each["code"] not in _BESIDE_THE_POINT]
     done = {
         "model": model["id"],
         "rows": dataset["rows"],
@@ -59,34 +69,58 @@ def predict_file(
 
 
 def _upload_for(model: Json, now: Session, file: Path, query: Query) -> Json:
-    """A file is typed on its own, and a few rows can mislead: codes without a leading zero look
-    like numbers, and 01/02/2024 has no order. Such columns are sent again as text, which the
-    model reads as it read its training file. A file that is plain on its own may be spelt anyhow.
-    """
-    features = model["features"]
-    marks = [set(each["spelling"]["missing"]) for each in features if each.get("spelling")]
-    query = ({"missing": sorted(set.intersection(*marks)) or [""]} if marks else {}) | query
+    """A file is typed on its own, so it may be spelt anyhow. But a few rows can mislead: codes
+    look like numbers, and 01/02/2024 has no order. The model's spelling then settles it."""
     forced = {name for kind in ("category", "number", "date") for name in query.get(kind, [])}
-    types = {each["name"]: each["type"] for each in features if each["name"] not in forced}
+    spellings = {
+        each["name"]: each.get("spelling") or {"type": each["type"]}
+        for each in model["features"]
+        if each["name"] not in forced
+    }
 
-    def as_text(names: list[str]) -> Json:
-        return now.upload(file, query | {"category": [*query.get("category", []), *names]})
+    def as_text(names: list[str]) -> Query:
+        """The model reads text as it read its training file, missing marks included."""
+        marks = [set(each["missing"]) for each in spellings.values() if "missing" in each]
+        shared = {"missing": sorted(set.intersection(*marks)) or [""]} if marks else {}
+        return shared | query | {"category": sorted({*query.get("category", []), *names})}
 
-    try:
-        dataset = now.upload(file, query)
-    except Failure as first:
-        if first.status != Status.REFUSED:
-            raise
+    codes = [name for name, each in spellings.items() if each["type"] == "category"]
+    refusal = None
+    while True:
         try:
-            return as_text(list(types))
-        except Failure as second:
-            raise first if second.code == "unknown_column" else second from None
+            dataset = now.upload(file, query)
+            break
+        except Failure as failure:
+            if refusal and failure.code == "unknown_column":  # of our naming, not the user's
+                raise refusal from None
+            hint = _settling(failure.code, spellings.values())
+            wider = as_text(codes) if hint is None else hint | query
+            if failure.status != Status.REFUSED or wider == query:
+                raise
+            query, refusal = wider, failure
+
     guessed = {each.get("column") for each in dataset["warnings"] if each["code"] == "thousands"}
-    doubtful = [
+    misread = [
         column["name"]
         for column in dataset["columns"]
-        if column["name"] in types
-        and column["type"] != "category"
-        and (column["type"] != types[column["name"]] or column["name"] in guessed)
+        if column["name"] in spellings
+        and _differ(column["spelling"], spellings[column["name"]], column["name"] in guessed)
     ]
-    return as_text(doubtful) if doubtful else dataset
+    return now.upload(file, as_text(misread)) if misread and as_text(misread) != query else dataset
+
+
+def _settling(code: str, spellings: Iterable[Json]) -> Query | None:
+    """For a refusal as ambiguous: the override that the training file showed, if it showed one."""
+    if code == "ambiguous_date":
+        name, shown = "date_order", {each.get("date_order") for each in spellings} - {None}
+    elif code == "ambiguous_decimal":
+        marked = [each for each in spellings if each.get("grouped") or each.get("decimal") == ","]
+        name, shown = "decimal", {each["decimal"] for each in marked}
+    else:
+        return None
+    return {name: [str(shown.pop())]} if len(shown) == 1 else {}
+
+
+def _differ(read: Json, trained: Json, guessed: bool) -> bool:
+    compared = ["type", "missing", *(["decimal"] if guessed else [])]
+    return any(read[key] != trained[key] for key in compared if key in trained)

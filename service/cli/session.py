@@ -41,13 +41,17 @@ class Session:
         self.files = ExitStack()
         self._sources: dict[Path, IO[bytes]] = {}
         self._noted: set[str] = set()
-        self._interrupted = False
+        self._interrupted = self._abandoned = False
         url = os.environ.get("FITYARD_URL") or DEFAULT_URL
         self.api = Client(url, os.environ.get("FITYARD_API_KEY", "").strip(), self._retrying)
 
     def interrupt(self, *_: object) -> None:
         self._interrupted = True
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGINT, self._abandon)
+
+    def _abandon(self, *_: object) -> None:
+        self._abandoned = True
+        raise _interrupted("The service may keep the upload, and go on with the job.")
 
     def _heed(self) -> None:
         if self._interrupted:
@@ -68,9 +72,13 @@ class Session:
 
     def discard_at_end(self, kind: str, key: str) -> None:
         def discard() -> None:
+            if self._abandoned:
+                return
             try:
                 self.api.delete(path_of(kind, key))
             except Failure as failure:
+                if self._abandoned:
+                    raise
                 if not failure.code.endswith("_not_found"):
                     self.err.say(f"{key} could not be deleted: {failure.detail}", "yellow")
 
@@ -94,16 +102,12 @@ class Session:
             self._sources[file] = self.files.enter_context(_rereadable(file))
         with self.err.progress("uploading") as show:
             body = _Body(self._sources[file], show, self._heed)
-            try:
-                dataset = self.api.post(
-                    "/datasets",
-                    params={"name": name or "untitled", **query},
-                    content=body,
-                    headers={"Content-Length": str(body.size)},
-                )
-            except Failure as failure:
-                failure.detail = as_options(failure.detail)
-                raise
+            dataset = self.api.post(
+                "/datasets",
+                params={"name": name or "untitled", **query},
+                content=body,
+                headers={"Content-Length": str(body.size)},
+            )
         self.discard_at_end("datasets", dataset["id"])
         self._heed()
         return dataset
@@ -183,10 +187,11 @@ def session(as_json: bool) -> Iterator[Session]:
         failure = usage("An argument is not text in UTF-8.")
     finally:
         signal.signal(signal.SIGINT, handler)
+    detail = failure.detail if failure.status == Status.USAGE else as_options(failure.detail)
     if as_json:
-        print(json.dumps({"error": {"code": failure.code, "detail": failure.detail}}, indent=2))
+        print(json.dumps({"error": {"code": failure.code, "detail": detail}}, indent=2))
     err = Terminal(sys.stderr)
-    (err.verbatim if ": fityard " in failure.detail else err.say)(failure.detail, "red")
+    (err.verbatim if ": fityard " in detail else err.say)(detail, "red")
     sys.exit(failure.status)
 
 

@@ -2,22 +2,11 @@
 
 from collections import Counter
 from datetime import datetime
-from pathlib import Path
 
 from service.cli.client import Json
 from service.cli.pairs import as_options
 from service.cli.terminal import Terminal, command
 from service.models.wording import counted, listed, number, percent
-
-ABOUT_TRAINING = (
-    "identifier",
-    "constant_column",
-    "empty_column",
-    "rare_classes",
-    "duplicate_rows",
-    "twin_labels",
-)
-"""An upload's warnings that say nothing of how the file was read."""
 
 _MOST_OF_A_KIND, _MOST_FEATURES, _MOST_CANDIDATES = 3, 8, 10
 _LEAST_SHARE = 0.025
@@ -26,7 +15,7 @@ _LEAST_SHARE = 0.025
 
 def dataset(out: Terminal, table: Json) -> None:
     size = f"{counted(table['rows'], 'row')} and {counted(len(table['columns']), 'column')}"
-    out.say(f"{table['name']} has {size} ({table['id']}).")
+    out.say(f"{table['name']} has {size}.")
     # Training reports the identifiers and the rare classes that concern it.
     told = ("identifier", "rare_classes")
     _items(out, [each for each in table["warnings"] if each["code"] not in told])
@@ -63,7 +52,7 @@ def outcome(out: Terminal, answer: Json) -> None:
         _unfinished(out, job)
         return
     out.say(f"{job['id']} took {number(job['timings']['total'], 2)} seconds.")
-    searched = job["kind"] != "train" and job.get("verdict")
+    searched = job["kind"] != "train" and job["verdict"]
     if searched:
         out.heading(job["verdict"])
         _leaderboard(out, result)
@@ -97,7 +86,7 @@ def _leaderboard(out: Terminal, result: Json) -> None:
     board, rows = result["search"], []
     for each in result["leaderboard"][:_MOST_CANDIDATES]:
         score = each["score"] or {"value": None, "low": None, "high": None}
-        tied = "about as good" if each["name"] in board["tied"] else "worse"
+        tied = "not clearly worse" if each["name"] in board["tied"] else "clearly worse"
         standing = "best" if each["name"] == board["best"] else tied
         rows.append(
             [
@@ -114,10 +103,11 @@ def _leaderboard(out: Terminal, result: Json) -> None:
 
 def model(out: Terminal, card: Json, report: str | None = None) -> None:
     out.say(card["verdict"], "bold")
-    ref = (card.get("aliases") or [card["id"]])[0]
+    ref = (card["aliases"] or [card["id"]])[0]
     facts = [
-        ["Model", " = ".join([card["id"], *card.get("aliases", [])])],
+        ["Model", " = ".join([card["id"], *card["aliases"]])],
         ["Learner", _learner(card["learner"])],
+        ["Dataset", card["dataset"]],
     ]
     out.say()
     out.table([], facts, elastic=1, indent=0)
@@ -137,9 +127,14 @@ def model(out: Terminal, card: Json, report: str | None = None) -> None:
 
 
 def _learner(learner: Json) -> str:
-    inner = learner.get("learners") or ([learner["base"]] if learner.get("base") else [])
-    names = list(dict.fromkeys(each["algorithm"] for each in inner))
-    return str(learner["algorithm"]) + (f" of {listed(names, 6)}" if names else "")
+    """With the learners that do an ensemble's work, however deep they lie."""
+
+    def innermost(outer: Json) -> list[str]:
+        inner = outer.get("learners") or ([outer["base"]] if outer.get("base") else [])
+        return [name for each in inner for name in innermost(each)] or [outer["algorithm"]]
+
+    name, within = str(learner["algorithm"]), list(dict.fromkeys(innermost(learner)))
+    return name if within == [name] else f"{name} of {listed(within, 6)}"
 
 
 def _importance(out: Terminal, card: Json) -> None:
@@ -161,14 +156,15 @@ def _next(out: Terminal, *commands: str) -> None:
 
 
 def predicted(out: Terminal, done: Json) -> None:
-    out.verbatim(f"Wrote {counted(done['rows'], 'prediction')} to {Path(done['output'])}")
+    rows = counted(done["rows"], "row")
+    out.say(f"Wrote {rows} to {done['output']}. The predictions are in its column 'value'.")
     warnings(out, done["warnings"])
 
 
 def models(out: Terminal, page: Json) -> None:
     rows = [
         [
-            ", ".join(each.get("aliases") or [each["id"]]),
+            ", ".join(each["aliases"] or [each["id"]]),
             each["target"],
             each["learner"]["algorithm"],
             _score(each["metrics"]),

@@ -38,10 +38,10 @@ def as_json(url, *arguments, **options):
 class InTerminal:
     """The real command, in a pseudo-terminal of 80 columns."""
 
-    def __init__(self, url, folder, *arguments):
+    def __init__(self, url, folder, *arguments, **settings):
         ours, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (24, 80))
-        variables = environment(folder, url=url) | {"TERM": "xterm", "PYTHONUTF8": "1"}
+        variables = environment(folder, url=url, **settings) | {"TERM": "xterm", "PYTHONUTF8": "1"}
         for name in ("COLUMNS", "NO_COLOR"):
             variables.pop(name, None)
         self.process = subprocess.Popen(

@@ -24,7 +24,7 @@ from tests.service.terminal import InTerminal, as_json, fityard, on_sqlite
 
 QUICK = ("--algorithm", "c45")
 SPECIES = ("penguins.csv", "--target", "species")
-SLOW = ("--target", "y", *QUICK, "--validation", "kfold", "--set", "validation.folds=100")
+ENDLESS = ("-a", "mlp", "-p", "max_epochs=100000", "-p", "patience=100000")
 
 
 @pytest.fixture(autouse=True)
@@ -93,6 +93,16 @@ def test_every_option_reaches_the_service(server):
 
 
 @on_sqlite
+def test_compare_ranks_the_learners_and_reports_on_them(server):
+    said = fityard(server.url, "compare", *SPECIES, "-a", "c45", "-a", "lda").stdout
+    job = server.items("jobs")[0]
+    assert job["verdict"] in said
+    assert said.index("\n  lda ") < said.index("\n  c45 ")
+    fityard(server.url, "report", job["id"], "-o", "page.html")
+    assert Path("page.html").read_text() == server.http.get(f"/v1/jobs/{job['id']}/report").text
+
+
+@on_sqlite
 def test_a_few_rows_are_read_as_the_training_file_was(server):
     """On their own, these rows would have numbers for codes, and no order in their dates."""
     codes = {"02134": "a", "2134": "b", "1.50": "c", "NA": "d", "x": "e"}
@@ -112,6 +122,21 @@ def test_a_few_rows_are_read_as_the_training_file_was(server):
         ]
         assert done["warnings"] == []
     assert (ids(server, "datasets"), ids(server, "jobs")) == before
+
+
+@on_sqlite
+def test_what_neither_the_file_nor_the_model_settles_is_asked(server):
+    rows = [[f"2024-{month:02}-01", f"{month},5", month] for month in range(1, 13)]
+    write("old.csv", ["day", "size", "y"], rows, ";")
+    options = ("-t", "y", "-a", "linear", "--task", "regression", "--validation", "none")
+    model = as_json(server.url, "train", "old.csv", *options)["model"]["id"]
+    write("new.csv", ["day", "size"], [["01/02/2024", "2,500"]], ";")
+    predict = (server.url, "predict", model, "new.csv")
+    assert "--read date_order=dmy" in fityard(*predict, status=Status.REFUSED).stderr
+    assert as_json(*predict, "--read", "date_order=dmy")["warnings"] == []
+    [answer] = read("new.predictions.csv")
+    assert (answer["day"], answer["size"]) == ("2024-02-01", "2.5")
+    assert float(answer["value"]) == pytest.approx(2, abs=0.5)
 
 
 @on_sqlite
@@ -151,11 +176,22 @@ def test_no_file_is_overwritten_unasked_and_the_input_never(server, model):
         ("train absent.csv -t sex", Status.USAGE, "absent.csv: No such file"),
         ("train . -t sex", Status.USAGE, "directory"),
         ("train penguins.csv -t sex -a c45 --time-limit 1e-9", Status.JOB_FAILED, "time_limit"),
-        ("models ..", Status.REFUSED, "no model"),
+        ("train penguins.csv -t sex --alias taken", Status.REFUSED, "--set force_alias=true"),
+        (
+            'train dates.csv -t y -r category=day -s features=["day"]',
+            Status.REFUSED,
+            "--validation none",
+        ),
+        ("predict taken dates.csv -r category=day", Status.REFUSED, "--set allow_absent=true"),
+        ("models ..", Status.REFUSED, "`fityard models` lists them"),
+        ("report job_absent", Status.REFUSED, "`fityard jobs` lists them"),
         ("jobs --cancel", Status.USAGE, "job's id"),
     ],
 )
-def test_a_failure_is_one_line_and_an_exit_code_and_leaves_no_dataset(server, line, status, words):
+def test_a_failure_is_one_line_and_an_exit_code_and_leaves_no_dataset(
+    server, model, line, status, words
+):
+    server.http.put("/v1/aliases/taken", json={"model": model["id"]})
     write("dates.csv", ["day", "y"], [["01/02/2024", 1], ["02/03/2024", 2]])
     before = ids(server, "datasets")
     done = fityard(server.url, *line.split(), "--json", status=status)
@@ -171,6 +207,30 @@ def test_a_service_that_is_not_running_gets_one_line():
         done = fityard(f"127.0.0.1:{port}", "train", *SPECIES, status=Status.UNREACHABLE)
     line = f"Nothing runs at 127.0.0.1:{port}. Start it with: fityard serve --port {port}\n"
     assert (done.stdout, done.stderr) == ("", line)
+
+
+def test_the_key_is_sent_and_a_restart_is_outlasted(start, tmp_path):
+    first = start("--workers", "0", api_key="sésame")
+    assert "needs a key" in fityard(first.url, "jobs", status=Status.NO_ACCESS).stderr
+    assert "refuses" in fityard(first.url, "jobs", api_key="x", status=Status.NO_ACCESS).stderr
+
+    training = InTerminal(first.url, tmp_path, "train", *SPECIES, *QUICK, api_key="sésame")
+    training.shows("queued")
+    first.kill()
+    training.shows("Trying again")
+    start("--port", first.url.rpartition(":")[2], api_key="sésame")
+    assert training.wait() == 0
+    assert "What matters most" in training.lines
+
+
+def test_a_second_ctrl_c_ends_a_command_that_gets_no_answer(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        run = InTerminal(f"127.0.0.1:{silent.getsockname()[1]}", tmp_path, "train", *SPECIES)
+        with silent.accept()[0]:
+            run.shows("reading the file")
+            until(lambda: run.process.send_signal(signal.SIGINT) or "Interrupted" in run.raw)
+            run.wait()
+    assert "Interrupted. The service may keep the upload, and go on with the job." in run.lines
 
 
 def test_the_exit_codes_are_in_the_manual(pytestconfig):
@@ -212,11 +272,10 @@ def test_lost_answers_make_no_second_dataset_or_job(server):
 
 @on_sqlite
 def test_ctrl_c_cancels_a_job_that_it_started_but_not_one_that_it_watches(server, tmp_path):
-    Path("slow.csv").write_bytes(noisy_csv())
+    Path("slow.csv").write_bytes(noisy_csv(2000))
     before = ids(server, "datasets")
-    training = InTerminal(server.url, tmp_path, "train", "slow.csv", *SLOW)
+    training = InTerminal(server.url, tmp_path, "train", "slow.csv", "-t", "y", *ENDLESS)
     job = until(lambda: server.items("jobs", status="running"))[0]["id"]
-    training.process.send_signal(signal.SIGSTOP)  # so that both are interrupted in one short job
 
     watching = InTerminal(server.url, tmp_path, "jobs", job, "--wait")
     watching.shows("%")
@@ -226,7 +285,6 @@ def test_ctrl_c_cancels_a_job_that_it_started_but_not_one_that_it_watches(server
     assert server.job(job)["status"] == "running"
 
     training.process.send_signal(signal.SIGINT)
-    training.process.send_signal(signal.SIGCONT)
     assert training.wait() == Status.INTERRUPTED
     assert f"Interrupted. The job {job} is cancelled." in training.lines
     assert server.job(job)["status"] == "cancelled"
