@@ -68,9 +68,18 @@ def complete_openapi(app: FastAPI, guarded: bool) -> None:
                         parameter.setdefault("description", _NAMED[parameter["name"]])
                 declare_errors(document, method, path, operation)
                 add_examples(operation)
+                _name_body(document, operation)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _name_body(document: dict[str, Any], operation: dict[str, Any]) -> None:
+    """A route that parses its own body spells its schema out. Generated clients need a name."""
+    body = operation.get("requestBody", {}).get("content", {}).get("application/json", {})
+    if "properties" in (schema := body.get("schema", {})):
+        document["components"]["schemas"][schema["title"]] = schema
+        body["schema"] = {"$ref": f"#/components/schemas/{schema['title']}"}
 
 
 def _example_table() -> Response:
