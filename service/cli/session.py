@@ -123,7 +123,8 @@ class Session:
                     show(None if stage in _WAITS else job["progress"]["fraction"], stage)
                     if stage in _WAITS and job["timings"]["total"] > _LONG_SECONDS:
                         self._note(_WAITS[stage])
-                    job = self.api.get(path, wait=0.25)
+                    # Less often as it goes on, since each look is a line in the service's log.
+                    job = self.api.get(path, wait=min(max(job["timings"]["total"] / 10, 0.25), 1))
         except Failure as failure:
             if failure.status == Status.UNREACHABLE:
                 self.keep()
