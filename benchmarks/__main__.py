@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder of public tables with an index.json")
     parser.add_argument("--tables", type=lambda text: text.split(","), help="only these tables")
     parser.add_argument("--peers", type=lambda text: text.split(","), help="only these peers")
+    parser.add_argument("--learners", type=lambda text: text.split(","), help="only these: shapes")
     parser.add_argument("--postgres", help="a URL that may create databases, to run on it too")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--seconds", type=float, default=1.0, help="spent repeating each timing")

@@ -89,7 +89,7 @@ def race(
             [
                 name,
                 f"{rows:,} x {inputs}",
-                *map(_cell, [mine, *theirs]),
+                *map(cell, [mine, *theirs]),
                 f"{ratios[-1]:.1f}x" if fastest else "",
                 f"{peak / 1e6:.1f} MB, {peak / (8 * rows * (inputs + 1)):.1f}x",
             ]
@@ -101,7 +101,7 @@ def race(
         )
 
 
-def _cell(result: Result | str | None) -> str:
+def cell(result: Result | str | None) -> str:
     if isinstance(result, Result):
         return f"{result.seconds:.3g} ({result.score:.4g})"
     return result or "absent"

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import secrets
+import statistics
 import subprocess
 import sys
 import time
@@ -31,6 +32,15 @@ class Server:
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         return self.http.request(method, path, **options).raise_for_status().json()
+
+    def median(self, method: str, path: str, **options: Any) -> str:
+        """How long a request takes, of five."""
+        seconds = []
+        for _ in range(5):
+            started = time.perf_counter()
+            self.http.request(method, path, **options).raise_for_status()
+            seconds.append(time.perf_counter() - started)
+        return f"{statistics.median(seconds) * 1e3:.1f} ms"
 
     def upload(self, content: Any) -> str:
         return str(self.call("POST", "/v1/datasets", content=content)["id"])

@@ -49,6 +49,11 @@ class Case:
     def test(self) -> Data:
         return self._coded.subset(np.arange(self.train_table.num_rows, self._coded.rows))
 
+    @property
+    def weighting(self) -> dict[str, Floats]:
+        """What a peer's `fit` must be told of the rows' weights."""
+        return {"sample_weight": self.train.weights} if self.roles.weight else {}
+
     def score(self, predicted: Floats) -> float:
         """Accuracy of class codes, or RMSE of values, on the test rows."""
         if self.roles.task == "classification":

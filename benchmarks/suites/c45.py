@@ -17,7 +17,7 @@ def scikit_learn(case: Case, options: Namespace) -> Result:
     """Its fastest form: float32, and categories as plain numbers rather than one-hot columns."""
     x, y = case.train.dense().T.astype(np.float32, order="F"), case.train.labels
     tree = DecisionTreeClassifier(criterion="entropy", min_samples_leaf=2, random_state=0)
-    seconds, _ = best_of(lambda: tree.fit(x, y), options.seconds)
+    seconds, _ = best_of(lambda: tree.fit(x, y, **case.weighting), options.seconds)
     return Result(seconds, case.score(tree.predict(case.test.dense().T)))
 
 

@@ -5,9 +5,11 @@ The peer gets its numbers standardised and its categories as indicators, outside
 
 import warnings
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -23,16 +25,21 @@ CLASSES = "spam satellite magic letter adult shuttle mixed-100k numbers-200k"
 VALUES = "bike california diamonds values-20k values-200k"
 
 
-def matrix(data: Data, train: Data) -> np.ndarray:
+def matrix(data: Data, train: Data) -> Any:
+    """Sparse if it has more than a thousand indicators."""
     parts = []
     for column, known, count in zip(
         data.columns, train.columns, data.shape.categories, strict=True
     ):
         if count:
-            parts.append(column[:, None] == np.arange(count))
+            rows = np.flatnonzero(column == column)
+            ones = np.ones(len(rows)), (rows, column[rows].astype(int))
+            parts.append(sparse.coo_array(ones, (data.rows, count)))
         else:
-            parts.append(np.nan_to_num((column - np.nanmean(known)) / (np.nanstd(known) or 1)))
-    return np.column_stack(parts)
+            scaled = np.nan_to_num((column - np.nanmean(known)) / (np.nanstd(known) or 1))
+            parts.append(sparse.coo_array(scaled[:, None]))
+    whole = sparse.hstack(parts, "csr")
+    return whole if sum(data.shape.categories) > 1000 else whole.toarray()
 
 
 def timed(peer: Any) -> Peer:
@@ -40,10 +47,11 @@ def timed(peer: Any) -> Peer:
 
     def fit(case: Case, options: Namespace) -> Result:
         x, times = matrix(case.train, case.train), []
+        work = partial(peer.fit, x, case.train.y, **case.weighting)
         for threads in {1, options.threads}:
             with threadpool_limits(threads), warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
-                times.append(best_of(lambda: peer.fit(x, case.train.y), options.seconds / 2)[0])
+                times.append(best_of(work, options.seconds / 2)[0])
         return Result(min(times), case.score(peer.predict(matrix(case.test, case.train))))
 
     return fit

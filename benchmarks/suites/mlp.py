@@ -51,7 +51,7 @@ def scikit_learn(hidden: tuple[int, ...], case: Case, options: Namespace) -> Res
         random_state=0,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        seconds, _ = best_of(lambda: model.fit(x, y), options.seconds)
+        seconds, _ = best_of(lambda: model.fit(x, y, **case.weighting), options.seconds)
     return Result(seconds, score(case, model.predict(test)))
 
 

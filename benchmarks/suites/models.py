@@ -1,22 +1,16 @@
-"""Stored models through the running service: long lists, large batches, and import."""
+"""Stored models through the running service: large batches, and import."""
 
 import io
-import statistics
-import time
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sqlalchemy import insert
 
 from benchmarks.race import heading, line
 from benchmarks.service import Server, noisy_csv, site
-from service.store.database import Database
-from service.store.tables import ModelRow, new_id, now
 
-FEATURES, MODELS = 20, 10_000
+FEATURES = 20
 BATCHES = (250_000, 1_000_000, 4_000_000)
 
 
@@ -31,9 +25,6 @@ def run(options: Namespace) -> None:
         for rows in BATCHES:
             batch(server, model, rows)
         round_trip(server, model)
-        long_list(
-            server, model, Database(f"sqlite:///{new.environment['FITYARD_HOME']}/fityard.db")
-        )
 
 
 def batch(server: Server, model: str, rows: int) -> None:
@@ -54,30 +45,5 @@ def batch(server: Server, model: str, rows: int) -> None:
 
 def round_trip(server: Server, model: str) -> None:
     file = server.http.get(f"/v1/models/{model}/download").content
-    taken = _median(server, "POST", "/v1/models/import", content=file)
+    taken = server.median("POST", "/v1/models/import", content=file)
     line([f"Import of that model ({len(file) / 1e6:.1f} MB)", taken])
-
-
-def long_list(server: Server, model: str, db: Database) -> None:
-    """The copies share one blob, which a list does not read."""
-    row = db.get(ModelRow, model)
-    copy = {"dataset": row.dataset, "blob": row.blob, "card": row.card, "created_at": now()}
-    keys = sorted(new_id("mdl") for _ in range(MODELS))
-    with db.write() as session:
-        session.execute(insert(ModelRow), [{"id": key, **copy} for key in keys])
-    for what, query in {
-        "the first 50": "",
-        "the first 500": "limit=500",
-        "a dataset's last 50": f"dataset={row.dataset}&cursor={keys[50]}",
-        "a dataset's first 50": f"dataset={row.dataset}",
-    }.items():
-        line([f"Of {MODELS:,} models, {what}", _median(server, "GET", f"/v1/models?{query}")])
-
-
-def _median(server: Server, method: str, path: str, **options: Any) -> str:
-    seconds = []
-    for _ in range(7):
-        started = time.perf_counter()
-        server.http.request(method, path, **options).raise_for_status()
-        seconds.append(time.perf_counter() - started)
-    return f"{statistics.median(seconds) * 1e3:.0f} ms"

@@ -25,7 +25,7 @@ def _kernel_fit(library: Any, dtype: type, case: Case, options: Namespace) -> Re
     x, y, test = (each.astype(dtype) for each in coded(case))
     kind = library.SVC if case.train.shape.classes else library.SVR
     model = kind(gamma=1 / case.train.shape.inputs, cache_size=2000)
-    seconds, _ = best_of(lambda: model.fit(x, y), options.seconds)
+    seconds, _ = best_of(lambda: model.fit(x, y, **case.weighting), options.seconds)
     return Result(seconds, score(case, model.predict(test)))
 
 
@@ -52,11 +52,11 @@ def liblinear(case: Case, options: Namespace) -> Result:
             svm.LinearSVC(loss="hinge", **given) if classes else svm.LinearSVR(epsilon=0.1, **given)
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            seconds, _ = best_of(partial(model.fit, x, y), options.seconds)
+            seconds, _ = best_of(partial(model.fit, x, y, **case.weighting), options.seconds)
         weights = model.coef_.ravel()
         fitted = x @ weights + model.intercept_
         excess = 1 - (2 * y - 1) * fitted if classes else np.abs(y - fitted) - 0.1
-        objective = weights @ weights / 2 + excess.clip(0).sum()
+        objective = weights @ weights / 2 + case.train.weights @ excess.clip(0)
         if objective > 0.999 * least:
             break
         kept, least = Result(seconds, score(case, model.predict(test))), objective

@@ -21,7 +21,7 @@ def matrix(data: Data) -> np.ndarray:
 
 def time_fit(peer: Any, case: Case, options: Namespace, **settings: Any) -> Result:
     x, y = matrix(case.train), case.train.labels if case.train.shape.classes else case.train.y
-    seconds, _ = best_of(lambda: peer.fit(x, y, **settings), options.seconds)
+    seconds, _ = best_of(lambda: peer.fit(x, y, **case.weighting, **settings), options.seconds)
     return Result(seconds, case.score(peer.predict(matrix(case.test))))
 
 
