@@ -3,9 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+from core.compiled import inlined
+
+
+@inlined
+def below(a: float, b: float) -> int:
+    """All ones if `a < b`, and zero if not; either, for NaN.
+
+    Taken from the sign of the difference. In a search, LLVM turns a comparison into a branch, and
+    the processor's wrong guesses then take ten times as long as the work.
+    """
+    return int(np.float64(a - b + 0.0).view(np.int64) >> 63)  # -0.0 + 0.0 has no sign
 
 
 def _lowest_bit(_context: Any, word: Any) -> tuple[Any, Callable[..., Any]]:

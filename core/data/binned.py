@@ -6,6 +6,7 @@ import numpy as np
 
 from core.arrays import Array, Floats, Ints
 from core.compiled import kernel, unsigned
+from core.compiled.bits import below
 from core.data.data import Data, Shape
 from core.run import Run
 
@@ -151,7 +152,7 @@ def _search(column: Floats, greatest: Floats, size: int, found: Array) -> None:
             half = count >> 1
             edges = greatest[half - 1 :]
             for row in range(values.size):
-                bins[row] += half * (values[row] > edges[bins[row]])
+                bins[row] += half & below(edges[bins[row]], values[row])
             count -= half
         for row in range(values.size):
             bins[row] *= values[row] == values[row]
