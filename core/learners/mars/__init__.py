@@ -1,5 +1,6 @@
 """MARS: Friedman (1991), Multivariate adaptive regression splines."""
 
+from itertools import product
 from typing import Literal, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from core.learner import Learner, Model
 from core.learners.linear.regression import Linear
 from core.learners.mars.backward import Pruned, prune
 from core.learners.mars.forward import Forward, Spans
-from core.learners.mars.grid import Grid
+from core.learners.mars.grid import Grid, held_within, no_limits
 from core.learners.mars.model import MAX_DEGREE, MAX_TERMS, Spline
 from core.learners.mars.terms import Terms
 from core.run import Run
@@ -66,25 +67,32 @@ class Mars(Learner, frozen=True, title="mars"):
     prune: bool = Field(default=True, description="Whether to drop terms that do not lower GCV.")
 
     def fit(self, data: Data, run: Run) -> Spline:
-        rows, grid = float(data.weights.sum()), Grid.of(data, run)
+        rows, settled = float(data.weights.sum()), self._settled(data.shape)
         shifts = [0.0, 0.5] if rows <= _FEW_ROWS else [0.0]
-        *searches, fitting = run.split([4] * len(shifts) + [1])
-        settled = self._settled(data.shape)
+        versions = [(data, no_limits(data.shape.inputs))]
+        if np.isfinite(limits := Grid.of(data, run).limits).any():  # codes, or true values?
+            versions.append((held_within(data, run), limits))
+        tries = list(product(versions, shifts))
+        *searches, fitting = run.split([4] * len(tries) + [1])
 
-        def search(shift: float, part: Run) -> Pruned:
+        def search(own: Data, shift: float, part: Run) -> Pruned:
             assert settled.max_terms is not None
             assert settled.penalty is not None
             spans = Spans(self.minspan, self.endspan, shift)
-            forward = Forward(data, grid, settled.max_terms, spans, part)
+            forward = Forward(own, Grid.of(own, part), settled.max_terms, spans, part)
             return prune(
                 forward.grow(self.degree, self.threshold), rows, settled.penalty, self.prune
             )
 
-        pruned = min(map(search, shifts, searches), key=lambda each: each.score)
-        terms = Terms.of(pruned.kept[1:], grid)
+        found = (
+            (search(own, shift, part), own, limits)
+            for ((own, limits), shift), part in zip(tries, searches, strict=True)
+        )
+        pruned, data, limits = min(found, key=lambda each: each[0].score)
+        terms = Terms.of(pruned.kept[1:], Grid.of(data, run))
         basis = Data(terms.shape(data.shape), tuple(terms.of_rows(data)), data.y, data.weights)
         linear = Linear(ridge=_LOGISTIC_RIDGE if data.shape.classes else 0).fit(basis, fitting)
-        return Spline(data.shape, terms, linear, np.array([pruned.gcv, pruned.r2]))
+        return Spline(data.shape, terms, linear, np.array([pruned.gcv, pruned.r2]), limits)
 
     def _settled(self, shape: Shape) -> Self:
         inputs = sum(max(count - 1, 1) for count in shape.categories)

@@ -7,6 +7,7 @@ import numpy as np
 
 from core.arrays import Array, Bools, Floats, Ints
 from core.compiled import kernel, step
+from core.compiled.bits import below
 from core.data.data import Data
 from core.data.scaled import moments_of
 from core.run import Run
@@ -14,6 +15,8 @@ from core.run import Run
 MAX_KNOTS = 512
 """On one number; and of a category, how many of the commonest values can become terms."""
 _CELLS_PER_TASK = 1 << 16
+_FAR = 10_000
+"""A value so many spreads out leaves too few digits in its column's sums of squares."""
 
 
 class Cells(NamedTuple):
@@ -40,6 +43,8 @@ class Grid:
     """`[knot]`: the number as it is, or the category's code, or NaN for missing."""
     scales: Floats
     """`[mean or half range, input]`: what stands in for an unknown number, and its unit."""
+    limits: Floats
+    """`[low or high, input]`: the last knot before values that lie far out; else infinite."""
 
     @classmethod
     def of(cls, data: Data, run: Run) -> "Grid":
@@ -54,6 +59,7 @@ class Grid:
         bins = np.zeros((len(inputs), data.rows), np.uint16)
         offsets = np.zeros(bins.shape, np.float32)
         scales = np.repeat([[0.0], [1.0]], len(counts), axis=1)
+        limits = no_limits(len(counts))
 
         def place(axis: int) -> tuple[Floats, Floats]:
             column = data.columns[inputs[axis]]
@@ -67,6 +73,7 @@ class Grid:
                 values = values[np.arange(MAX_KNOTS) * (len(values) - 1) // (MAX_KNOTS - 1)]
             half = max(values[-1] / 2 - values[0] / 2, 1e-300)
             scales[:, axis] = mean, half
+            _limit(values, limits, axis)
             _place(column, values, half, bins[axis], offsets[axis])
             run.report(0.0)
             return values, (values / 2 - values[0] / 2) / half
@@ -77,7 +84,41 @@ class Grid:
         values, knots = zip(*(each for group in found for each in group), strict=True)
         starts = np.cumsum([0, *map(len, values)])
         cells = Cells(starts, ordered, np.concatenate(knots), bins, offsets)
-        return cls(cells, inputs, np.concatenate(values), scales)
+        return cls(cells, inputs, np.concatenate(values), scales, limits)
+
+
+def no_limits(inputs: int) -> Floats:
+    return np.repeat([[-np.inf], [np.inf]], inputs, axis=1)
+
+
+def held_within(data: Data, run: Run) -> Data:
+    """The same rows, with every far value moved to its grid's limit."""
+
+    def build(origin: Data) -> Data:
+        columns, limits = list(origin.columns), Grid.of(origin, run).limits
+        for j in np.flatnonzero(np.isfinite(limits).any(axis=0)):
+            columns[j] = columns[j].clip(*limits[:, j])
+        return Data(origin.shape, tuple(columns), origin.y, origin.weights, origin.links)
+
+    return data.view("held within", build).reweighted(data.weights)
+
+
+@kernel
+def _limit(knots: Floats, limits: Floats, column: int) -> None:
+    """The spread is that of the narrower quarter beside the middle, which few values can sway."""
+    middle, quarter = knots.size // 2, max(knots.size // 4, 1)
+    if knots.size < 3:
+        return
+    lower, upper = knots[middle] - knots[middle - quarter], knots[middle + quarter] - knots[middle]
+    reach, low, high = _FAR * min(lower, upper), 0, knots.size - 1
+    while knots[middle] - knots[low] > reach:
+        low += 1
+    while knots[high] - knots[middle] > reach:
+        high -= 1
+    if low:
+        limits[0, column] = knots[low]
+    if high < knots.size - 1:
+        limits[1, column] = knots[high]
 
 
 def _levels(column: Floats, count: int, weights: Floats, bins: Array) -> Floats:
@@ -101,12 +142,12 @@ def beyond(value: float, knot: float, half_range: float) -> float:
 
 @kernel
 def _place(column: Floats, knots: Floats, half_range: float, bins: Array, offsets: Array) -> None:
-    count = knots.size
+    count, edges = knots.size, np.nextafter(knots, -np.inf)
     while count > 1:  # a binary search, all rows a level at a time so that none waits for a load
         half = count >> 1
-        above = knots[half:]
+        above = edges[half:]
         for row in range(column.size):
-            bins[row] += half * (column[row] >= above[bins[row]])
+            bins[row] += half & below(above[bins[row]], column[row])
         count -= half
     for row in range(column.size):
         offsets[row] = beyond(column[row], knots[bins[row]], half_range)

@@ -10,6 +10,7 @@ from core.arrays import Floats
 from core.data.data import Shape
 from core.data.schema import Schema, label_text
 from core.learners.linear.model import LinearModel, finite
+from core.learners.mars.grid import no_limits
 from core.learners.mars.terms import EQUAL, Terms
 from core.saved import Saved, require
 
@@ -25,9 +26,13 @@ class Spline:
     linear: LinearModel
     scores: Floats
     """GCV and R² on the training rows; for classes, those of least squares on their indicators."""
+    limits: Floats
+    """`[low or high, input]`: a number beyond one counts as that limit."""
 
     def predict(self, inputs: Floats) -> Floats:
         answers = np.empty((inputs.shape[1], self.shape.outputs))
+        if np.isfinite(self.limits).any():
+            inputs = inputs.clip(*self.limits[:, :, None])
         for start in range(0, len(answers), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             basis = self.terms.of_inputs(np.ascontiguousarray(inputs[:, part]))
@@ -63,18 +68,31 @@ class Spline:
             "unknown_counts_as": {
                 schema.inputs[j].name: schema.inputs[j].show(means[j]) for j in used
             },
+            "held_within": {
+                schema.inputs[j].name: [
+                    schema.inputs[j].show(limit) if math.isfinite(limit) else None
+                    for limit in self.limits[:, j].tolist()
+                ]
+                for j in used
+                if np.isfinite(self.limits[:, j]).any()
+            },
             "scores": scores,
         }
 
     def save(self) -> Saved:
-        return Saved({**vars(self.terms), "scores": self.scores}, parts=[self.linear.save()])
+        own = {"scores": self.scores, "limits": self.limits}
+        return Saved(vars(self.terms) | own, parts=[self.linear.save()])
 
     @classmethod
     def load(cls, saved: Saved, shape: Shape) -> Self:
         terms = Terms.load(saved, shape)
         require(len(saved.parts) == 1, "it has no coefficients")
         linear = LinearModel.load(saved.parts[0], terms.shape(shape))
-        return cls(shape, terms, linear, saved.array("scores", np.float64, 2))
+        limits = no_limits(shape.inputs)
+        if "limits" in saved.arrays:
+            limits = saved.array("limits", np.float64, 2, shape.inputs)
+        require(np.all(limits[0] < limits[1]), "an input's limits leave it no value")
+        return cls(shape, terms, linear, saved.array("scores", np.float64, 2), limits)
 
 
 def _subject(schema: Schema, output: int) -> str:
