@@ -103,6 +103,10 @@ class Learner(Options, frozen=True):
         """If a parameter rules out one of `tasks`: a sentence that names it and the remedy."""
         return None
 
+    def target_conflict(self, least: float) -> str | None:
+        """The same, if a parameter rules out a regression's target that falls as low as `least`."""
+        return None
+
     def space(self) -> Space:
         """What `tune` varies by default, less whatever these parameters set or rule out."""
         return {}

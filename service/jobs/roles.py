@@ -59,6 +59,8 @@ class RolesPlan(Plan):
     dates: tuple[str, ...] = ()
     identifiers: tuple[str, ...] = ()
     """With `dates`, the columns that may show how rows depend on each other."""
+    least: float | None = None
+    """A regression target's least value, unless its row may have no weight."""
 
     def columns(self) -> list[str]:
         return [
@@ -116,6 +118,7 @@ def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
     if weight == target.name:
         raise InvalidInput("invalid_weight", f"weight: {weight!r} is the target.")
     features, ignored = _features(request, columns, target.name, weight)
+    all_count = weight is None or _range(columns[weight])[0] > 0
     return RolesPlan(
         target=target.name,
         task=task,
@@ -127,6 +130,7 @@ def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
         seed=request.seed,
         dates=tuple(columns.dates()),
         identifiers=tuple(name for name in columns.identifiers() if name != target.name),
+        least=_range(target)[0] if task == "regression" and all_count else None,
     )
 
 
@@ -146,6 +150,8 @@ def require_able(learner: Learner, plan: RolesPlan) -> None:
             raise InvalidInput(
                 "unsupported_task", f"The task is {task}. {plan.task_reason} {fault}"
             )
+        if plan.least is not None and (fault := each.target_conflict(plan.least)):
+            raise InvalidInput("negative_target", fault)
 
 
 def _task(asked: Task | None, target: ColumnProfile, rows: int) -> tuple[Task, str]:

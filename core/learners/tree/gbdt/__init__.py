@@ -127,6 +127,8 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
 
     def fit(self, data: Data, run: Run) -> GbdtModel:
         loss, rng, weights = self._loss(data.shape), run.rng(), data.weights
+        if conflict := self.target_conflict(data.y.min(where=weights > 0, initial=0)):
+            raise InvalidInput("negative_target", conflict)
         y, unit = _target(data, loss)
         seed = int(rng.integers(2**60))
         held = held_out(data, rng) if self.early_stopping else []
@@ -205,6 +207,11 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
             return f"The loss {self.loss!r} does not suit {task}. Leave loss out, or set task."
         return None
 
+    def target_conflict(self, least: float) -> str | None:
+        if self.loss == "poisson" and least < 0:
+            return f"The poisson loss needs a target that is never negative, but found {least:g}."
+        return None
+
     def _loss(self, shape: Shape) -> Loss:
         if conflict := self.conflict(shape.task):
             raise InvalidInput("invalid_loss", conflict)
@@ -230,10 +237,5 @@ def _target(data: Data, loss: Loss) -> tuple[Floats, float]:
     y = np.where(data.weights > 0, data.y, 0.0)
     unit = 1.0 if loss == "log" else target_unit(y)
     if loss == "poisson":
-        if y.min() < 0:
-            raise InvalidInput(
-                "negative_target",
-                f"The poisson loss needs a target that is never negative, but found {y.min():g}.",
-            )
         unit *= float(np.average(y / unit, weights=data.weights)) or 1.0
     return y / unit, unit

@@ -13,6 +13,7 @@ from core.data.splits import Split, folds
 from core.learners.tree.gbdt.grow import Rules, add_tree
 from core.learners.tree.gbdt.losses import LOGISTIC, SOFTMAX, Goal, begin_round, losses, start
 from core.learners.tree.gbdt.shards import Shards, help_out
+from core.learners.tree.gbdt.sparse import Sparse
 from core.learners.tree.model import require_room
 from core.learners.tree.nodes import Nodes
 from core.run import Run
@@ -39,6 +40,10 @@ class Setting:
     seed: int
     spare: list[Shards] = field(default_factory=list)
     """Working memory, of which there comes to be one lot for each thread."""
+    sparse: Sparse = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sparse = Sparse.of(self.view)
 
 
 class Booster:
@@ -73,7 +78,7 @@ class Booster:
     def finish_alone(self) -> None:
         """Do every round. With one tree a round, spare threads share each tree's rows."""
         setting, view = self.setting, self.setting.view
-        work = Shards.empty(view, setting.leaves)
+        work = Shards.empty(view, setting.sparse, setting.leaves)
         setting.spare.append(work)
 
         def lead_or_help(helping: int) -> None:
@@ -92,7 +97,7 @@ class Booster:
         try:
             work = setting.spare.pop()
         except IndexError:
-            work = Shards.empty(view, setting.leaves)
+            work = Shards.empty(view, setting.sparse, setting.leaves)
         seed = hash((setting.seed, self.rounds, output)) >> 2
         add_tree(view, self.goal, setting.rules, work, output, seed)
         size, nodes = work.tree.used[0], None

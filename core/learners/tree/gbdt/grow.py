@@ -1,4 +1,4 @@
-"""One boosted tree, grown best leaf first and added to the scores."""
+"""One boosted tree, grown best leaf first and then added to the scores."""
 
 from typing import NamedTuple
 

@@ -55,7 +55,7 @@ class Leaves(NamedTuple):
 
     @classmethod
     def empty(cls, view: Binned, leaves: int) -> Self:
-        bases = np.append(0, np.cumsum(view.sizes + 1))
+        bases = bases_of(view)
         if leaves * bases[-1] > MAX_CELLS:
             raise InvalidInput(
                 "model_too_large",
@@ -71,6 +71,10 @@ class Leaves(NamedTuple):
             present=np.empty((3, MAX_BINS + 1), np.int64),
             order=np.empty(2 * (MAX_BINS + 1), np.int32),
         )
+
+
+def bases_of(view: Binned) -> Ints:
+    return np.append(0, np.cumsum(view.sizes + 1))
 
 
 @step

@@ -12,6 +12,7 @@ from core.compiled import crew, inlined, kernel, signed, step, unsigned
 from core.data.binned import Binned
 from core.learners.tree.gbdt.losses import Goal, derivatives
 from core.learners.tree.gbdt.search import Leaves
+from core.learners.tree.gbdt.sparse import Sparse, fill_unusual, fill_usual
 from core.learners.tree.splitting import Sapling, fill, part, partition, scramble
 
 DERIVE, SAMPLE, COUNT, PARTITION, SCORE = range(5)
@@ -28,6 +29,7 @@ _JOB = np.dtype(
 class Shards(NamedTuple):
     tree: Sapling
     leaves: Leaves
+    sparse: Sparse
     board: Ints
     job: Array
     """One record: what the shards are to do now."""
@@ -51,12 +53,13 @@ class Shards(NamedTuple):
     """`[node, 1]`: the step that a leaf takes."""
 
     @classmethod
-    def empty(cls, view: Binned, size: int) -> Self:
+    def empty(cls, view: Binned, sparse: Sparse, size: int) -> Self:
         (inputs, rows), leaves = view.by_input.shape, Leaves.empty(view, size)
         shards = 1 if rows < 4 * _WORTH_SHARING else 2 if rows < 250_000 else 8
         return cls(
             tree=Sapling.empty(view, size),
             leaves=leaves,
+            sparse=sparse,
             board=crew.new_board(shards),
             job=np.zeros(1, _JOB),
             bounds=np.arange(shards + 1) * rows // shards,
@@ -96,6 +99,8 @@ def perform(view: Binned, goal: Goal, work: Shards, kind: int, node: int, rows: 
             crew.await_finish(board, shard)
             for cell in range(cells.size if kind == COUNT else 0):
                 cells[cell] += work.cells[shard, cell]
+    if kind == COUNT:
+        fill_usual(cells, work.sparse, work.leaves.bases)
 
 
 @kernel
@@ -131,7 +136,10 @@ def _do(view: Binned, goal: Goal, work: Shards, shard: int, cells: Ints) -> None
         found[0] = _weigh(goal.weights, work, span, 0)
     elif kind == COUNT:
         rows, bases = work.rows[TAUGHT, part(span[TAUGHT], node)], work.leaves.bases
-        fill(cells, view.by_row, rows, work.amounts, work.columns, bases, 0, work.columns)
+        if work.sparse.usual.size:
+            fill_unusual(cells, work.sparse, rows, work.amounts)
+        else:
+            fill(cells, view.by_row, rows, work.amounts, work.columns, bases, 0, work.columns)
     elif kind == PARTITION:
         for group in range(2):
             partition(view, tree, node, work.rows[group], span[group], work.spare[mine])
