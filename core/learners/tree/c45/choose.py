@@ -5,6 +5,7 @@ w1 ... wk, and w in all, have the impurity f(w) - f(w1) - ... - f(wk). Moving so
 across a cut then changes only a few terms.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from core.data.data import Data
 from core.data.sorted import Sorted
 from core.learners.tree.c45.tally import Tally, add_rows, new_tally
 from core.learners.tree.c45.terms import SMALL, covers, term, whole_terms
+
+_LN2 = math.log(2)
 
 
 class Rules(NamedTuple):
@@ -54,6 +57,18 @@ class _Known(NamedTuple):
     class_terms: float
     f: Floats
     """The table for `term`."""
+
+
+class _Cuts(NamedTuple):
+    """A number's cells, and what a cut between two of them must meet."""
+
+    values: Floats
+    classes: Ints
+    least: float
+    """Each side must weigh more."""
+    gap: float
+    margin: float
+    """By which a later cut must win."""
 
 
 def rules_for(data: Data, view: Sorted, min_leaf: int, by_ratio: bool) -> Rules:
@@ -167,8 +182,16 @@ def _rate_inputs(
                 known_rows = _count_below(view.cells[column], view.known[column], rows, 2 * least)
             if known_rows < 2 * least - SMALL:
                 continue
-            gap, margin = rules.gaps[column], SMALL * total
-            fall, branch_terms, at = _rate_cuts(scratch, values, classes, node, least, gap, margin)
+            margin = SMALL * total
+            cuts = _Cuts(values, classes, least - SMALL, rules.gaps[column], margin)
+            if present.size == 2:
+                fall, branch_terms, at, candidates = _best_of_two(scratch, cuts, node, present[0])
+            else:
+                fall, branch_terms, at, candidates = _best_cut(scratch, cuts, node)
+            # Less the bits that it takes to name one cut among the candidates: Quinlan (1996),
+            # Improved use of continuous attributes in C4.5.
+            fall -= term(f[:0], float(candidates)) / max(candidates, 1)
+            fall = fall if fall >= margin else -1.0
             scratch.bounds[column, 0], scratch.bounds[column, 1] = (
                 tally.cells[at],
                 tally.cells[at + 1],
@@ -209,43 +232,65 @@ def _rate_branches(
 
 
 @inlined
-def _rate_cuts(
-    scratch: Scratch,
-    values: Floats,
-    classes: Ints,
-    known: _Known,
-    least: float,
-    gap: float,
-    margin: float,
-) -> tuple[float, float, int]:
-    """As `_rate_branches`, for the best cut that leaves `least` on both sides; and its place.
-
-    A later cut must win by `margin`. The fall is reduced by the bits that it takes to name one
-    cut among the candidates: Quinlan (1996), Improved use of continuous attributes in C4.5.
-    """
+def _best_cut(scratch: Scratch, cuts: _Cuts, known: _Known) -> tuple[float, float, int, int]:
+    """The greatest fall, its branches' terms, its place, and how many cuts were candidates."""
     f, class_terms, weights = known.f, known.class_terms, scratch.tally.weights
     cells, next_cells = scratch.tally.cells, scratch.tally.cells[1:]
     uncut = term(f, known.weight) - class_terms
-    bar, best, best_at, best_terms = uncut - margin, uncut, 0, 0.0
-    below, candidates, least = 0.0, 0, least - SMALL
+    bar, best, best_at, best_terms = uncut - cuts.margin, uncut, 0, 0.0
+    below, candidates = 0.0, 0
     for i in range(known.cells - 1):
-        cell, label = cells[i], classes[cells[i]]
+        label = cuts.classes[cells[i]]
         left, right = scratch.left[label] + weights[i], scratch.right[label] - weights[i]
         terms = term(f, left) + term(f, right)
         class_terms += terms - scratch.terms[label]
         scratch.left[label], scratch.right[label], scratch.terms[label] = left, right, terms
         below += weights[i]
         above = known.weight - below
-        valid = (min(below, above) > least) & (values[cell] + gap < values[next_cells[i]])
+        valid = _allows(cuts, min(below, above), cells[i], next_cells[i])
         candidates += valid
         side_terms = term(f, below) + term(f, above)
         if valid & (side_terms - class_terms < bar):
             best, best_at, best_terms = side_terms - class_terms, i, side_terms
-            bar = best - margin
-    if best == uncut:
-        return -1.0, 0.0, 0
-    fall = uncut - best - term(f[:0], float(candidates)) / candidates
-    return (fall if fall >= margin else -1.0), best_terms, best_at
+            bar = best - cuts.margin
+    return uncut - best, best_terms, best_at, candidates
+
+
+@inlined
+def _best_of_two(
+    scratch: Scratch, cuts: _Cuts, known: _Known, label: int
+) -> tuple[float, float, int, int]:
+    """The same between `label` and one other class, with no logarithm for most cuts.
+
+    A fall, in nats, is at most Pearson's chi-square. So a cut is passed over if that shows that it
+    neither beats the best so far nor pays for naming one of the candidates so far.
+    """
+    f, weight, weights = known.f, known.weight, scratch.tally.weights
+    cells, next_cells = scratch.tally.cells, scratch.tally.cells[1:]
+    own = scratch.right[label]
+    uncut, unit = term(f, weight) - known.class_terms, _LN2 * own * (weight - own) / weight
+    best, best_at, best_terms, wanted = 0.0, 0, 0.0, 0.0
+    below, left, candidates = 0.0, 0.0, 0
+    for i in range(known.cells - 1):
+        below += weights[i]
+        left += weights[i] * (cuts.classes[cells[i]] == label)
+        above, excess = weight - below, left * weight - below * own
+        valid = _allows(cuts, min(below, above), cells[i], next_cells[i])
+        candidates += valid
+        if valid & (excess * excess > wanted * below * above):
+            side_terms, right = term(f, below) + term(f, above), own - left
+            terms = term(f, left) + term(f, below - left) + term(f, right) + term(f, above - right)
+            fall = uncut - (side_terms - terms)
+            if fall > best + cuts.margin:
+                best, best_at, best_terms = fall, i, side_terms
+            naming = (np.float64(candidates).view(np.int64) >> 52) - 1023  # log2, rounded down
+            wanted = unit * max(best, naming)
+    return best, best_terms, best_at, candidates
+
+
+@inlined
+def _allows(cuts: _Cuts, lighter: float, cell: int, next_cell: int) -> bool:
+    return bool((lighter > cuts.least) & (cuts.values[cell] + cuts.gap < cuts.values[next_cell]))
 
 
 @step

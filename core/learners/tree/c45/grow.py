@@ -1,4 +1,4 @@
-"""Growing the full tree. Large subtrees are tasks for the threads; small ones stay in a kernel."""
+"""Growing the whole tree. Large subtrees are tasks for the threads; small ones stay in a kernel."""
 
 from threading import Lock
 from typing import NamedTuple
