@@ -24,7 +24,7 @@ MAX_COEFFICIENTS = 50_000_000
 FOLDS = 5
 
 _ENOUGH_HELD_OUT = 500  # rows of a pair's rarer class, after which no further fold is fitted
-_MOST_CALIBRATED = 1000  # pairs; among more, all take the median slope of a sample
+_MOST_CALIBRATED = 1000  # pairs; among more, all take the median slope of a quarter as many
 
 
 def fit_machines(settings: Settings, data: Data, run: Run) -> Machines:
@@ -124,11 +124,12 @@ class _Fitter:
         """Each class against every later one."""
         parts = run.split([*range(len(classes) - 1, 0, -1)] or [1])
 
-        stride = max(-(-math.comb(len(classes), 2) // _MOST_CALIBRATED), 1)
+        pairs = math.comb(len(classes), 2)
+        stride = 4 * pairs // _MOST_CALIBRATED if pairs > _MOST_CALIBRATED else 1
 
         def against_later(first: int) -> list[tuple[Solution, Floats | None]]:
             later = classes[first + 1 :]
-            sampled = [(first + at) % stride == 0 for at in range(len(later))]
+            sampled = [(2 * first + at) % stride == 0 for at in range(len(later))]
             tasks = zip(later, sampled, parts[first].split([1] * len(later)), strict=True)
             return run.map(lambda task: self._pair(classes[first], *task), tasks)
 

@@ -81,9 +81,7 @@ class _Solver:
             chosen, top, bottom, hopeful = _choose(problem, b, residuals, moved, rise, fall)
             converged = top - bottom <= limits.tolerance
             if converged or self.steps >= limits.steps or self._unbounded(problem, b, residuals):
-                free = rise[rise == fall]
-                ends = [end for end in (top, bottom) if np.isfinite(end)]
-                return residuals, float(free.mean() if free.size else np.mean(ends)), converged
+                return residuals, _bias(rise, fall, top, bottom), converged
             if count > _FEWEST_TO_SHRINK and hopeful < count / 2:
                 # Shrinking: solve for the rows that could still move, then check the others.
                 chosen = np.flatnonzero((rise >= bottom) | (fall <= top))
@@ -94,6 +92,8 @@ class _Solver:
                 b[chosen] = after
             else:
                 goal = max(limits.tolerance / 2, (top - bottom) / 5)
+                if count <= WORKING_SET:  # nothing lies outside the block, so one round will do
+                    chosen, goal = np.arange(count), limits.tolerance / 2
                 moved, changes, steps = _improve(
                     self.function,
                     self.rows,
@@ -146,6 +146,18 @@ def _choose(
     for i in range(b.size):
         hopeful += (rise[i] >= bottom) | (fall[i] <= top)
     return chosen[:size], top, bottom, hopeful
+
+
+@kernel
+def _bias(rise: Floats, fall: Floats, top: float, bottom: float) -> float:
+    """The mean slope of the free multipliers; failing those, the middle of what is allowed."""
+    total, free = 0.0, 0
+    for i in range(rise.size):
+        if rise[i] == fall[i]:
+            total, free = total + rise[i], free + 1
+    if free:
+        return total / free
+    return top if np.isinf(bottom) else bottom if np.isinf(top) else (top + bottom) / 2
 
 
 @inlined
