@@ -26,8 +26,8 @@ class _Branch(NamedTuple):
     column: int
     low: float = -math.inf
     high: float = math.inf
-    codes: frozenset[int] | None = None
-    """The categories, where the test is of a subset."""
+    codes: int | None = None
+    """A bit for each category, where the test is of a subset. There may be 100,000s."""
     missing: bool = False
     """Whether a missing value comes here and nowhere else."""
 
@@ -121,7 +121,8 @@ class _Reader:
             sides = np.unpackbits(nodes.sets[int(cut)], bitorder="little")
             groups = lookups.groups[lookups.first_group[column] : lookups.first_group[column + 1]]
             for side in (0, 1):
-                codes = frozenset(np.flatnonzero(sides[groups] == side).tolist())
+                bits = np.packbits(sides.take(groups) == side, bitorder="little")
+                codes = int.from_bytes(bits.tobytes(), "little")
                 yield _Branch(child + side, column, codes=codes, missing=int(sides[0]) == side)
         else:
             second = bool(nodes.test[node] & MISSING_SECOND)
@@ -198,11 +199,11 @@ def _half(tested: Input, branch: _Branch) -> dict[str, Any]:
     """A binary tree's condition, which also says whether a missing value meets it."""
     name = tested.name
     found: dict[str, Any] = {"feature": name, "missing": branch.missing}
-    if branch.low >= branch.high or branch.codes == frozenset():
+    if branch.low >= branch.high or branch.codes == 0:
         return found | {"one_of": [], "text": f"{name} is missing"}
     if branch.codes:
-        values = [tested.show(code) for code in sorted(branch.codes)[:_MAX_LISTED]]
-        more = len(branch.codes) - len(values)
+        values = [tested.show(code) for code in _first_codes(branch.codes)]
+        more = branch.codes.bit_count() - len(values)
         listed = ", ".join(map(label_text, values)) + (f" and {more} more" if more else "")
         text = f"{name} in {{{listed}}}" if len(values) > 1 else f"{name} = {listed}"
         found |= {"one_of": values, "text": text} | ({"more": more} if more else {})
@@ -211,6 +212,13 @@ def _half(tested: Input, branch: _Branch) -> dict[str, Any]:
     else:
         found |= _interval(tested, branch.low, branch.high)
     return found | {"text": f"({found['text']} or missing)"} if branch.missing else found
+
+
+def _first_codes(codes: int) -> list[int]:
+    packed = np.frombuffer(codes.to_bytes(codes.bit_length() // 8 + 1, "little"), np.uint8)
+    used = np.flatnonzero(packed != 0)[:_MAX_LISTED]
+    places, bits = np.unpackbits(packed[used, None], axis=1, bitorder="little").nonzero()
+    return list((8 * used[places] + bits)[:_MAX_LISTED].tolist())
 
 
 def _interval(tested: Input, low: float, high: float) -> dict[str, Any]:
