@@ -12,7 +12,11 @@ from service.cli.session import Session, check_output, require_success
 
 def show_models(now: Session, ref: str | None, limit: int) -> None:
     if ref is None:
-        now.answer(now.api.get("/models", limit=limit), show.models)
+        page = now.api.get("/models", limit=limit)
+        while page["next_cursor"] and (left := limit - len(page["items"])):  # wide ones come few
+            more = now.api.get("/models", limit=left, cursor=page["next_cursor"])
+            page = more | {"items": page["items"] + more["items"]}
+        now.answer(page, show.models)
     else:
         now.answer(now.api.get(path_of("models", ref)), show.model)
 

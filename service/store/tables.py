@@ -62,6 +62,10 @@ class Resource(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
+    def width(self) -> int:
+        """How many of a table's columns it describes."""
+        return 0
+
 
 class DatasetRow(Resource):
     __tablename__ = "datasets"
@@ -71,6 +75,9 @@ class DatasetRow(Resource):
     blob: Mapped[str] = mapped_column(ForeignKey("blobs.id"), index=True)
     card: Mapped[Json]
     """All that the API says of it, which never changes."""
+
+    def width(self) -> int:
+        return len(self.card["columns"])
 
 
 class ModelRow(Resource):
@@ -82,6 +89,9 @@ class ModelRow(Resource):
     dataset: Mapped[str]
     blob: Mapped[str] = mapped_column(ForeignKey("blobs.id"), index=True)
     card: Mapped[Json]
+
+    def width(self) -> int:
+        return len(self.card["features"])
 
 
 class JobRow(Resource):
