@@ -51,7 +51,7 @@ def learners():
     for kind in LEARNERS:
         for learner in kind.variants():
             for task in kind.tasks:
-                yield task, learner.model_dump(mode="json", by_alias=True)
+                yield task, learner.model_dump(mode="json", by_alias=True), None
 
 
 def fill(server):
@@ -60,8 +60,8 @@ def fill(server):
     common = {"dataset": dataset, "features": ["day", "code", "size", "open"]}
     targets = {"classification": "kind", "regression": "amount"}
     models = [
-        server.train(**common, target=targets[task], learner=learner)["id"]
-        for task, learner in [*learners(), ("classification", None), ("regression", None)]
+        server.train(**common, target=targets[task], learner=learner, time_limit=limit)["id"]
+        for task, learner, limit in [*learners(), *((task, None, 1) for task in targets)]
     ]
     for model in models[1::-1]:
         server.http.put("/v1/aliases/shops", json={"model": model}).raise_for_status()
