@@ -57,6 +57,16 @@ class Explanation(NamedTuple):
             return np.asarray(np.nan_to_num(self.shares.sum(axis=1)))
 
 
+def _by_name(names: list[str], matrix: Floats) -> list[dict[str, float]]:
+    """Each row as an object. Filling them a column at a time is the quicker way."""
+    blank = dict.fromkeys(names, 0.0)
+    rows = [blank.copy() for _ in range(len(matrix))]
+    for name, column in zip(names, matrix.T.tolist(), strict=True):
+        for index, number in enumerate(column):
+            rows[index][name] = number
+    return rows
+
+
 @dataclass
 class Answers:
     schema: Schema
@@ -78,11 +88,11 @@ class Answers:
         if self.chosen is None:
             rows = [{"value": value} for value in self.outputs[part, 0].tolist()]
         else:
-            classes, names = self.schema.classes, self.schema.class_names
-            answered = zip(self.chosen[part].tolist(), self.outputs[part].tolist(), strict=True)
+            classes = self.schema.classes
+            shares = _by_name(self.schema.class_names, self.outputs[part])
             rows = [
-                {"value": classes[best], "probabilities": dict(zip(names, shares))}  # noqa: B905
-                for best, shares in answered
+                {"value": classes[best], "probabilities": each}
+                for best, each in zip(self.chosen[part].tolist(), shares, strict=True)
             ]
         if self.limits is not None:
             for row, (low, high) in zip(rows, self.limits[part].tolist(), strict=True):

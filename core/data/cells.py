@@ -2,13 +2,15 @@
 
 import math
 import reprlib
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+from pydantic import FailFast, StrictFloat, TypeAdapter, ValidationError
 
 from core.arrays import Floats
 from core.data.schema import Feature, date_text, label_text, plain_label, plain_number
@@ -16,11 +18,10 @@ from core.data.spelling import parse
 from core.data.table import as_numbers
 from core.errors import Notice
 
-PLAIN_NUMBERS = frozenset({int, float, type(None)})
-
+_NUMBERS = TypeAdapter(Annotated[list[StrictFloat | None], FailFast()]).validator
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray | list[Any]
-"""A list holds JSON values."""
+"""A list holds JSON values, or NaN for null."""
 
 
 class Read(NamedTuple):
@@ -36,18 +37,29 @@ class Unreadable(Exception):
         self.position, self.cell = position, cell
 
 
+def plain_numbers(cells: Sequence[Any]) -> Floats | None:
+    """None unless every cell is a finite number or unknown."""
+    try:
+        values = np.fromiter(_NUMBERS.validate_python(cells), np.float64, len(cells))
+    except ValidationError:
+        return None
+    return None if np.count_nonzero(np.isinf(values)) else values
+
+
 def read_cells(feature: Feature, cells: Sequence[Any]) -> Read:
     """JSON values. Text is read as the training file spelt it."""
     if feature.is_coded:
         return _codes(feature, cells)
-    plain = PLAIN_NUMBERS if feature.spelling.type == "number" else {type(None)}
-    if plain.issuperset(map(type, cells)):
-        return Read(np.fromiter(cells, np.float64, len(cells)), {})
-    texts = [None if type(cell) in plain else cell for cell in cells]
-    for position, cell in enumerate(texts):
-        if not isinstance(cell, str | None):
+    is_number = feature.spelling.type == "number"
+    if is_number and (values := plain_numbers(cells)) is not None:
+        return Read(values, {})
+    values = np.full(len(cells), np.nan)
+    texts = [cell if type(cell) is str else None for cell in cells]
+    for position, cell in enumerate(cells):
+        if is_number and type(cell) in (int, float) and abs(cell) <= sys.float_info.max:
+            values[position] = cell
+        elif type(cell) is not str and _is_known(cell):
             raise Unreadable(position, cell)
-    values = np.array([cell if type(cell) in plain else None for cell in cells], np.float64)
     return Read(np.fmax(values, _parsed(feature, pa.array(texts, pa.string()))), {})
 
 
@@ -91,10 +103,14 @@ def _as_json(feature: Feature, distinct: pa.Array) -> list[Any]:
     if pa.types.is_timestamp(distinct.type):
         seconds = as_numbers(distinct.cast(pa.timestamp("us"), safe=False)).tolist()
         return [None if math.isnan(each) else date_text(each) for each in seconds]
-    cells = [None if cell != cell else cell for cell in distinct.to_pylist()]  # NaN is unknown
+    cells: list[Any] = distinct.to_pylist()
     if feature.spelling.type == "date":  # a file's 20240131 is typed as a number
-        return [cell if cell is None else _text(cell) for cell in cells]
+        return [_text(cell) if _is_known(cell) else None for cell in cells]
     return cells
+
+
+def _is_known(cell: Any) -> bool:
+    return cell is not None and cell == cell  # NaN is unknown
 
 
 def _text(cell: Any) -> str:
@@ -124,7 +140,7 @@ def _codes(feature: Feature, cells: Sequence[Any]) -> Read:
             code = feature.number_codes.get(cell)
         if code is not None:
             codes[position] = code
-        elif cell is not None:
+        elif _is_known(cell):
             odd[_text(cell)].append(position)
     unseen: dict[int, Notice] = {}
     if not odd:

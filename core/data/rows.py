@@ -4,7 +4,6 @@ import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from operator import getitem
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.compiled import kernel
-from core.data.cells import PLAIN_NUMBERS, Column, Read, Unreadable, read_cells, read_column
+from core.data.cells import Column, Read, Unreadable, plain_numbers, read_cells, read_column
 from core.data.schema import Feature, Schema
 from core.data.spelling import tidy
 from core.errors import InvalidInput, Notice, nearest
@@ -130,15 +129,14 @@ def _fill_plain(schema: Schema, rows: Sequence[Row], inputs: Floats) -> list[int
     numbers, labels = schema.numbers, schema.labels
     rest = list(schema.dates)
     if numbers.places:
-        cells = list(chain.from_iterable(map(numbers.cells_of, rows)))
-        if PLAIN_NUMBERS.issuperset(map(type, cells)):
-            numbers.fill(inputs, cells)
+        if (values := plain_numbers(numbers.cells(rows))) is not None:
+            numbers.fill(inputs, values)
         else:
             rest += numbers.places
     if labels.places:
-        cells = list(chain.from_iterable(map(labels.cells_of, rows)))
+        codes = map(getitem, schema.label_codes * len(rows), labels.cells(rows))
         try:
-            labels.fill(inputs, list(map(getitem, schema.label_codes * len(rows), cells)))
+            labels.fill(inputs, np.fromiter(codes, np.float64))
         except (KeyError, TypeError):
             rest += labels.places
     return sorted(rest)

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from operator import itemgetter
+from functools import cached_property, reduce
+from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
@@ -151,14 +151,17 @@ class Block:
         features = schema.features
         self.places = [at for at, each in enumerate(features) if each.spelling.type in kinds]
         self._inputs = np.array([schema.spans[at].start for at in self.places], np.intp)
-        names = [features[at].name for at in self.places]
-        self.cells_of: Callable[[dict[str, Any]], Sequence[Any]] = (
-            itemgetter(*names) if len(names) > 1 else lambda row: [row[name] for name in names]
-        )
+        self._names = [features[at].name for at in self.places]
 
-    def fill(self, inputs: Floats, cells: list[Any]) -> None:
-        """`cells` are numbers and `None`s, row after row."""
-        values = np.fromiter(cells, np.float64, len(cells))
+    def cells(self, rows: Sequence[dict[str, Any]]) -> list[Any]:
+        """Row after row."""
+        if len(rows) < 2 or len(self._names) < 2:
+            return [row[name] for row in rows for name in self._names]
+        # Parsed rows share their keys, and a key is found soonest by that very object.
+        keys = itemgetter(*self._names)({key: key for key in rows[0]})
+        return reduce(iadd, map(itemgetter(*keys), rows), [])
+
+    def fill(self, inputs: Floats, values: Floats) -> None:
         inputs[self._inputs] = values.reshape(-1, len(self.places)).T
 
 

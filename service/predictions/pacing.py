@@ -20,7 +20,7 @@ SMALL_BODY = 2**16
 _AT_ONCE_SECONDS = 0.001
 """Work that is done on the event loop, because finding a thread would take as long."""
 _BRIEF_SECONDS = 0.05
-_CELLS_A_PIECE = 4096
+_CELLS_A_PIECE = 8192
 
 
 class Work(NamedTuple):

@@ -116,7 +116,7 @@ def test_a_table_that_lacks_features_is_refused():
         ("code", ["true", True]),
         ("flag", [True, "true", "TRUE", 1, 1.0]),
         ("when", ["2024-02-29T13:30:00", "2024-02-29 13:30", "2024-02-29T14:30:00+01:00"]),
-        *((name, [None, "", "NA", "?"]) for name in ROW),
+        *((name, [None, "", "NA", "?", np.nan]) for name in ROW),
     ],
 )
 def test_spellings_of_one_value_agree(name, spellings):
@@ -129,7 +129,7 @@ def test_spellings_of_one_value_agree(name, spellings):
 @pytest.mark.parametrize(
     ("name", "cell"),
     [
-        *(("count", cell) for cell in ("three", True, [3], "inf", "1e999")),
+        *(("count", cell) for cell in ("three", True, [3], "inf", "1e999", np.inf, 2**1024)),
         *(("flag", cell) for cell in ("maybe", 2, {})),
         *(("when", cell) for cell in (20240229, "2023-02-29", "01/02/2024")),
         ("code", ["3"]),

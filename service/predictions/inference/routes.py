@@ -1,5 +1,6 @@
 """The routes under /v2. A model's name is its id or an alias, and its one version is its id."""
 
+import codecs
 import re
 import zlib
 from importlib.metadata import version
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
+from pydantic_core import from_json
 from starlette.routing import Route
 
 from core.answers import PLAINLY, Asking
@@ -33,13 +35,12 @@ from service.predictions.inference.schemas import (
 from service.predictions.pacing import Work, admit, respond
 from service.predictions.schemas import REF, Ref
 from service.web.probe import require_database
-from service.web.requests import Db, header, parse_json, validated
+from service.web.requests import Db, header, validated
 
 router = APIRouter(prefix="/v2", tags=["open inference"])
 
 _DATATYPES: dict[str, Datatype] = {"number": "FP64", "boolean": "BOOL"}
 _OPTIONS = frozenset(Asking.model_fields)
-_TEXT_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
 _VERSION = REF | {"name": "version", "description": "The id of the model that `ref` names."}
 
 
@@ -159,9 +160,9 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
 def _parsed(text: bytes) -> Any:
     """NaN is no JSON, but Python's clients write it for an unknown number."""
     try:
-        return parse_json(text)
-    except InvalidInput:
-        return parse_json(_TEXT_OR_NAN.sub(lambda found: found[1] or b"null", text))
+        return from_json(text.removeprefix(codecs.BOM_UTF8), allow_inf_nan=True)
+    except ValueError as error:
+        raise InvalidInput("invalid_json", f"The body is not JSON: {error}.") from None
 
 
 def _is_compressed(request: Request) -> bool:
