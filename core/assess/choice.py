@@ -2,10 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import chdtri
 
 from core.arrays import Array, Floats, Ints
 from core.assess.validation import Group, Holdout, KFold, Method, Time
 from core.data.data import Data, Links
+from core.data.names import may_be_trait
 from core.data.table import Roles, group_links, time_links
 
 _LARGE = 100_000
@@ -14,42 +16,96 @@ _IN_ORDER = 0.9
 _FEWEST_ROWS = 12
 _WINDOW = 5000
 _REPEATS = 0.05
-"""Repeats matter from this share of the rows."""
+"""Repeats matter from this share of the rows, or of a class."""
+_MOVES, _ONE_TARGET = 0.01, 0.75
+"""The shares of the target's variation from which a time, or a frequent identifier, matters."""
+_WEEKS = 53
 
 
 def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Method, str]:
     """The method, and the reason for it."""
-    rows = table.num_rows
-    if found := _order(table, roles.target):
-        name, how = found
-        reason = f"The rows follow {name!r} {how}, so later rows are predicted from earlier ones."
-        if rows > _LARGE:
-            return Time(column=name, folds=1, fraction=0.2), reason
-        return Time(column=name, folds=folds), reason
+    rows, times = table.num_rows, _times(table, roles)
+
+    def forward(name: str, why: str) -> tuple[Method, str]:
+        blocks, fraction = (1, 0.2) if rows > _LARGE else (folds, 0.5)
+        reason = f"{why}, so later rows are predicted from earlier ones."
+        return Time(column=name, folds=blocks, fraction=fraction), reason
+
+    if found := _order(table, times, roles.target):
+        return forward(found[0], "The rows follow {!r} {}".format(*found))
     for name in roles.identifiers:
-        groups = int(group_links(table[name]).units().max()) + 1
-        # A feature with many rows for each value, such as a store, will be known in new rows too.
-        fewest = max(20, rows / 20) if name in roles.features else 5
-        if fewest <= groups <= (1 - _REPEATS) * rows:
+        units = group_links(table[name]).units()
+        groups = int(units.max()) + 1
+        if not (20 if name in roles.features else 5) <= groups <= (1 - _REPEATS) * rows:
+            continue
+        # A feature with many rows for each value, such as a store, will be known in new rows too,
+        # unless each value has one target, as a patient has one diagnosis.
+        known = name in roles.features and groups < rows / 20
+        if not known or _settled(table, roles, units) > _ONE_TARGET:
             reason = (
                 f"{name!r} looks like an identifier and repeats, so the rows of each of its "
                 f"{groups:,} values are held out together, and the figures are for new values."
             )
+            if name in roles.features:
+                reason += " If new rows will have new values, the model is better off ignoring it."
             return Group(column=name, folds=min(folds, groups)), reason
+    doubt = ""
+    for name, keys in times.items():
+        ordered = np.sort(keys)
+        spans = ordered[:: max(int(rows**0.5), rows // 100)].searchsorted(keys, "right")
+        if len(np.unique(spans)) > 3 and (share := _settled(table, roles, spans)) > _MOVES:
+            moves = f"{roles.target!r} moves with {name!r}"
+            defines = roles.task == "classification" and share > _ONE_TARGET
+            if not (defines or may_be_trait(name, pa.types.is_floating(table[name].type))):
+                return forward(name, moves)
+            doubt = doubt or f" {moves}: if new rows will be later in it, ask for time validation."
     if rows > _LARGE:
-        return Holdout(), f"With over {_LARGE:,} rows, one held-out fifth is a large enough test."
+        reason = f"With over {_LARGE:,} rows, one held-out fifth is a large enough test."
+        return Holdout(), reason + doubt
     reason = f"With {rows:,} rows, folds let every row be tested once."
-    return KFold(folds=min(folds, max(rows, 2))), reason
+    return KFold(folds=min(folds, max(rows, 2))), reason + doubt
 
 
-def _order(table: pa.Table, target: str) -> tuple[str, str] | None:
-    """The date column that the rows follow most plainly, and words for how."""
+def _times(table: pa.Table, roles: Roles) -> dict[str, Floats]:
+    """The columns that may say when each row arose: dates first, then the finest of the rest."""
     fewest = max(_IN_ORDER * table.num_rows, _FEWEST_ROWS)
-    dates = {
-        name: time_links(column).keys
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_timestamp(column.type) and len(column) - column.null_count >= fewest
-    }
+    dates = [field.name for field in table.schema if pa.types.is_timestamp(field.type)]
+    others = [name for name in roles.times if name not in (*dates, roles.target, roles.weight)]
+    found = {name: time_links(table[name]).keys for name in dates + others}
+    times = {}
+    for name in dates + sorted(others, key=lambda name: -_distinct(found[name])):
+        known = found[name][~np.isnan(found[name])]
+        if len(known) < fewest:
+            continue
+        # A small number may be a part of the calendar, which comes round again.
+        cyclic = pa.types.is_floating(table[name].type) and known.max() <= _WEEKS
+        if not cyclic or (np.diff(known) >= 0).all() or (np.diff(known) <= 0).all():
+            times[name] = found[name]
+    return times
+
+
+def _settled(table: pa.Table, roles: Roles, units: Ints) -> float:
+    """The share of the target's variation that lies between units, less all that chance might give.
+
+    Ranks stand for values, so that no outlier decides, and the commonest classes for all.
+    """
+    step = -(-table.num_rows // _LARGE)
+    if roles.task == "regression":
+        y = table[roles.target].to_numpy()[::step]
+        lines = [np.sort(y).searchsorted(y)]
+    else:
+        y = group_links(table[roles.target]).keys[::step]
+        labels, counts = np.unique(y, return_counts=True)
+        lines = [y == label for label in labels[np.argsort(-counts)[:10]]]
+    _, units, sizes = np.unique(units[::step], return_inverse=True, return_counts=True)
+    centred = [line - line.mean() for line in lines]
+    between = sum(np.bincount(units, line) ** 2 @ (1 / sizes) for line in centred)
+    total = sum(line @ line for line in centred)
+    return float(between / max(total, 1e-300) - chdtri(len(sizes), 1e-4) / len(y))
+
+
+def _order(table: pa.Table, dates: dict[str, Floats], target: str) -> tuple[str, str] | None:
+    """The time that the rows follow most plainly, and words for how."""
     for follows in (_steps, _drifts):
         for name, times in dates.items():
             if follows(times[~np.isnan(times)]):
@@ -82,17 +138,18 @@ def _drifts(times: Floats) -> bool:
 
 
 def copies(data: Data) -> Links | None:
-    """Groups of rows with the same features, if many rows are copies of others.
+    """Groups of rows with the same features, if many rows, or many of one class, are copies.
 
     Where columns have few values, rows repeat by chance, and so will new rows: those are no
     copies. They are told apart by near repeats, which chance gives too and copying does not.
     """
     features = _hashes(data.columns)
-    if _distinct(features) > (1 - _REPEATS) * data.rows:
+    if not _FEWEST_ROWS <= _distinct(features) < data.rows:
         return None
     whole = features + _hashes((data.y,), len(data.columns))
-    distinct = _distinct(whole)
-    if distinct > (1 - _REPEATS) * data.rows or _distinct(features) < _FEWEST_ROWS:
+    firsts = np.unique(whole, return_index=True)[1]
+    distinct, sizes = len(firsts), np.bincount(data.labels)
+    if np.all(np.bincount(data.labels[firsts]) >= (1 - _REPEATS) * sizes):
         return None
     richest = int(np.argmax([_distinct(column[:_WINDOW]) for column in data.columns]))
     if _distinct(whole - _hashes((data.columns[richest],), richest)) < 0.9 * distinct:

@@ -17,8 +17,9 @@ _Weight = Annotated[float, Field(ge=1e-9, le=1e9)]
 class Goal(BaseModel):
     validation: Validation | None = Field(
         default=None,
-        description="By default forward in time if the rows follow a date column, by group if an "
-        "identifier repeats, and otherwise five folds or, for a large table, a holdout.",
+        description="By default forward in time if the rows follow a date or the target moves with "
+        "one, by group if an identifier repeats, and otherwise five folds or, for a large "
+        "table, a holdout.",
     )
     positive_class: Label | None = Field(
         default=None,

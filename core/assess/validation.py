@@ -81,7 +81,7 @@ class Time(_Method, frozen=True, title="time"):
     """The latest rows are held out in blocks, and each block is predicted from its past."""
 
     method: Literal["time"] = "time"
-    column: str = Field(description="A date or number column. It need not be a feature.")
+    column: str = Field(description="Dates, numbers or periods (2024-03), a feature or not.")
     gap: float = Field(
         default=0,
         ge=0,

@@ -1,5 +1,6 @@
 """From a typed Arrow table to a schema and the training data that it describes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,9 @@ from core.data.schema import Bounds, Feature, Schema, plain_number
 from core.data.spelling import Spelling
 from core.errors import InvalidInput, Notice
 
+PERIOD = re.compile(r"((?:19|20)\d\d)(?:[-/]|[- ]?[MQW])(\d\d?)", re.IGNORECASE)
+"""A month, quarter or week as text: 2024-03, 2024Q1, 2024-W09."""
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -26,6 +30,8 @@ class Roles:
     bounds: Bounds = (None, None)
     identifiers: tuple[str, ...] = ()
     """Columns that seem to name who or what a row is about, whether features or not."""
+    times: tuple[str, ...] = ()
+    """Likewise, those that may say when. A date column counts without being named here."""
 
 
 def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Notice]]:
@@ -90,7 +96,13 @@ def usable_rows(table: pa.Table, roles: Roles) -> tuple[pa.Table, Floats, list[N
 
 
 def time_links(column: pa.ChunkedArray) -> Links:
-    """Dates as days, and numbers as they are."""
+    """Dates as days, numbers as they are, and periods counted in order. Other text is no time."""
+    if pa.types.is_dictionary(column.type):
+        codes, labels = _coded(_whole(column))
+        found = (PERIOD.fullmatch(label) for label in labels)
+        periods = np.array([100 * int(m[1]) + int(m[2]) if m else np.nan for m in found] + [np.nan])
+        ranks = np.where(np.isnan(periods), np.nan, np.unique(periods, return_inverse=True)[1])
+        return Links(ranks[np.fmin(codes, len(labels)).astype(np.int64)], in_time=True)
     values = as_numbers(_whole(column))
     return Links(values / 86_400 if pa.types.is_timestamp(column.type) else values, in_time=True)
 

@@ -53,7 +53,7 @@ def choose(table: pa.Table, roles: Roles, asked: Resample | None) -> tuple[Resam
         return asked, "It was asked for."
     match choose_validation(table, roles)[0]:
         case Time(column=name):
-            return ByTime(column=name), f"The rows follow {name!r} in time."
+            return ByTime(column=name), f"The rows follow {name!r} in time, or move with it."
         case Group(column=name):
             return ByGroup(column=name), f"{name!r} looks like an identifier, and repeats."
     return ByRow(), "The rows follow no date, and no identifier repeats."

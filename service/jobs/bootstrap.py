@@ -14,7 +14,14 @@ from core.studies.prediction import USUAL_ROWS, bootstrap_predictions
 from core.studies.resampling import ByRow, ByTime, Resample, too_few_units
 from core.studies.results import ColumnBootstrap, PredictionBootstrap, Statistic
 from service.jobs.kind import Kind, Plan
-from service.jobs.roles import Columns, RolesPlan, RolesRequest, plan_roles, require_able
+from service.jobs.roles import (
+    Columns,
+    RolesPlan,
+    RolesRequest,
+    plan_roles,
+    require_able,
+    require_time,
+)
 from service.jobs.work import Work
 from service.store.database import Database
 
@@ -94,6 +101,7 @@ class _OfColumn(Plan):
     statistic: Statistic
     quantile: float
     identifiers: tuple[str, ...]
+    dates: tuple[str, ...] = ()
     others: list[str]
     """With `identifiers`, the columns that may show how rows depend on each other."""
 
@@ -152,6 +160,7 @@ def _of_column(request: BootstrapRequest, columns: Columns) -> _OfColumn:
         statistic=request.statistic,
         quantile=request.quantile,
         identifiers=tuple(name for name in columns.identifiers() if name != column.name),
+        dates=tuple(dates),
         others=dates and dates + keys[:_MOST_KEYS],
     )
 
@@ -177,12 +186,8 @@ def _resample(asked: Resample, columns: Columns) -> Resample:
     if isinstance(asked, ByRow):
         return asked
     column = columns.named("resample.column", asked.column)
-    if isinstance(asked, ByTime) and column.type not in ("date", "number"):
-        raise InvalidInput(
-            "invalid_resample",
-            f"resample.column: {column.name!r} is a {column.type} column, and time needs dates or "
-            'numbers. To draw its values together, use "method": "group".',
-        )
+    if isinstance(asked, ByTime):
+        require_time(column, "invalid_resample", "resample.column")
     if column.distinct < 2:
         raise too_few_units(asked)
     return asked.model_copy(update={"column": column.name})
@@ -196,7 +201,7 @@ def _perform(plan: BootstrapPlan, work: Work) -> None:
     if isinstance(of, _OfColumn):
         run = work.begin(seed=plan.seed)
         table = work.table([of.column, *(linking if how else [*of.others, *of.identifiers])])
-        roles = Roles(of.column, "regression", {}, identifiers=of.identifiers)
+        roles = Roles(of.column, "regression", {}, identifiers=of.identifiers, times=of.dates)
         found = bootstrap_column(table, roles, of.statistic, run, *options, of.quantile)
     else:
         run = work.begin(map(type, of.learner.nested(of.task)), plan.seed)

@@ -8,7 +8,7 @@ from core.assess.validation import Group, KFold, Time, Validation
 from core.data.data import MAX_CLASSES
 from core.data.schema import Label, plain_number
 from core.errors import InvalidInput
-from service.jobs.roles import Columns, RolesPlan
+from service.jobs.roles import Columns, RolesPlan, require_time
 from service.tables import ColumnProfile
 
 
@@ -35,14 +35,9 @@ def plan_validation(asked: Validation | None, target: str, columns: Columns) -> 
         raise InvalidInput("invalid_validation", f"validation.column: {target!r} is the target.")
     if isinstance(asked, Group):
         asked.require_groups(column.distinct)
-    elif column.type in ("date", "number"):
-        asked.require_span(_span(column))
     else:
-        raise InvalidInput(
-            "invalid_validation",
-            f"validation.column: {column.name!r} is a {column.type} column, and time needs dates "
-            'or numbers. To hold out its values together, use "method": "group".',
-        )
+        require_time(column, "invalid_validation", "validation.column")
+        asked.require_span(column.distinct - 1 if column.type == "category" else _span(column))
     return asked
 
 

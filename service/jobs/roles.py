@@ -7,9 +7,10 @@ from pydantic import Field
 
 from core.assess.goal import require_classes
 from core.data.data import Task
+from core.data.names import names_someone, names_time
 from core.data.schema import Bounds
 from core.data.spelling import tidy
-from core.data.table import Roles
+from core.data.table import PERIOD, Roles
 from core.errors import InvalidInput, nearest
 from core.learner import Learner
 from core.learners import LEARNERS
@@ -75,7 +76,9 @@ class RolesPlan(Plan):
         spellings = {column.name: column.spelling for column in dataset.columns}
         features = {name: spellings[name] for name in self.features}
         bounds = self.bounds or (None, None)
-        return Roles(self.target, self.task, features, self.weight, bounds, self.identifiers)
+        return Roles(
+            self.target, self.task, features, self.weight, bounds, self.identifiers, self.dates
+        )
 
 
 class Columns(dict[str, ColumnProfile]):
@@ -87,14 +90,20 @@ class Columns(dict[str, ColumnProfile]):
         self.rows = found.rows
 
     def dates(self) -> list[str]:
-        return [name for name, column in self.items() if column.type == "date"]
+        """Those that may say when a row arose."""
+        return [
+            name
+            for name, column in self.items()
+            if _can_be_time(column) and (column.type != "number" or names_time(name))
+        ]
 
     def identifiers(self) -> list[str]:
         """Those that repeat."""
         return [
             name
             for name, column in self.items()
-            if (column.identifier or is_id_name(name))
+            if (column.identifier or is_id_name(name) or names_someone(name))
+            and (column.type != "number" or column.whole)
             and column.distinct + column.missing < self.rows
         ]
 
@@ -107,6 +116,20 @@ class Columns(dict[str, ColumnProfile]):
                 "unknown_column", f"{field}: the dataset has no column {name[:200]!r}.{hint}"
             )
         return column
+
+
+def _can_be_time(column: ColumnProfile) -> bool:
+    periods = [PERIOD.fullmatch(str(each.value)) for each in column.commonest or ()]
+    return column.type in ("date", "number") or (bool(periods) and all(periods))
+
+
+def require_time(column: ColumnProfile, code: str, field: str) -> None:
+    if not _can_be_time(column):
+        raise InvalidInput(
+            code,
+            f"{field}: {column.name!r} is a {column.type} column, and time needs dates or numbers, "
+            'or periods such as 2024-03. To keep its values together, use "group".',
+        )
 
 
 def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from core.data.date_text import MICROS_A_DAY
+from core.data.names import words
 from core.data.spelling import ColumnType, Spelling
 
 _QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
@@ -165,7 +166,7 @@ def _counts_rows(
     rows = len(numbers)
     if _named_as_id(name, rows, distinct):
         return True
-    if distinct < rows or rows < 10 or _MEASURE_NAME.search(_words(name)):
+    if distinct < rows or rows < 10 or _MEASURE_NAME.search(words(name)):
         return False
     if low >= 1700 and high <= 2100:
         return False
@@ -180,15 +181,10 @@ def _named_as_id(name: str, rows: int, distinct: int) -> bool:
         return False
     if is_id_name(name):
         return True
-    words = _words(name)
-    serial = _SERIAL_NAME.search(words) and not _MEASURE_NAME.search(words)
-    return (bool(serial) or words in _ROW_LABELS) and distinct == rows >= 20
+    plain = words(name)
+    serial = _SERIAL_NAME.search(plain) and not _MEASURE_NAME.search(plain)
+    return (bool(serial) or plain in _ROW_LABELS) and distinct == rows >= 20
 
 
 def is_id_name(name: str) -> bool:
-    return bool(_ID_NAME.search(_words(name)))
-
-
-def _words(name: str) -> str:
-    """`customerID` and `customer_id` as `customer id`."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).strip().lower()
+    return bool(_ID_NAME.search(words(name)))

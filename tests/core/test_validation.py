@@ -29,15 +29,14 @@ def dates(days, missing=None):
     return pa.array(moments, mask=missing)
 
 
-def prepared(validation=None, identifiers=(), hidden=(), **columns):
+def prepared(validation=None, identifiers=(), hidden=(), times=(), **columns):
     """With noise as a feature and the target. `hidden` columns are no features."""
     rows = len(next(iter(columns.values())))
     x, y = np.random.default_rng(0).normal(size=(2, rows))
     table = table_of(**{"x": x, "y": y} | columns)
     roles = roles_of(table.drop_columns(list(hidden)), "y", "regression")
-    return prepare(
-        table, replace(roles, identifiers=identifiers), Goal(validation=validation), Run()
-    )
+    roles = replace(roles, identifiers=identifiers, times=times)
+    return prepare(table, roles, Goal(validation=validation), Run())
 
 
 EVERY = [(kind, task) for kind in LEARNERS for task in kind.tasks]
@@ -107,6 +106,50 @@ def test_a_birthday_is_no_order_in_time(rows):
         assert (
             prepared(born=born, town=np.sort(town), joined=dates([0] * rows)).validation == KFold()
         )
+
+
+SHUFFLED = np.random.default_rng(0).permutation(300)
+MONTHS = np.array([f"{2020 + month // 12}-{month % 12 + 1}" for month in range(30)])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "forward"),
+    [
+        ("sold", dates(SHUFFLED), True),
+        ("day", SHUFFLED, True),
+        ("billed", MONTHS[SHUFFLED // 10], True),
+        ("DateOfBirth", dates(SHUFFLED), False),
+        ("year", 1990 + SHUFFLED // 10, False),
+    ],
+)
+def test_a_shuffled_time_counts_if_the_target_moves_with_it(name, values, forward):
+    y = np.sin(SHUFFLED / 30) + np.random.default_rng(1).normal(size=300)
+    found = prepared(times=(name,), y=y, **{name: values})
+    assert found.validation == (Time(column=name) if forward else KFold())
+    assert f"'y' moves with {name!r}" in found.reason
+    assert all(SHUFFLED[old].max() < SHUFFLED[new].min() for old, new in found.splits) == forward
+    assert prepared(times=(name,), **{name: values}).validation == KFold()
+
+
+def test_a_counter_is_a_time_unless_it_comes_round_again():
+    weeks = np.arange(300)
+    assert prepared(times=("week",), week=weeks // 10).validation == Time(column="week")
+    assert prepared(times=("week",), week=weeks % 52).validation == KFold()
+    both = prepared(times=("week", "year"), week=weeks % 52, year=2000 + weeks // 52)
+    assert both.validation == Time(column="year")
+
+
+def test_a_frequent_identifier_makes_groups_if_each_value_has_one_target():
+    patient = np.arange(1000) // 40
+    assert prepared(identifiers=("id",), id=patient, y=patient % 2).validation == Group(column="id")
+
+
+def test_an_oversampled_rare_class_earns_no_skill():
+    rng = np.random.default_rng(0)
+    once = table_of(**{name: rng.normal(size=1500) for name in "abcd"}, y=np.arange(1500) < 15)
+    table = pa.concat_tables([once, *[once[:15]] * 3])
+    found = train(table, roles_of(table, "y"), Cart(), Goal(), Run())
+    assert found.assessment.metrics["recall"].value < 0.2
 
 
 @pytest.mark.parametrize("gap", [0, 3, 40])

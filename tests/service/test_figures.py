@@ -23,6 +23,25 @@ def test_the_order_in_time_is_found_in_a_column_that_is_no_feature(server, sales
     assert model["residuals"]["by_prediction"]
 
 
+@pytest.mark.parametrize(
+    ("name", "cell", "method"),
+    [
+        ("FiscalYear", lambda row: 2000 + row // 10, "time"),
+        ("billed", lambda row: f"{2000 + row // 12}Q{row // 3 % 4 + 1}", "time"),
+        ("customer", lambda row: f"c{row * 7 % 30}", "group"),
+        ("patient_nbr", lambda row: row * 7 % 30, "group"),
+        ("price_per_person", lambda row: row * 7 % 30, "kfold"),
+    ],
+)
+def test_times_and_groups_are_found_as_people_write_them(server, name, cell, method):
+    lines = [f"{name},x,y", *(f"{cell(row)},{row * 37 % 101},{row % 7 > 3}" for row in range(90))]
+    dataset = server.upload("\n".join(lines).encode())
+    used = server.train(dataset, target="y")["validation"]
+    assert (used["method"], used.get("column", name)) == (method, name)
+    del used["reason"]
+    assert server.post_job(dataset, target="y", validation=used).status_code == 202
+
+
 def test_groups_and_class_weights_are_obeyed_and_shown(server, sales):
     validation = {"method": "group", "column": "customer_id", "folds": 4}
     model = server.train(
