@@ -13,7 +13,7 @@ from service.datasets.schemas import Dataset
 from service.jobs.answering import learners_of, load_predictor
 from service.jobs.exam import examine, plan_exam
 from service.jobs.kind import JobRequest, Kind, Plan
-from service.jobs.roles import Columns, plan_weight
+from service.jobs.roles import Columns, plan_weight, require_time
 from service.jobs.work import Work
 from service.models.schemas import Model
 from service.store.aliases import resolve
@@ -94,12 +94,8 @@ def _intervals(asked: Independence | None, columns: Columns) -> Independence | N
     if asked is None or asked.column is None:
         return asked
     column = columns.named("intervals.column", asked.column)
-    if asked.by == "time" and column.type not in ("date", "number"):
-        raise InvalidInput(
-            "invalid_request",
-            f"intervals.column: {column.name!r} is a {column.type} column, and time needs dates "
-            "or numbers.",
-        )
+    if asked.by == "time":
+        require_time(column, "invalid_request", "intervals.column")
     return Independence(by=asked.by, column=column.name)
 
 

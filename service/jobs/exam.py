@@ -23,7 +23,7 @@ from core.predictor import Predictor
 from core.run import Run
 from service.jobs.answering import Answering, require_readable
 from service.jobs.goal import known_classes
-from service.jobs.roles import Columns, plan_weight
+from service.jobs.roles import Columns, can_be_time, plan_weight
 from service.jobs.work import Work
 from service.models.schemas import Model, ModelFeature
 
@@ -108,7 +108,7 @@ def _independence(
     if (used := next(linked, None)) is None:
         return Independence()
     name = str((used.model_extra or {}).get("column"))
-    if name in columns and (used.method == "group" or columns[name].type in ("date", "number")):
+    if name in columns and (used.method == "group" or can_be_time(columns[name])):
         return Independence(by="time" if used.method == "time" else "group", column=name)
     message = (
         f"Training was validated by {name!r}, which the dataset lacks or holds as text. The "

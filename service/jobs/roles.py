@@ -94,7 +94,7 @@ class Columns(dict[str, ColumnProfile]):
         return [
             name
             for name, column in self.items()
-            if _can_be_time(column) and (column.type != "number" or names_time(name))
+            if can_be_time(column) and (column.type != "number" or names_time(name))
         ]
 
     def identifiers(self) -> list[str]:
@@ -118,13 +118,13 @@ class Columns(dict[str, ColumnProfile]):
         return column
 
 
-def _can_be_time(column: ColumnProfile) -> bool:
+def can_be_time(column: ColumnProfile) -> bool:
     periods = [PERIOD.fullmatch(str(each.value)) for each in column.commonest or ()]
     return column.type in ("date", "number") or (bool(periods) and all(periods))
 
 
 def require_time(column: ColumnProfile, code: str, field: str) -> None:
-    if not _can_be_time(column):
+    if not can_be_time(column):
         raise InvalidInput(
             code,
             f"{field}: {column.name!r} is a {column.type} column, and time needs dates or numbers, "
