@@ -1,4 +1,4 @@
-"""One boosted tree, grown best leaf first and then added to the scores."""
+"""One boosted tree, grown best leaf first and added to the scores."""
 
 from typing import NamedTuple
 
@@ -78,16 +78,20 @@ def _grow(view: Binned, goal: Goal, terms: Terms, work: Shards) -> int:
     newest = parent = signed(0)
     while True:
         node, work.job[0]["slot"] = leaves.node[newest], newest
-        perform(view, goal, work, signed(COUNT), node, count_rows(work, node))
         smaller, larger = leaves.cells[newest], leaves.cells[parent]
+        if newest + 1 == leaves.node.size:  # the last two leaves need only their totals
+            total = 0
+            for row in work.spare[: _gather(work, node)]:
+                total += work.amounts[row]
+            smaller[-1], larger[-1] = total, larger[-1] - total
+            return newest + 1
+        perform(view, goal, work, signed(COUNT), node, count_rows(work, node))
         for j in range(view.sizes.size):
             sums, running = smaller[leaves.bases[j] : leaves.bases[j + 1]], 0
             for at in range(sums.size):
                 sums[at] = running = running + sums[at]
         for cell in range(larger.size if newest else 0):
             larger[cell] -= smaller[cell]
-        if newest + 1 == leaves.node.size:
-            return newest + 1
         choose(view, leaves, terms, newest, tree.weight[node])
         if newest:
             choose(view, leaves, terms, parent, tree.weight[leaves.node[parent]])
