@@ -18,6 +18,7 @@ LAST_RESORT = Cart(max_depth=4)
 """For when nothing else has finished in time."""
 
 _LARGE = 150_000  # rows, from which a fit that runs until it converges may never see them all
+_WIDE = 500  # inputs, from which a tree of many leaves costs too much and finds mostly noise
 _MOST_PIECES = 2000  # inputs of a recoded table
 _TREE_BYTES = 400_000  # roughly the most that one tree of a forest may take
 
@@ -60,6 +61,7 @@ def portfolio(
     pure = classes > 2 and rows <= 20_000  # a leaf of one class takes no room for probabilities
     leaf = 1 if pure else 1 + rows * (80 + 8 * shape.outputs) // _TREE_BYTES
     steady = Gbdt(members=250, learning_rate=0.15, max_leaves=63, early_stopping=False)
+    stumpy = Gbdt(members=100, learning_rate=0.15, max_leaves=4, early_stopping=False)
     narrow = Forest(min_leaf=leaf, inputs_per_split=max(shape.inputs // 16, 2))
     hinges = Mars(degree=3, max_terms=min(max(rows // 30, 11), 61))
     boosts, kernels = classes <= 100, classes <= 40 and rows <= (25_000 if classes else 10_000)
@@ -70,6 +72,7 @@ def portfolio(
         [
             (classes <= 40, Entry("linear", Linear())),
             (classes > 40, Entry("lda", Lda())),
+            (boosts and shape.inputs >= _WIDE, Entry("gbdt, few leaves", stumpy)),
             (boosts and large, Entry("gbdt, fixed rounds", steady)),
             (boosts, boosting("gbdt", 0.07, None, l2=2)),
             (True, network("mlp", 0, None, hidden=(128,) * 3, weight_decay=0.1, patience=15)),
