@@ -5,7 +5,17 @@ import time
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, Index, String, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    String,
+    TypeDecorator,
+    text,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 Json = dict[str, Any]
@@ -96,17 +106,24 @@ class ModelRow(Resource):
 
 class JobRow(Resource):
     __tablename__ = "jobs"
+    # With the id, so that a page is read in order. Of parts only, or SQLite would find the whole
+    # jobs by their lack of a parent, and then sort them all.
+    __table_args__ = (
+        Index("ix_jobs_dataset_id", "dataset", "id"),
+        Index("ix_jobs_status_id", "status", "id"),
+        Index("ix_jobs_parent", "parent", sqlite_where=text("parent IS NOT NULL")),
+    )
     noun = "job"
 
     kind: Mapped[str]
-    dataset: Mapped[str] = mapped_column(index=True)
+    dataset: Mapped[str]
     needs: Mapped[str] = mapped_column(default="")
     """The ids of the datasets and models that it reads, with spaces between them."""
     request: Mapped[Json]
     plan: Mapped[Json]
     """The request with every open choice made."""
     time_limit: Mapped[float]
-    status: Mapped[Status] = mapped_column(default="queued", index=True)
+    status: Mapped[Status] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)
     handed_back: Mapped[int] = mapped_column(default=0)
     """Attempts that ended in a worker's orderly shutdown, which do not count against the job."""
@@ -123,7 +140,7 @@ class JobRow(Resource):
     """Seconds of its time limit that it had used by then."""
     divided_at: Mapped[datetime | None]
     """Set while it waits for its parts."""
-    parent: Mapped[str | None] = mapped_column(index=True)
+    parent: Mapped[str | None]
     """Set on a part, which clients never see."""
     blob: Mapped[str | None] = mapped_column(index=True)
     """What a part has made."""

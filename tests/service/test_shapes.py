@@ -1,17 +1,48 @@
-"""What the service does about wide tables, and about targets that a learner cannot take."""
+"""Lists that are long or wide, and a target that a learner cannot take."""
 
+from operator import attrgetter
+
+import pytest
+from sqlalchemy import event, insert
+
+from service.jobs.schemas import JobListing
+from service.store import blobs
+from service.store.database import Database
+from service.store.migrate import migrate
+from service.store.tables import DatasetRow, JobRow
+from service.web.paging import Listing, page_of
 from tests.service.support import refused
 
+ID = attrgetter("id")
 
-def test_a_page_of_wide_datasets_is_short_and_its_cursor_leads_to_the_rest(server):
-    wide = "\n".join(",".join(f"{row}{j}" for j in range(1700)) for row in "x12").encode()
-    stored = [server.upload(wide, name="wide") for _ in range(4)]
-    first = server.http.get("/v1/datasets", params={"name": "wide"}).json()
-    rest = server.http.get("/v1/datasets", params={"name": "wide", "cursor": first["next_cursor"]})
-    pages = [[each["id"] for each in page["items"]] for page in (first, rest.json())]
-    assert (pages, rest.json()["next_cursor"]) == ([stored[:0:-1], stored[:1]], None)
-    for key in stored:
-        server.http.delete(f"/v1/datasets/{key}")
+
+def test_a_page_of_wide_datasets_is_short_and_its_cursor_leads_to_the_rest(db):
+    migrate(db)
+    keys, card = [f"ds_{number}" for number in range(99, 59, -1)], {"columns": [0] * 200}
+    with blobs.storing(db, b"x") as (session, blob):
+        session.add_all(DatasetRow(id=key, name="x", blob=blob, card=card) for key in keys)
+    first = page_of(db, DatasetRow, Listing(), ID)
+    rest = page_of(db, DatasetRow, Listing(cursor=first.next_cursor), ID)
+    assert (first.items, rest.items, rest.next_cursor) == (keys[:25], keys[25:], None)
+
+
+@pytest.mark.parametrize("filters", [{}, {"status": "succeeded"}, {"dataset": "ds_1"}])
+def test_a_page_of_jobs_costs_sqlite_fewer_steps_than_there_are_jobs(tmp_path, filters):
+    db, steps = Database(f"sqlite:///{tmp_path}/jobs.db"), []
+    migrate(db)
+    job = {"kind": "train", "dataset": "ds_1", "status": "succeeded", "time_limit": 1}
+    rows = [job | {"id": f"job_{n}", "request": {}, "plan": {}} for n in range(1000, 3000)]
+    with db.write() as session:
+        session.execute(insert(JobRow), rows)
+
+    @event.listens_for(db.engine, "checkout")
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+
+    page = page_of(db, JobRow, JobListing(limit=2, **filters), ID, JobRow.parent.is_(None))
+    db.engine.dispose()
+    assert page.items == ["job_2999", "job_2998"]
+    assert 0 < len(steps) < len(rows)
 
 
 def test_poisson_on_a_negative_target_is_refused_at_submission(server):
