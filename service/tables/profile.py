@@ -85,7 +85,9 @@ def _of_labels(name: str, values: pa.DictionaryArray) -> dict[str, Any]:
     top = np.argsort(-counts, kind="stable")[:_COMMONEST]
     labels = values.dictionary.take(top).to_pylist()
     rows, distinct = int(counts.sum()), len(counts)
-    unique = rows >= 20 and distinct >= 0.95 * rows
+    # People's names repeat by chance, but none is common enough to learn from.
+    namelike = distinct > len(values) * 2 / 3 and counts.max() <= max(5, rows // 100)
+    unique = rows >= 20 and (distinct >= 0.95 * rows or bool(namelike))
     return {
         "distinct": distinct,
         "identifier": unique or _named_as_id(name, rows, distinct),
