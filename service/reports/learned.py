@@ -13,6 +13,7 @@ from service.reports.tree import tree_figures
 
 Structure = dict[str, Any]
 _TERMS, _SUMS, _MEMBERS, _LINES = 20, 5, 15, 60
+_DAY = 86_400
 
 _FACTS = {
     "trees": "Trees",
@@ -91,7 +92,11 @@ def _coefficients(structure: Structure, model: Model) -> Iterator[Figure]:
     sums = [dict(_terms(each["coefficients"])) for each in every[:_SUMS]]
     ranked = [each.feature for each in model.importance] or [each.name for each in model.features]
     ranks, classes = {name: rank for rank, name in enumerate(ranked)}, len(model.classes or [])
-    dated = any(each.type == "date" for each in model.features)
+    dates = {each.name for each in model.features if each.type == "date"} & set(sums[0])
+    if structure.get("basis"):
+        dates = set()  # its terms are of standardised numbers
+    for each in sums:
+        each.update({name: slope * _DAY for name in dates if (slope := each[name])})
 
     def rank(term: str) -> int:
         return ranks.get(term, ranks.get(term.partition(" = ")[0], len(ranks)))
@@ -112,7 +117,7 @@ def _coefficients(structure: Structure, model: Model) -> Iterator[Figure]:
         "number, or once if the category applies. Units differ, so a larger one need not matter "
         "more."
         + (" A larger sum makes its class likelier." if classes else "")
-        + (" A date counts in seconds since 1970." if dated else "")
+        + (" A date counts in days since 1970." if dates else "")
         + first_of(len(terms), len(sums[0]), "chief terms")
         + first_of(len(sums), structure.get("machine_count", _sums(classes)), "first sums"),
         Table(

@@ -172,6 +172,13 @@ def test_a_regressions_numbers_are_the_models(server, page, table):
     assert found == pytest.approx({"(intercept)": 100, "a": 20, "b": 5, "c": 0}, abs=0.2)
 
 
+def test_a_dates_coefficient_is_for_one_day(server, page):
+    days = np.random.default_rng(0).permutation(900)[:100]
+    dataset = server.upload(csv_of({"day": np.datetime64("2020-01-01") + days, "y": days * 2.5}))
+    opened(page, server, fit(server, dataset, "y", "linear", ["day"]))
+    assert float(dict(rows(page, "coefficients"))["day"]) == pytest.approx(2.5, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("algorithm", "settings", "title", "field"),
     [
