@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 client_commands = Typer()
 
@@ -24,33 +24,6 @@ Read = Annotated[
         "category=zip. Repeatable.",
     ),
 ]
-Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
-Ignore = Annotated[
-    list[str] | None,
-    Option("--ignore", "-x", metavar="COLUMN", help="A column to leave out. Repeatable."),
-]
-Task = Annotated[
-    str | None,
-    Option(metavar="NAME", help="classification or regression. By default, from the target."),
-]
-Validation = Annotated[
-    str | None,
-    Option(
-        metavar="METHOD",
-        help="How to test: kfold, holdout, bootstrap, time:COLUMN, group:COLUMN or none. By "
-        "default, from the data.",
-    ),
-]
-TimeLimit = Annotated[
-    float | None,
-    Option(
-        metavar="SECONDS",
-        help="What auto plans for (default 60). Any other job fails past it (default 3600).",
-    ),
-]
-Alias = Annotated[
-    str | None, Option(metavar="NAME", help="A name that will stand for the new model.")
-]
 Fields = Annotated[
     list[str] | None,
     Option(
@@ -61,23 +34,27 @@ Fields = Annotated[
         "Repeatable.",
     ),
 ]
-NoWait = Annotated[bool, Option("--no-wait", help="Submit the job and return at once.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 Force = Annotated[bool, Option("--force", "-f", help="Replace the output file if it exists.")]
 Limit = Annotated[int, Option(min=1, max=500, metavar="N", help="How many to list.")]
 
 
-@client_commands.command()
-def train(
+@client_commands.command("compare", help="Test several learners alike, and keep the best model.")
+@client_commands.command("train", help="Train a model on a table, and say how good it is.")
+def fit(
+    context: Context,
     file: Table,
-    target: Target,
+    target: Annotated[
+        str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")
+    ],
     algorithm: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             "--algorithm",
             "-a",
             metavar="NAME",
-            help="The learner; /docs lists them. By default auto, which tries several.",
+            help="A learner; /docs lists them. train takes one, by default auto, which tries "
+            "several. compare takes many, by default a network, an SVM and a tree.",
         ),
     ] = None,
     param: Annotated[
@@ -86,67 +63,51 @@ def train(
             "--param",
             "-p",
             metavar="NAME=VALUE",
-            help="A parameter of that learner, such as members=200. Repeatable.",
+            help="A parameter of each learner named, such as members=200. Repeatable.",
         ),
     ] = None,
-    alias: Alias = None,
-    ignore: Ignore = None,
-    task: Task = None,
-    validation: Validation = None,
-    time_limit: TimeLimit = None,
-    read: Read = None,
-    fields: Fields = None,
-    no_wait: NoWait = False,
-    as_json: AsJson = False,
-) -> None:
-    """Train a model on a table, and say how good it is.
-
-    Ctrl-C cancels the job.
-    """
-    from service.cli import fitting
-    from service.cli.session import session
-
-    with session(as_json) as now:
-        body = fitting.request(target, alias, ignore, task, validation, time_limit)
-        body |= fitting.learner(algorithm, param)
-        fitting.fit(now, "train", file, read, body, fields, wait=not no_wait)
-
-
-@client_commands.command()
-def compare(
-    file: Table,
-    target: Target,
-    algorithm: Annotated[
+    alias: Annotated[
+        str | None, Option(metavar="NAME", help="A name that will stand for the new model.")
+    ] = None,
+    ignore: Annotated[
         list[str] | None,
+        Option("--ignore", "-x", metavar="COLUMN", help="A column to leave out. Repeatable."),
+    ] = None,
+    task: Annotated[
+        str | None,
+        Option(metavar="NAME", help="classification or regression. By default, from the target."),
+    ] = None,
+    validation: Annotated[
+        str | None,
         Option(
-            "--algorithm",
-            "-a",
-            metavar="NAME",
-            help="A learner to try. Repeatable. By default a network, an SVM and a tree.",
+            metavar="METHOD",
+            help="How to test: kfold, holdout, bootstrap, time:COLUMN, group:COLUMN or none. By "
+            "default, from the data.",
         ),
     ] = None,
-    alias: Alias = None,
-    ignore: Ignore = None,
-    task: Task = None,
-    validation: Validation = None,
-    time_limit: TimeLimit = None,
+    time_limit: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="What auto plans for (default 60). Any other job fails past it (default 3600).",
+        ),
+    ] = None,
     read: Read = None,
     fields: Fields = None,
-    no_wait: NoWait = False,
+    no_wait: Annotated[
+        bool, Option("--no-wait", help="Return at once. Otherwise Ctrl-C cancels the job.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test several learners alike, and keep the best model.
-
-    Ctrl-C cancels the job.
-    """
+    """Each of the two commands is named as its kind of job."""
     from service.cli import fitting
     from service.cli.session import session
 
+    kind = str(context.command.name)
     with session(as_json) as now:
         body = fitting.request(target, alias, ignore, task, validation, time_limit)
-        if algorithm:
-            body["learners"] = [{"algorithm": name} for name in algorithm]
-        fitting.fit(now, "compare", file, read, body, fields, wait=not no_wait)
+        body |= fitting.learners(kind, algorithm or [], param)
+        fitting.fit(now, kind, file, read, body, fields, wait=not no_wait)
 
 
 @client_commands.command()
@@ -206,7 +167,7 @@ def report(
 
 @client_commands.command()
 def models(
-    ref: Annotated[str | None, Argument(metavar="[MODEL]", help="A model's id or alias.")] = None,
+    ref: Annotated[str | None, Argument(metavar="MODEL", help="A model's id or alias.")] = None,
     limit: Limit = 20,
     as_json: AsJson = False,
 ) -> None:
@@ -220,7 +181,7 @@ def models(
 
 @client_commands.command()
 def jobs(
-    job: Annotated[str | None, Argument(metavar="[JOB]", help="A job's id.")] = None,
+    job: Annotated[str | None, Argument(metavar="JOB", help="A job's id.")] = None,
     wait: Annotated[
         bool, Option("--wait", help="Follow JOB to its end. Ctrl-C leaves it running.")
     ] = False,

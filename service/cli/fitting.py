@@ -30,12 +30,15 @@ def request(
     return body
 
 
-def learner(algorithm: str | None, parameters: list[str] | None) -> Json:
-    if parameters and not algorithm:
+def learners(kind: str, algorithms: list[str], parameters: list[str] | None) -> Json:
+    named = [with_fields({"algorithm": name}, parameters, "--param") for name in algorithms]
+    if parameters and not named:
         raise usage("--param needs --algorithm, to say whose parameter it is.")
-    if not algorithm:
-        return {}
-    return {"learner": with_fields({"algorithm": algorithm}, parameters, "--param")}
+    if kind == "compare":
+        return {"learners": named or None}
+    if named[1:]:
+        raise usage("train takes one --algorithm. `fityard compare` takes several.")
+    return {"learner": named[0] if named else None}
 
 
 def fit(

@@ -18,6 +18,12 @@ _ADVICE = {
     r'"validation": \{"method": "(\w+)"\}': r"--validation \1",
     r"Send null for an unknown value, or set allow_absent.*": "Add it, even as an empty column, "
     "or add --set allow_absent=true.",
+    r"validation\.(time|group)\.column is required": r"Name the column: --validation \1:COLUMN",
+    r'set "task": "(\w+)"': r"add --task \1",
+    r"Raise time_limit": "Raise --time-limit",
+    r"add it to ignore": "leave it out with --ignore",
+    r"It is in ignore": "It is named by --ignore",
+    r"features can name it": "--set features=[...] can name it",
     r"GET /v1/(models|jobs) lists them": r"`fityard \1` lists them",
     r"GET /v1/aliases lists the aliases": "`fityard models` lists them",
 }

@@ -72,7 +72,7 @@ def outcome(out: Terminal, answer: Json) -> None:
 
 def _unfinished(out: Terminal, job: Json) -> None:
     if job["error"]:
-        out.say(f"{job['id']} failed: {job['error']['detail']}", "red")
+        out.say(f"{job['id']} failed: {as_options(job['error']['detail'])}", "red")
     elif job["finished_at"]:
         out.say(f"{job['id']} is {job['status']}.")
     else:
@@ -144,7 +144,15 @@ def _importance(out: Terminal, card: Json) -> None:
         return  # the ranking would be noise
     shown = [each for each in ranked[:_MOST_FEATURES] if each["value"] > _LEAST_SHARE * top]
     out.heading("What matters most")
-    out.table([], [[each["feature"], out.bar(each["value"] / top)] for each in shown], elastic=0)
+    rows = [
+        [
+            each["feature"],
+            out.bar(each["value"] / top),
+            "may be chance" if each["low"] is not None and each["low"] <= 0 else "",
+        ]
+        for each in shown
+    ]
+    out.table([], rows, elastic=0)
     if rest := len(ranked) - len(shown):
         out.say(f"  and {counted(rest, 'column')} of less or no use", "dim")
 

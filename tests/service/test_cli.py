@@ -1,8 +1,11 @@
 """The client commands, against a running service."""
 
 import csv
+import html
 import io
 import json
+import os
+import re
 import shlex
 import signal
 import socket
@@ -63,6 +66,18 @@ def test_train_says_how_good_the_model_is_and_its_next_commands_work(server):
     assert model["verdict"] in fityard(server.url, "models", "birds").stdout
     assert "birds" in fityard(server.url, "models").stdout
     assert model["job"] in fityard(server.url, "jobs", "--status", "succeeded").stdout
+
+
+@on_sqlite
+def test_a_column_that_may_matter_by_chance_is_marked_and_advice_names_options(server):
+    x = np.random.default_rng(0).normal(size=(60, 12)).round(2)
+    write("t.csv", [*"abcdefghijkl", "y"], np.column_stack([x, x[:, 0] + x[:, 11] / 2]))
+    line = ("train", "t.csv", "-t", "y", "-a", "linear", "-x", "l")
+    said = fityard(server.url, *line).stdout
+    bars = [each.split() for each in said.splitlines() if "█" in each]
+    assert [each[0] for each in bars if each[-1] != "chance"] == ["a"]
+    assert len(bars) > 1
+    assert "l: It is named by --ignore" in said
 
 
 @on_sqlite
@@ -171,6 +186,9 @@ def test_no_file_is_overwritten_unasked_and_the_input_never(server, model):
         ("train penguins.csv -t sex -r decimal=x", Status.REFUSED, "decimal"),
         ("train dates.csv -t y", Status.REFUSED, "--read date_order=dmy"),
         ("train penguins.csv -t sex -p min_leaf=3", Status.USAGE, "--algorithm"),
+        ("train penguins.csv -t sex -a c45 -a tree", Status.USAGE, "fityard compare"),
+        ("train penguins.csv -t sex --validation time", Status.REFUSED, "time:COLUMN"),
+        ("train penguins.csv -t bill_depth_mm -a c45", Status.REFUSED, "--task classification"),
         ("train penguins.csv -t sex -s seed", Status.USAGE, "NAME=VALUE"),
         ("train penguins.csv -t sex -s seed=NaN", Status.USAGE, "finite"),
         ("train absent.csv -t sex", Status.USAGE, "absent.csv: No such file"),
@@ -221,6 +239,15 @@ def test_the_key_is_sent_and_a_restart_is_outlasted(start, tmp_path):
     start("--port", first.url.rpartition(":")[2], api_key="sésame")
     assert training.wait() == 0
     assert "What matters most" in training.lines
+
+    # A report's own request works with the reader's key, and does not hold it.
+    model = as_json(first.url, "models", api_key="sésame")["items"][0]["id"]
+    page = fityard(first.url, "report", model, "-o", "-", api_key="sésame").stdout
+    assert "sésame" not in page
+    curl = html.unescape(re.sub("<.*?>", "", re.search("curl .*?</", page, re.S)[0][:-2]))
+    variables = os.environ | {"FITYARD_API_KEY": "sésame", "no_proxy": "*"}
+    answer = subprocess.run(curl, shell=True, capture_output=True, env=variables).stdout
+    assert json.loads(answer)["model"] == model
 
 
 def test_a_second_ctrl_c_ends_a_command_that_gets_no_answer(tmp_path):
