@@ -4,7 +4,7 @@ from typing import Any
 
 TAGS = {
     "datasets": "Upload a table, and see how it was read.",
-    "jobs": "Train, compare and study. A job runs in the background, and survives any crash.",
+    "jobs": "Train, compare and study. A job runs in the background, and outlasts a restart.",
     "models": "How good a model is, and what it learned.",
     "predictions": "Rows in, answers out.",
     "reports": "Pages with plots, for people.",
