@@ -1,17 +1,21 @@
 """A stored model's answers to a stored dataset, a batch at a time, for the jobs that need them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from core.answers import Answers, Asking
-from core.data.cells import Unreadable, read_cells
-from core.data.schema import Feature
+from core.data.cells import Unreadable, read_cells, read_column
+from core.data.schema import Feature, Schema
+from core.data.spelling import parse
 from core.errors import InvalidInput, Notice
 from core.learner import Learner
 from core.predictor import Predictor
 from core.run import Run
+from service.jobs.roles import Columns
 from service.jobs.work import Work
 from service.store.blobs import open_blob
 from service.store.database import Database, patiently
@@ -34,8 +38,29 @@ def learners_of(*predictors: Predictor) -> list[type[Learner]]:
     return [type(learner) for learners in nested for learner in learners]
 
 
+def require_answerable(schema: Schema, columns: Columns) -> None:
+    for feature in schema.features:
+        if feature.name in columns:
+            require_readable(feature, columns[feature.name])
+
+
 def require_readable(feature: Feature, column: ColumnProfile) -> None:
     """Refuse a column whose profile shows that it holds something else than the feature takes."""
+    if not column.distinct:
+        return
+    trained, found = feature.spelling.unit, column.spelling.unit
+    if trained and found not in ("", trained):
+        raise InvalidInput(
+            "invalid_cell",
+            f"The column {column.name!r} is in {found}, and the model takes {trained} there.",
+        )
+    if (label := _lost_label(feature, column)) is not None:
+        raise InvalidInput(
+            "invalid_cell",
+            f"The column {column.name!r} was uploaded as a {column.type}, which loses the spelling "
+            f"of the model's labels, such as {label[:100]!r}. Upload the file again with "
+            f"category={column.name}.",
+        )
     known = [each.value for each in column.commonest] if column.commonest else [column.min]
     if column.type == feature.spelling.type or column.type == "number":
         return
@@ -52,6 +77,21 @@ def require_readable(feature: Feature, column: ColumnProfile) -> None:
     )
 
 
+def _lost_label(feature: Feature, column: ColumnProfile) -> str | None:
+    """A label that the upload may have made a value of, which does not lead back to it."""
+    if feature.spelling.type != "category" or column.type == "category":
+        return None
+    labels = [str(label) for label in feature.categories]
+    values = parse(pa.array(labels, pa.string()), column.spelling).values
+    lost = read_column(feature, values).values != np.arange(len(labels))
+    for label, value, is_lost in zip(labels, values.to_pylist(), lost, strict=True):
+        if is_lost and value is not None:
+            is_code = re.fullmatch(r"0\d+", label)  # which an upload keeps as text
+            if column.type != "number" or (not is_code and column.min <= value <= column.max):
+                return label
+    return None
+
+
 class Answering:
     """Iterating gives each batch of rows, with the answers to its consecutive pieces."""
 
@@ -66,8 +106,9 @@ class Answering:
     ) -> None:
         self._db, self._predictor, self._asking, self._run = work.db, predictor, asking, run
         self._dataset = patiently(lambda: work.db.get(DatasetRow, dataset))
-        self.rows: int = self._dataset.card["rows"]
-        present = {column["name"] for column in self._dataset.card["columns"]}
+        present = patiently(lambda: Columns(work.db, dataset))
+        require_answerable(predictor.schema, present)
+        self.rows = present.rows
         wanted = dict.fromkeys([*(feature.name for feature in predictor.schema.features), *also])
         self._columns = [name for name in wanted if name in present]
         self._flagged: dict[tuple[str, str | None], tuple[int, str]] = {}

@@ -10,7 +10,7 @@ from core.assess.metrics import Metric
 from core.data.schema import Label
 from core.errors import InvalidInput, Notice
 from service.datasets.schemas import Dataset
-from service.jobs.answering import learners_of, load_predictor
+from service.jobs.answering import learners_of, load_predictor, require_answerable
 from service.jobs.exam import examine, plan_exam
 from service.jobs.kind import JobRequest, Kind, Plan
 from service.jobs.roles import Columns, plan_weight, require_time
@@ -83,6 +83,9 @@ def _prepare(request: EvaluateRequest, db: Database) -> EvaluatePlan:
     exam, warnings = plan_exam(
         models, columns, request.metric, _intervals(request.intervals, columns)
     )
+    for model in models:
+        if any(each.type != columns[each.name].type for each in model.features):
+            require_answerable(load_predictor(db, model.id).schema, columns)
     if request.positive_class is not None:
         classes = () if exam.positive_class is None else tuple(models[0].classes or ())
         exam.positive_class = classes[find_class(classes, request.positive_class)]

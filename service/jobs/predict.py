@@ -17,7 +17,7 @@ from core.errors import Notice
 from core.predictor import Predictor
 from core.run import Run
 from service.datasets.schemas import MAX_NAME, Dataset, Name
-from service.jobs.answering import Answering, learners_of, load_predictor, require_readable
+from service.jobs.answering import Answering, learners_of, load_predictor, require_answerable
 from service.jobs.kind import JobRequest, Kind, Plan
 from service.jobs.roles import Columns
 from service.jobs.work import Work
@@ -69,9 +69,7 @@ def _prepare(request: PredictJobRequest, db: Database) -> PredictPlan:
     asking = Asking(**request.model_dump(include=set(Asking.model_fields)))
     predictor.check(asking)
     require_features(predictor.schema, columns, asking.allow_absent, "The dataset")
-    for feature in predictor.schema.features:
-        if feature.name in columns:
-            require_readable(feature, columns[feature.name])
+    require_answerable(predictor.schema, columns)
     keep = dict.fromkeys(columns.named("keep", name).name for name in request.keep)
     return PredictPlan(model=model, keep=list(keep), name=request.name, asking=asking)
 

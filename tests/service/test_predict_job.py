@@ -91,6 +91,30 @@ def test_what_cannot_succeed_is_refused_at_submission(server, penguins, model):
 
 
 @on_sqlite
+def test_a_dataset_typed_otherwise_is_answered_as_its_file_or_refused(server):
+    labels = ["1.10", "1.1", "10%", "14.03.2024", "WAHR", "02134", "2134", "7.50", "x"]
+    lines = [f"{label},${row % 4},{row % 9}" for row, label in enumerate(labels * 4)]
+    training = server.upload("\n".join(["c,cost,y", *lines]), category="c")
+    model = server.train(training, target="y", task="classification", **UNTESTED)
+
+    def file(*cells, cost="$1"):
+        return "c,cost,y\n" + "".join(f"{cell},{cost},1\n" for cell in cells * 2)
+
+    for label in ("1.10", "10%", "14.03.2024", "WAHR"):
+        dataset = server.upload(file(label))
+        refused(submit(server, model, dataset), 422, "invalid_cell", "category=c")
+    scoring = {"models": [model["id"]], "dataset": dataset}
+    refused(server.http.post("/v1/jobs/evaluate", json=scoring), 422, "invalid_cell", "'WAHR'")
+    refused(submit(server, model, server.upload(file("x", cost="€1"))), 422, "invalid_cell", "€")
+    for dataset, values in [
+        (server.upload(file("7.50", "2134")), [7, 6]),
+        (server.upload(file("1.10", "1.1"), category="c"), [0, 1]),
+    ]:
+        rows = rows_of(server, predicted(server, model, dataset))
+        assert [row["value"] for row in rows] == values * 2
+
+
+@on_sqlite
 def test_a_threshold_decides_and_is_stated(server, penguins):
     model = server.train(penguins, target="sex", positive_class="male", **UNTESTED)
     job = submit(server, model, penguins, threshold=0.99).json()
