@@ -121,6 +121,11 @@ def require_features(
         )
 
 
+def tidy_names(names: Collection[str]) -> dict[str, str]:
+    """Column names lost their padding when the file was read; names copied from it may have it."""
+    return dict(zip(names, tidy(pa.array(list(names), pa.string())).to_pylist(), strict=True))
+
+
 def _fill_plain(schema: Schema, rows: Sequence[Row], inputs: Floats) -> list[int]:
     """Fill in all numbers at once, and all labels, if they are as programs write them.
 
@@ -145,12 +150,8 @@ def _fill_plain(schema: Schema, rows: Sequence[Row], inputs: Floats) -> list[int
 def _completed(
     schema: Schema, rows: Sequence[Row], allow_absent: bool, row_name: RowName
 ) -> list[Row]:
-    """Rows that hold every feature.
-
-    Column names lost their padding when the file was read; keys copied from it may have it.
-    """
-    keys = list({key for row in rows for key in row})
-    tidied = dict(zip(keys, tidy(pa.array(keys, pa.string())).to_pylist(), strict=True))
+    """Rows that hold every feature."""
+    tidied = tidy_names({key for row in rows for key in row})
     unknown = dict.fromkeys(feature.name for feature in schema.features)
     completed = []
     for index, given in enumerate(rows):

@@ -83,8 +83,11 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
     except InvalidInput as error:
         hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
         raise InvalidInput(error.code, error.detail + hint) from None
-    only_rows = type(parsed) is dict and len(parsed) == 1 and "rows" in parsed
-    asked = PLAINLY if only_rows else validated(PredictRequest, parsed)
+    if type(parsed) is not dict:
+        raise InvalidInput(
+            "invalid_request", 'The body must be an object, such as {"rows": [{"feature": 1.5}]}.'
+        )
+    asked = PLAINLY if parsed.keys() == {"rows"} else validated(PredictRequest, parsed)
     rows = parsed["rows"]
     if not isinstance(rows, list) or not {dict}.issuperset(map(type, rows)):
         raise InvalidInput(

@@ -160,6 +160,13 @@ def test_warnings_and_options(server, model):
     assert [(each["shape"], each["data"]) for each in outputs] == [([0], []), ([0, 3], [])]
 
 
+def test_names_may_be_padded_as_the_files_header_was(server, model, expected):
+    body = by_hand(**{name: {"name": f" {name}"} for name in list(PENGUIN)[1:]})
+    body["parameters"] = {"allow_absent": True}
+    outputs = server.http.post(f"/v2/models/{model['id']}/infer", json=body).json()["outputs"]
+    assert outputs[1]["data"] == expected[1][0]
+
+
 def sized(size):
     return {"parameters": {"binary_data_size": size}}
 
@@ -176,6 +183,7 @@ def sized(size):
         (by_hand(year={"data": [1, 2]}), b"", "has 2 values"),
         (by_hand(year={"data": None}), b"", "needs a list"),
         (by_hand(year={"data": ["soon"]}), b"", "'soon' for 'year'"),
+        (by_hand(year={"data": [float("inf")]}), b"", "inf for 'year'"),
         (by_hand(year={"datatype": "FP8"}), b"", "datatype"),
         (by_hand(year=sized(8)), b"1234", "binary_data_size"),
         (by_hand(year=sized("8")), b"12345678", "binary_data_size"),

@@ -43,7 +43,7 @@ def test_doubtful_cells_are_flagged_on_their_row_or_refused(server, model):
     ("content", "code", "word"),
     [
         (b"", "invalid_json", "JSON"),
-        (b"[{}]", "invalid_request", "body"),
+        (b"[{}]", "invalid_request", '{"rows": ['),
         (b"{}", "invalid_request", "rows is required"),
         (b'{"rows": {"year": 1}}', "invalid_request", "list of objects"),
         (b'{"rows": [[1, 2]]}', "invalid_request", "list of objects"),

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from core.arrays import Array, Floats
 from core.data.cells import Column
+from core.data.rows import tidy_names
 from core.data.schema import Schema
 from core.errors import InvalidInput
 from service.predictions.inference.schemas import Input
@@ -21,6 +22,15 @@ _DTYPES = {
 }
 _NARROW = ("FP16", "FP32")
 _MANY_ROWS = 1000
+
+
+def match_names(inputs: list[Input], features: frozenset[str]) -> None:
+    """Rename the tensors whose names are features' but for padding, as a data frame keeps it."""
+    if absent := features.difference(tensor.name for tensor in inputs):
+        tidied = tidy_names([tensor.name for tensor in inputs])
+        for tensor in inputs:
+            if tidied[tensor.name] in absent:
+                tensor.name = tidied[tensor.name]
 
 
 def count_rows(inputs: list[Input], features: frozenset[str]) -> int:

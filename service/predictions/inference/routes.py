@@ -15,7 +15,7 @@ from core.answers import PLAINLY, Asking
 from core.errors import InvalidInput, TooLarge
 from service.errors import NotFound
 from service.models.cache import Served
-from service.predictions.inference.inputs import count_rows, read_inputs
+from service.predictions.inference.inputs import count_rows, match_names, read_inputs
 from service.predictions.inference.outputs import (
     HEADER_LENGTH,
     describe,
@@ -145,6 +145,7 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
     asking = validated(Asking, given) if given else PLAINLY
     if asked.outputs and len({each.name for each in asked.outputs}) < len(asked.outputs):
         raise InvalidInput("invalid_request", "outputs names an output twice.")
+    match_names(asked.inputs, predictor.schema.names)
     rows = count_rows(asked.inputs, predictor.schema.names)
     admit(request, served, rows, asking)
 
