@@ -10,7 +10,7 @@ from typing import Self
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 from sqlalchemy import and_, exists, or_, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from core.errors import FityardError, OutOfTime
 from service.engine import attempts
@@ -100,7 +100,11 @@ class Worker:
             self._heart.stop()
 
     def _see_through(self, job: str) -> None:
-        """Try a job until it ends. If this itself fails, `reconcile` enqueues the job again."""
+        """Try a job until it ends, outwaiting the database.
+
+        A workflow that failed for a full disk could not be recorded as failed. It would seem to be
+        at work still, and `reconcile` would never enqueue its job again.
+        """
         fault = "The last time, its worker died."
         while not self._stopping.is_set():
             try:
@@ -112,6 +116,9 @@ class Worker:
                 fault = f"The last time: {error.detail}"
                 if not self._stopping.is_set():
                     log.warning("An attempt crashed. %s", error.detail)
+            except OperationalError:
+                fault = "The last time, the database did not answer or was full."
+                self._stopping.wait(self._heart.interval)
 
     def _supervise(self, child: Child, attempt: Attempt, limit: float) -> None:
         """The child itself records success. Only a crash is worth another attempt."""
