@@ -52,9 +52,13 @@ class Attempt:
     def report(self, db: Database, fraction: float, stage: str) -> None:
         """Progress never falls, even when an attempt starts over. A part reports its job's."""
         highest = case((JobRow.fraction > fraction, JobRow.fraction), else_=fraction)
-        change = update(JobRow).filter_by(id=self.parent or self.job, status="running")
+        divided = and_(
+            JobRow.id == self.parent, JobRow.status.in_(OPEN), JobRow.divided_at.is_not(None)
+        )
+        change = update(JobRow).where(divided if self.parent else self._is_current)
+        change = change.values(status="running", fraction=highest, stage=stage)
         with db.write() as session:
-            session.connection().execute(change.values(fraction=highest, stage=stage))
+            session.connection().execute(change)
 
     def divide(self, db: Database, parts: Sequence[tuple[Json, float]], spent: float) -> None:
         """End this step, `spent` seconds into the job, with a part for each plan and time limit."""
@@ -117,7 +121,7 @@ def begin(db: Database, job: str, most: int, last_fault: str) -> tuple[Attempt, 
             parts = parts_of(session, job)
             if any(part.status in OPEN for part in parts):
                 return None
-            row.spent, row.divided_at = seconds_spent(row, parts), None
+            row.status, row.spent, row.divided_at = "running", seconds_spent(row, parts), None
             return Attempt(job, row.attempt, row.step, row.parent), row.time_limit
         if row.attempt - row.handed_back >= most:
             error = FityardError("crashed", f"The job was tried {most} times. {last_fault}")

@@ -3,6 +3,7 @@
 import logging
 import os
 import pkgutil
+import signal
 import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -27,6 +28,7 @@ Handler = Callable[[Message, Tell], Message]
 
 def main(parent: Connection, start: str) -> None:
     """`start` names the function that makes the handler from the first message, the settings."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to all; the parent handles it
     inbox: SimpleQueue[Message] = SimpleQueue()
     Thread(target=_listen, args=(parent, inbox), daemon=True).start()
 

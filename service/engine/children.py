@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe
-from threading import Lock, Semaphore
+from threading import Condition, Semaphore
 
 import orjson
 import psutil
@@ -105,7 +105,7 @@ class Pool:
 
     def __init__(self, start: str, settings: Settings, size: int, warm: int) -> None:
         self._start, self._settings, self._warm = start, settings, warm
-        self._slots, self._lock = Semaphore(size), Lock()
+        self._slots, self._lock = Semaphore(size), Condition()
         self._idle = [Child(start, settings) for _ in range(warm)]
         self._busy: set[Child] = set()
         self.closed = False
@@ -132,6 +132,7 @@ class Pool:
     def _give_back(self, child: Child) -> None:
         with self._lock:
             self._busy.remove(child)
+            self._lock.notify_all()
             worth_keeping = child.keep or child.memory() < _KEPT_BYTES
             if not self.closed and child.is_alive() and worth_keeping:
                 self._idle.insert(0, child)  # the warmest goes first
@@ -141,9 +142,11 @@ class Pool:
                 self._idle.append(Child(self._start, self._settings))
 
     def close(self) -> None:
+        """Kill every child, and give those who were using one a moment to wind up."""
         with self._lock:
             self.closed = True
             for child in self._busy:
                 child.kill()
             while self._idle:
                 self._idle.pop().close()
+            self._lock.wait_for(lambda: not self._busy, timeout=5)

@@ -6,7 +6,7 @@ that has ended, well or badly, is never done again, and is kept for as long as i
 
 from collections.abc import Sequence
 
-from sqlalchemy import delete, exists, func, select
+from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from service.store.database import Database
@@ -50,6 +50,14 @@ def drop_parts(session: Session) -> None:
     dropped = delete(JobRow).where(JobRow.parent.is_not(None), ~needed).returning(JobRow.blob)
     if blobs := [blob for blob in session.connection().scalars(dropped) if blob]:
         session.execute(delete(BlobRow).where(BlobRow.id.in_(blobs)))
+
+
+def show_waiting(db: Database) -> None:
+    """When a worker leaves, a divided job that has no part at work is queued again."""
+    at_work = exists().where(_Other.parent == JobRow.id, _Other.status == "running")
+    idle = update(JobRow).where(JobRow.status == "running", JobRow.divided_at.is_not(None), ~at_work)
+    with db.write() as session:
+        session.connection().execute(idle.values(status="queued", stage="queued"))
 
 
 def free_slots(db: Database, job: str, each: int) -> int:

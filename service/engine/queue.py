@@ -39,7 +39,7 @@ class Queue:
                 "queue_name": QUEUE,
                 "workflow_name": WORKFLOW,
                 "workflow_id": workflow_of(job),
-                "priority": 1 if job.parent or job.step else 2,  # work that is begun goes first
+                "priority": 1 if job.parent or job.attempt else 2,  # work that is begun goes first
                 "app_version": VERSION,
                 "serialization_type": WorkflowSerializationFormat.PORTABLE,
             },

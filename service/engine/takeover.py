@@ -93,7 +93,8 @@ def reconcile(db: Database, queue: Queue) -> None:
     with db.write() as session:
         drop_parts(session)
     with db.read() as session:
-        open_jobs = session.scalars(select(JobRow).where(JobRow.status.in_(OPEN), ~WAITS)).all()
+        ready = select(JobRow).where(JobRow.status.in_(OPEN), ~WAITS).order_by(JobRow.id)
+        open_jobs = session.scalars(ready).all()
     workflows = queue.client.list_workflows(load_input=False, load_output=False)
     active = {each.workflow_id for each in workflows if each.status in ("ENQUEUED", "PENDING")}
     if ended := [each.workflow_id for each in workflows if each.workflow_id not in active]:

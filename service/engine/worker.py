@@ -17,7 +17,7 @@ from service.engine import attempts
 from service.engine.attempts import Attempt
 from service.engine.child import Message
 from service.engine.children import Child, Pool, Watch
-from service.engine.parts import WAITS
+from service.engine.parts import WAITS, show_waiting
 from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
 from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, follow_up, reconcile, take_over
 from service.errors import Crashed
@@ -71,7 +71,8 @@ class Worker:
         def job(key: str) -> None:
             with log_fields(job=key):
                 self._see_through(key)
-            _survive(lambda: follow_up(self._db, self._queue, key))
+            if not self._stopping.is_set():
+                _survive(lambda: follow_up(self._db, self._queue, key))
             self._nudge.set()
 
         # Registered before the launch, or DBOS would take a second to notice the queue.
@@ -88,16 +89,14 @@ class Worker:
         """Hand running jobs back, so that another worker, or the next start, has them at once."""
         self._stopping.set()
         self._nudge.set()
-        running = list(self._running)
         self._pool.close()
         for thread in self._threads:
             thread.join(timeout=5)
         DBOS.destroy(destroy_registry=True)
         with suppress(DBAPIError):
-            for attempt in running:
-                attempt.hand_back(self._db)
-                log.info("The job was handed back.", extra={"fields": {"job": attempt.job}})
             self._heart.stop()
+            show_waiting(self._db)
+            reconcile(self._db, self._queue)
 
     def _see_through(self, job: str) -> None:
         """Try a job until it ends, outwaiting the database.
@@ -128,6 +127,9 @@ class Worker:
             child.ask(asdict(attempt), self._watch(attempt))
             log.info("Attempt %d did its work.", attempt.number)
         except Crashed:
+            if self._stopping.is_set():
+                attempt.hand_back(self._db)
+                log.info("The job was handed back.")
             raise
         except FityardError as error:
             if isinstance(error, OutOfTime):

@@ -91,11 +91,17 @@ def test_a_stopped_worker_hands_its_job_back_at_no_cost(database_url, start):
     api = start("--workers", "0", **settings)
     first = start("worker", **settings)
     job = slow_job(api)
+    later = api.submit(api.upload())
+    for child in first.children():  # as systemd does
+        child.terminate()
+    fraction = api.job(job)["progress"]["fraction"]
+    until(lambda: api.job(job)["progress"]["fraction"] > fraction)
     first.process.send_signal(signal.SIGINT)
     assert first.process.wait(60) == 0
     assert api.job(job)["status"] == "queued"
     start("worker", **settings)
     finished_once(api, job, attempt=2)
+    assert api.job(job)["finished_at"] < api.job(later, wait=60)["finished_at"]
     assert "Traceback" not in first.log
 
 
