@@ -29,7 +29,7 @@ from service.store.tables import JobRow, new_id
 
 _IDLE_POLL, _EAGER_POLL = 0.05, 0.01
 _GRACE = 0.25
-"""Seconds past its time limit in which a child may stop by itself, and so stay warm."""
+"""Seconds past its time limit, or its attempt's end, in which a child may stop and so stay warm."""
 
 
 class Worker:
@@ -141,19 +141,21 @@ class Worker:
             self._running.remove(attempt)
 
     def _watch(self, attempt: Attempt) -> Watch:
-        deadline = math.inf
+        deadline = let_go = math.inf
 
         def watch(news: Message | None) -> None:
-            nonlocal deadline
+            nonlocal deadline, let_go
             if news and "clock" in news:
                 deadline = time.monotonic() + news["clock"] + _GRACE
                 return
             if time.monotonic() > deadline:
                 raise OutOfTime("time_limit", "")
+            if time.monotonic() > let_go:
+                raise attempts.superseded()
             with suppress(DBAPIError):  # the work goes on while the database is away
-                if not attempt.is_current(self._db):
-                    raise attempts.superseded()
-                if news:
+                if not attempt.is_current(self._db):  # perhaps ended by the child, about to answer
+                    let_go = min(let_go, time.monotonic() + _GRACE)
+                elif news:
                     attempt.report(self._db, news["fraction"], news["stage"])
 
         return watch
