@@ -63,7 +63,7 @@ def advance_search(preset: Preset, plan: TrainingPlan, work: Work) -> None:
             part = _Part(trial=trial, fraction=progress(search, outcomes, budget), closes=closes)
             planned.append((part.model_dump(mode="json", by_alias=True), 1.1 * trial.seconds + 1))
             outcomes.append(Outcome(trial))
-        patiently(lambda: work.attempt.divide(work.db, planned, spent()))
+        patiently(partial(work.attempt.divide, work.db, planned, spent()))
     else:
         work.tell({"fraction": 0.96, "stage": "assessing"})
         trained, leaderboard = conclude(search, outcomes, budget, run)
@@ -88,11 +88,10 @@ def _try(
     work.tell({"clock": work.part.time_limit})
     summary, saved = run_trial(search, trial, Run(run.threads))
     packed = pack(saved)
+    outcome = {"result": summary.model_dump(mode="json"), "seconds": time.monotonic() - started}
 
     def write() -> None:
         with storing(work.db, packed) as (session, blob):
-            result = summary.model_dump(mode="json")
-            outcome = {"result": result, "seconds": time.monotonic() - started}
             work.attempt.succeed(session, outcome, blob)
 
     work.tell({"clock": _PATIENCE})
