@@ -55,7 +55,9 @@ def drop_parts(session: Session) -> None:
 def show_waiting(db: Database) -> None:
     """When a worker leaves, a divided job that has no part at work is queued again."""
     at_work = exists().where(_Other.parent == JobRow.id, _Other.status == "running")
-    idle = update(JobRow).where(JobRow.status == "running", JobRow.divided_at.is_not(None), ~at_work)
+    idle = update(JobRow).where(
+        JobRow.status == "running", JobRow.divided_at.is_not(None), ~at_work
+    )
     with db.write() as session:
         session.connection().execute(idle.values(status="queued", stage="queued"))
 
