@@ -111,11 +111,18 @@ def failure(error: FityardError) -> dict[str, Any]:
     return ended("failed", {"error": {"code": error.code, "detail": error.detail}})
 
 
-def begin(db: Database, job: str, most: int, last_fault: str) -> tuple[Attempt, float] | None:
-    """Start the next attempt and give its time limit, unless the job has ended or ends now."""
+def begin(
+    db: Database, job: str, most: int, last_fault: str, after: Attempt | None = None
+) -> tuple[Attempt, float] | None:
+    """Start the next attempt and give its time limit, unless the job has ended or ends now.
+
+    A worker that tries again `after` an attempt leaves the job to whoever has gone on with it.
+    """
     with db.write() as session:
         row = session.get(JobRow, job, with_for_update=True)
         if row is None or row.status not in OPEN:
+            return None
+        if after and (row.attempt, row.step) != (after.number, after.step):
             return None
         if row.divided_at:  # its next step goes on with the same attempt
             parts = parts_of(session, job)

@@ -104,12 +104,13 @@ class Worker:
         A workflow that failed for a full disk could not be recorded as failed. It would seem to be
         at work still, and `reconcile` would never enqueue its job again.
         """
-        fault = "The last time, its worker died."
+        most, fault, last = self._settings.max_attempts, "The last time, its worker died.", None
         while not self._stopping.is_set():
             try:
                 with self._pool.child() as child:
-                    if begun := attempts.begin(self._db, job, self._settings.max_attempts, fault):
-                        self._supervise(child, *begun)
+                    if begun := attempts.begin(self._db, job, most, fault, last):
+                        last, limit = begun
+                        self._supervise(child, last, limit)
                 return
             except Crashed as error:
                 fault = f"The last time: {error.detail}"
