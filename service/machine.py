@@ -26,6 +26,11 @@ def memory(root: Path = _ROOT) -> int:
     return min(limits)
 
 
+def memory_for_work() -> int:
+    """The rest is left to the API, the database and the system."""
+    return memory() * 3 // 4
+
+
 def _groups(root: Path, controller: str) -> Iterator[Path]:
     """This process's cgroup, of version 1 or 2, and all above it, whose limits bind it too.
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_cache_path
-from pydantic import Field
+from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.access import default_home
-from service.machine import cores, memory
+from service.machine import cores, memory_for_work
 from service.tables import ReadLimits
 
 
@@ -39,8 +39,14 @@ class Settings(BaseSettings, ReadLimits):
     max_request_bytes: int = Field(default=2**25, ge=1)
     max_predict_rows: int = Field(default=100_000, ge=1)
     max_predict_cells: int = Field(default=5_000_000, ge=1)
-    max_memory_bytes: int = Field(default_factory=lambda: memory() * 3 // 4, ge=1)
+    max_memory_bytes: int = Field(default_factory=memory_for_work, ge=1)
     model_cache_bytes: int = Field(default=2**28, ge=0)
+
+    @field_validator("api_key")
+    @classmethod
+    def _trimmed(cls, key: str | None) -> str | None:
+        """A blank key is none, or it would admit whoever sends no key."""
+        return (key or "").strip() or None
 
     @property
     def database(self) -> str:

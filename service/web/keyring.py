@@ -18,7 +18,7 @@ class Keyring:
     def __init__(self, db: Database, configured: str | None, exposed: bool) -> None:
         self._db = db
         everything = Grant("FITYARD_API_KEY", frozenset(Scope))
-        self._fixed = {digest_of(configured.strip().encode()): everything} if configured else {}
+        self._fixed = {digest_of(configured.encode()): everything} if configured else {}
         self.required = exposed or bool(configured)
         """Whether requests need a key. Once it is true, it stays so."""
         self.refresh()

@@ -96,7 +96,7 @@ def test_without_a_key_foreign_pages_and_proxies_are_refused(server, nothing_sto
 
 
 def test_the_life_of_keys_at_an_exposed_and_a_loopback_server(start, tmp_path, monkeypatch):
-    exposed = start("--workers", "0", "--host", "0.0.0.0", api_key="")
+    exposed = start("--workers", "0", "--host", "0.0.0.0", api_key=" \n")
     local = start("--workers", "0")
     exposed.printed(re.escape(str(key_file(tmp_path))))
     monkeypatch.setenv("FITYARD_HOME", str(tmp_path))
@@ -108,6 +108,8 @@ def test_the_life_of_keys_at_an_exposed_and_a_loopback_server(start, tmp_path, m
         401,
         200,
     ]
+
+    assert exposed.http.get("/v1/jobs", headers={"authorization": "Bearer"}).status_code == 401
 
     own = command(tmp_path, "create", "dashboard", "--scope", "read").stdout.strip()
     until(lambda: status(local, "none") == 401 and status(exposed, own) == 200)
