@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing import Pipe
 from threading import Condition, Semaphore
 
@@ -15,6 +16,7 @@ from core.errors import FityardError, TooLarge
 from service import logs
 from service.engine.child import Message
 from service.errors import STATUS, Crashed
+from service.machine import memory_for_work
 from service.settings import Settings
 
 Watch = Callable[[Message | None], None]
@@ -27,11 +29,18 @@ _ERRORS = {kind.__name__: kind for kind in STATUS}
 
 
 class Child:
-    def __init__(self, start: str, settings: Settings) -> None:
-        """`start` is `module:function`, which takes the settings and returns a handler."""
+    def __init__(
+        self, start: str, settings: Settings, make_room: Callable[["Child"], None] = lambda _: None
+    ) -> None:
+        """`start` is `module:function`, which takes the settings and returns a handler.
+
+        `make_room` is called after each look at its memory. Raising kills it.
+        """
         self.keep = False
         """Whether its last answer said that what it holds will be needed again."""
-        self._max_memory = settings.max_memory_bytes
+        self.held = 0
+        """Its bytes of memory at the last look."""
+        self._max_memory, self._make_room = settings.max_memory_bytes, make_room
         self._socket, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -67,12 +76,14 @@ class Child:
             if "news" not in reply:
                 return reply
             watch(reply["news"])
-            if self.memory() > self._max_memory:
+            self.held = self.memory()
+            if self.held > self._max_memory:
                 raise TooLarge(
                     "out_of_memory",
                     f"The work needs more than {self._max_memory:,} bytes of memory. "
                     "FITYARD_MAX_MEMORY_BYTES sets that limit.",
                 )
+            self._make_room(self)
 
     def _cause_of_death(self) -> str:
         code = self.wait()
@@ -104,9 +115,10 @@ class Pool:
     """Up to `size` children at work, and `warm` of them started ahead of need."""
 
     def __init__(self, start: str, settings: Settings, size: int, warm: int) -> None:
-        self._start, self._settings, self._warm = start, settings, warm
+        self._new, self._warm = partial(Child, start, settings, self._make_room), warm
+        self._room = max(settings.max_memory_bytes, memory_for_work())
         self._slots, self._lock = Semaphore(size), Condition()
-        self._idle = [Child(start, settings) for _ in range(warm)]
+        self._idle = [self._new() for _ in range(warm)]
         self._busy: set[Child] = set()
         self.closed = False
 
@@ -125,13 +137,25 @@ class Pool:
                 raise Crashed("shutting_down", "The service is shutting down.")
             while self._idle and not self._idle[0].is_alive():
                 self._idle.pop(0).close()
-            child = self._idle.pop(0) if self._idle else Child(self._start, self._settings)
+            child = self._idle.pop(0) if self._idle else self._new()
             self._busy.add(child)
             return child
+
+    def _make_room(self, child: Child) -> None:
+        """Stop the largest before the system stops them all. Alone it might fit, so it crashes."""
+        with self._lock:
+            held = [each.held for each in self._busy]
+        if sum(held) > self._room and child.held == max(held):
+            raise Crashed(
+                "out_of_memory",
+                f"It was the largest of {len(held)} tasks that together needed more than "
+                f"{self._room:,} bytes of memory. Run fewer at once.",
+            )
 
     def _give_back(self, child: Child) -> None:
         with self._lock:
             self._busy.remove(child)
+            child.held = 0
             self._lock.notify_all()
             worth_keeping = child.keep or child.memory() < _KEPT_BYTES
             if not self.closed and child.is_alive() and worth_keeping:
@@ -139,7 +163,7 @@ class Pool:
             else:
                 child.close()
             while not self.closed and len(self._idle) + len(self._busy) < self._warm:
-                self._idle.append(Child(self._start, self._settings))
+                self._idle.append(self._new())
 
     def close(self) -> None:
         """Kill every child, and give those who were using one a moment to wind up."""

@@ -1,12 +1,21 @@
 """No job is lost, doubled or left running when a process, the database or the disk fails."""
 
 import itertools
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 
 import pytest
 
 from tests.service.machine import Cluster, full, small_disk
-from tests.service.support import PENGUIN, finished_once, noisy_csv, refused, slow_job, until
+from tests.service.support import (
+    PENGUIN,
+    TRAINERS,
+    finished_once,
+    noisy_csv,
+    refused,
+    slow_job,
+    until,
+)
 
 
 @pytest.fixture
@@ -89,6 +98,20 @@ def test_a_full_disk_refuses_new_work_and_loses_none_that_it_took(kind, disk, st
             finished_once(server, job)
         assert len(server.items("jobs")) == len(server.items("models")) == 1 + len(jobs)
         finished_once(server, server.submit(server.upload()), attempt=1)
+
+
+def test_a_job_goes_on_after_a_disk_so_full_that_its_crash_could_not_be_recorded(disk, start):
+    server = start(database_url=f"sqlite:///{disk}/f")
+    job = slow_job(server)
+    with closing(sqlite3.connect(disk / "f", timeout=30, isolation_level=None)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()  # leaves no room to reuse
+        with full(disk):
+            until(lambda: "disk is full" in server.log)
+            for child in server.children(TRAINERS):
+                child.kill()
+            until(lambda: server.log.partition("An attempt crashed")[2].count("disk is full") > 5)
+    until(lambda: server.job(job)["attempt"] > 1, seconds=30)
+    server.stop()
 
 
 def test_five_processes_start_at_once_on_an_empty_database_and_share_its_jobs(database_url, start):
