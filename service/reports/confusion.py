@@ -1,6 +1,7 @@
 """Which classes are taken for which: a matrix or, for many classes, the worst of it."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,7 +41,8 @@ def _matrix(counts: Floats, classes: Sequence[Label]) -> Figure:
             return Cell(number(count) if count or actual == predicted else "", style=style)
         return Cell(number(count), percent(share), style)
 
-    names, places = [shortened(label, 40) for label in classes], range(len(classes))
+    names = [shortened(label, 40) for label in classes]
+    places = sorted(range(len(classes)), key=lambda at: _reading_order(classes[at]))
     upright = many and max(map(len, names)) * len(names) > 40
     return Figure(
         "What it gets right and wrong",
@@ -48,12 +50,20 @@ def _matrix(counts: Floats, classes: Sequence[Label]) -> Figure:
         "Blue cells are right answers and orange ones are mistakes; darker is a larger share of "
         "the line.",
         Table(
-            ["True ↓ Answer →", *names],
+            ["True ↓ Answer →", *(names[each] for each in places)],
             [[names[actual], *(cell(actual, each) for each in places)] for actual in places],
             "matrix" + " many" * many + " upright" * upright,
         ),
         wide=len(classes) > 2 * _SMALL,
     )
+
+
+def _reading_order(label: Label) -> list[str | float]:
+    """Grades lie beside their neighbours: 2 before 10, and `tier 2` before `tier 10`."""
+    if not isinstance(label, str):
+        return ["", label]
+    parts = re.split(r"(\d+)", label.casefold())
+    return [float(part) if at % 2 else part for at, part in enumerate(parts)]
 
 
 def _hardest(counts: Floats, classes: Sequence[Label]) -> Figure:

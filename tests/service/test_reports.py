@@ -172,6 +172,19 @@ def test_a_regressions_numbers_are_the_models(server, page, table):
     assert found == pytest.approx({"(intercept)": 100, "a": 20, "b": 5, "c": 0}, abs=0.2)
 
 
+@pytest.mark.parametrize("grades", [[-1, 2, 10], ["none", "Tier 2", "tier 10"]])
+def test_a_matrix_has_its_classes_in_reading_order(server, page, grades):
+    places = np.repeat([2, 0, 1], [30, 10, 20])
+    dataset = server.upload(csv_of({"a": places, "y": np.array(grades)[places]}))
+    opened(page, server, fit(server, dataset, "y", features="a"))
+    matrix = rows(page, "right and wrong")
+    assert [row[0] for row in matrix] == list(map(str, grades))
+    assert [numbers(row[at])[0] for at, row in enumerate(matrix, 1)] == [10, 20, 30]
+    assert figure(page, "right and wrong").locator("thead th").all_inner_texts()[1:] == list(
+        map(str, grades)
+    )
+
+
 def test_a_dates_coefficient_is_for_one_day(server, page):
     days = np.random.default_rng(0).permutation(900)[:100]
     dataset = server.upload(csv_of({"day": np.datetime64("2020-01-01") + days, "y": days * 2.5}))
