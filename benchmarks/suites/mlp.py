@@ -43,7 +43,7 @@ def scikit_learn(hidden: tuple[int, ...], case: Case, options: Namespace) -> Res
     epochs = _epochs(hidden, case)
     model = (MLPClassifier if case.train.shape.classes else MLPRegressor)(
         hidden_layer_sizes=hidden,
-        batch_size=BATCH,
+        batch_size=min(BATCH, len(x)),
         learning_rate_init=RATE,
         alpha=0,
         max_iter=epochs,

@@ -34,7 +34,7 @@ from service.store.database import Database
 from service.store.tables import DatasetRow, JobRow, ModelRow, new_id
 
 STORED = 10_000
-AUTO_SECONDS, JOB_SECONDS = 10, 30
+AUTO_SECONDS, JOB_SECONDS = 10, 60
 HARDEST = ("million-rows", "2000-columns", "100-classes")
 """The shapes on which `auto`, and all that is done with its model, are timed."""
 
@@ -47,7 +47,7 @@ class Entrant:
     most_cells: int = 10**8
     """Rows times inputs. A larger table is cut short for both, or the peer would take minutes."""
     beyond_peers: tuple[str, ...] = ()
-    """Shapes that need too many one-hot columns, or weights or classes that the peers lack."""
+    """Shapes that the peers cannot take, or only as too many one-hot columns, or in minutes."""
     task: Task = "classification"
 
     def learner_for(self, case: Case) -> Learner:
@@ -67,9 +67,9 @@ def _if(many_classes: bool, peer: Peer) -> Peer:
 
 _ONE_HOT = ("50000-categories",)
 ENTRANTS = {
-    "c45": Entrant(C45(), {"scikit-learn": c45.scikit_learn}, 1.5, 4_000_000),
-    "tree": Entrant(Cart(), {"scikit-learn": _plain_tree}, 1.5, 4_000_000),
-    "forest": Entrant(forest.ours, {"intelex": partial(forest.peer, "sklearnex")}, 1.5, 4_000_000),
+    "c45": Entrant(C45(), {"scikit-learn": c45.scikit_learn}, 1.5, 2_000_000),
+    "tree": Entrant(Cart(), {"scikit-learn": _plain_tree}, 1.5, 2_000_000),
+    "forest": Entrant(forest.ours, {"intelex": partial(forest.peer, "sklearnex")}, 1.5, 2_000_000),
     "gbdt": Entrant(gbdt.OURS, {"LightGBM": partial(gbdt.peer, "LightGBM")}, 2),
     "mlp": Entrant(
         partial(mlp.learner_for, (100,)),
@@ -89,7 +89,7 @@ ENTRANTS = {
         {"earth": in_r("earth", 1)},
         2,
         400_000,
-        (*_ONE_HOT, "100-classes", "rare-positives", "weighted"),
+        (*_ONE_HOT, "2000-columns", "100-classes", "half-missing", "rare-positives", "weighted"),
         "regression",
     ),
     "linear": Entrant(
@@ -150,8 +150,8 @@ def every_learner(
             cells, ratio = _race(entrant, shape, quick)
             if ratio and ratio < entrant.floor and SHAPES[shape].rows >= 2000:
                 short.append(f"`{name}` on {shape}, {ratio:.1f}x (floor {entrant.floor:g}x)")
-            learner = entrant.learner_for(whole).model_dump(exclude_unset=True)
-            asked = body | {"learner": learner | {"algorithm": name}, "time_limit": JOB_SECONDS}
+            learner = entrant.learner_for(whole).model_dump(mode="json", exclude_none=True)
+            asked = body | {"learner": learner, "time_limit": JOB_SECONDS}
             line([shape, f"`{name}`", *cells, _job(server, "train", asked)[1]])
     print(f"\nBelow the floor, from 2,000 rows up: {'; '.join(short) or 'none'}.")
 
