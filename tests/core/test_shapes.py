@@ -7,7 +7,8 @@ import pytest
 
 from core.data.binned import binned_view
 from core.data.table import encode_table
-from core.learners import Cart, Gbdt, Mars, Svm
+from core.learners import Cart, Gbdt, Linear, Mars, Svm
+from core.learners.linear import design
 from core.learners.svm import smo
 from core.learners.tree.gbdt import sparse
 from core.run import Run
@@ -47,6 +48,16 @@ def test_svm_solves_each_small_pair_of_classes_in_about_one_round(monkeypatch):
     rounds = calls_of(monkeypatch, smo, "_improve")
     Svm(probability=False).fit(data_of(x, labels), Run())
     assert 45 <= len(rounds) < 55
+
+
+def test_logistic_regression_standardises_a_small_table_once_and_keeps_no_large_one(monkeypatch):
+    fills, found = calls_of(monkeypatch, design, "_fill"), []
+    for most in (design._MOST_KEPT, 1000):
+        monkeypatch.setattr(design, "_MOST_KEPT", most)
+        found.append((pack(Linear().fit(mostly_zero(300), Run()).save()), len(fills)))
+    (kept, once), (remade, often) = found
+    assert (once, kept) == (1, remade)
+    assert often > 5
 
 
 def bent(far, y_far=None):

@@ -1,11 +1,11 @@
 """The design matrix X: standardised numbers, and an indicator for each value of a category.
 
-X is never held whole. Its blocks are made from the table's columns as they are needed, and in
-them a category stays a code, so its count of values costs no memory by row.
+Its blocks are made from the table's columns as they are needed, and only a small X keeps them. In
+a block a category stays a code, so its count of values costs no memory by row.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from core.run import Run
 
 _CELLS_PER_BLOCK = 1 << 18
 """On smaller blocks, threads spend their time handing over the interpreter's lock."""
+_MOST_KEPT = 1 << 22  # cells, which an iterative solver is spared making at every step
 _FARTHEST = 1e50
 """A number counts as at most this many deviations from the mean, so that no sum overflows."""
 _ROWS_PER_COLUMN = 5
@@ -57,6 +58,7 @@ class Design:
     """For each column of X, where its coefficient lies in a model."""
     rows: int
     categories: int
+    _kept: dict[tuple[int, int], Block] = field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Data, run: Run) -> "Design":
@@ -89,8 +91,13 @@ class Design:
         """Whether there are rows enough to fit every coefficient without a penalty."""
         return bool(weights.sum() >= _ROWS_PER_COLUMN * self.free)
 
-    def total(self, work: Callable[[Block], Floats], run: Run, outputs: int = 1) -> Floats:
-        """`work` of every block, added up in an order that no thread count changes."""
+    def total(
+        self, work: Callable[[Block], Floats], run: Run, outputs: int = 1, again: bool = False
+    ) -> Floats:
+        """`work` of every block, added up in an order that no thread count changes.
+
+        `again` says that more such passes will follow.
+        """
         dense = self.width - self.categories - sum(self.shape.categories)
         cells = dense + self.categories + 2 * outputs
         size = max(_CELLS_PER_BLOCK // cells, 1024)
@@ -98,9 +105,12 @@ class Design:
         tasks = max(wanted // 2 * 2, 1)
 
         def of_block(start: int, end: int) -> Floats:
-            codes = np.empty((self.categories, end - start), np.uint32)
-            block = Block(slice(start, end), np.empty((dense, end - start)), codes, self.width)
-            _fill(self.source, start, block.dense, codes)
+            if not (block := self._kept.get((start, end))):
+                codes = np.empty((self.categories, end - start), np.uint32)
+                block = Block(slice(start, end), np.empty((dense, end - start)), codes, self.width)
+                _fill(self.source, start, block.dense, codes)
+                if again and self.rows * (dense + self.categories) <= _MOST_KEPT:
+                    self._kept[start, end] = block
             run.report(0.0)
             return work(block)
 

@@ -90,7 +90,7 @@ class Logistic:
             chances *= weights
             return np.append(block.sums(chances), weights @ losses)
 
-        sums, pull = self.design.total(work, self.run, len(at)), self.penalties * at
+        sums, pull = self.design.total(work, self.run, len(at), again=True), self.penalties * at
         return float(sums[-1] + np.vdot(pull, at) / 2), sums[:-1].reshape(at.shape) + pull
 
     def _inverse_hessian(self, at: Floats) -> Callable[[Floats], Floats]:

@@ -50,7 +50,9 @@ def _iterate(design: Design, weights: Floats, added: Floats, sums: Floats, run: 
 
     def product(flat: Floats) -> Floats:
         b = flat.reshape(sums.shape)
-        found = design.total(lambda x: x.sums(x.times(b) * weights[x.rows]), run, outputs)
+        found = design.total(
+            lambda x: x.sums(x.times(b) * weights[x.rows]), run, outputs, again=True
+        )
         return (found + added * b).ravel()
 
     diagonal = design.total(lambda block: block.diagonal(weights[None, block.rows]), run) + added
