@@ -77,7 +77,8 @@ class Descent:
         self._row_cost = int(np.dot(strides[:-1], strides[1:])) + 8 * columns * strides[1]
         threads = max(1, min(run.threads, batch * self._row_cost // _WORTH_A_THREAD))
         self._pace = {threads: 0.0}  # seconds for a task, by the count of threads
-        if batch * self._row_cost < 8 * threads * _WORTH_A_THREAD:
+        wide = units[0] > 8 * units[1]  # its rows take longer to cross between cores than to learn
+        if wide or batch * self._row_cost < 8 * threads * _WORTH_A_THREAD:
             self._pace[1] = 0.0
         blocks = threads * -(-batch // (threads * 2 * BLOCK))
         self._plan = _Plan(batch, -(-batch // (blocks * ROWS)) * ROWS, moves, 0)
