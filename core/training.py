@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from core.assess.cautions import large_weights, leaks, no_skill, rare_classes, undated
+from core.assess.cautions import large_weights, leaks, missed_class, no_skill, rare_classes, undated
 from core.assess.choice import choose_validation, copies
 from core.assess.doubt import Doubt
 from core.assess.figures import Figures
@@ -108,6 +108,8 @@ def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run, folds: int = 5)
         rule = Rule.weighted(class_weights(goal.class_weight, classes, totals), classes, positive)
     elif goal.threshold is not None and positive is not None:
         rule = Rule.at(goal.threshold, classes, positive)
+    elif goal.metric == "balanced_accuracy":  # no choice of learner can make up for the wrong rule
+        rule = Rule.weighted(class_weights("balanced", classes, totals), classes, positive)
 
     validation, reason = (
         (goal.validation, "It was asked for.")
@@ -180,11 +182,12 @@ def finish(
     linked = getattr(prepared.validation, "column", None)
     leaking = [each for each in leaks(schema, data, run.rng()) if each.column != linked]
     warnings = prepared.warnings + leaking + run.warnings
+    useless = no_skill(figures.metrics, figures.baseline, data.shape.classes)
     return Trained(
         Predictor(schema, learner.resolved(model), model, doubt, explainer),
         data.rows,
         None if positive is None else schema.classes[positive],
         assessment,
-        warnings + no_skill(assessment.metrics, assessment.baseline),
+        warnings + (useless or missed_class(schema, figures, positive)),
         prepared.encoding_seconds + fit_seconds,
     )

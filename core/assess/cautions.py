@@ -3,6 +3,7 @@
 import numpy as np
 
 from core.arrays import Bools, Floats, Ints
+from core.assess.figures import Figures
 from core.assess.scores import Score
 from core.assess.validation import Method, Time
 from core.data.data import Data
@@ -53,6 +54,8 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
     y = data.y[rows]
     if len(rows) < 10 * max(data.shape.classes, 3) or y.min() == y.max():
         return []
+    if not data.shape.classes:  # by rank, or the gap below one outlier would hide a leak
+        y = np.sort(y).searchsorted(y).astype(np.float64)
     columns = [data.columns[span.start] for span in schema.spans]
     suspects = _suspects(columns, rows[:_GLANCE], y[:_GLANCE], data.shape.classes)
     return [
@@ -108,13 +111,26 @@ def undated(validation: Method, data: Data) -> list[Notice]:
     return [Notice(code="missing_time", column=validation.column, message=message)]
 
 
-def no_skill(metrics: dict[str, Score], baseline: dict[str, Score]) -> list[Notice]:
+def missed_class(schema: Schema, figures: Figures, positive: int | None) -> list[Notice]:
+    """A rare class may be well ranked and still never be the likeliest."""
+    recall = figures.metrics.get("recall")
+    if positive is None or recall is None or recall.value != 0:
+        return []
+    message = (
+        f"No held-out row of {schema.classes[positive]!r} was given that label, so the accuracy "
+        'says little. Use the probabilities, or set threshold or "class_weight": "balanced".'
+    )
+    return [Notice(code="class_missed", column=schema.target, message=message)]
+
+
+def no_skill(metrics: dict[str, Score], baseline: dict[str, Score], classes: int) -> list[Notice]:
     """A warning unless some metric's whole interval beats the baseline."""
     for name in ("accuracy", "auc", "r2"):
         ours, theirs = metrics.get(name), baseline.get(name)
         if ours and theirs and ours.low is not None and theirs.value is not None:
-            # Under a trend, the past's mean scores an R² far below 0.
-            floor = {"auc": 0.5, "r2": min(theirs.high or 0, 0)}.get(name, theirs.value)
+            # Under a trend, the past's mean scores an R² far below 0; and the commonest of many
+            # tiny classes is seldom held out, so it scores less than a throw of dice.
+            floor = {"auc": 0.5, "r2": min(theirs.high or 0, 0)}.get(name, 1 / max(classes, 1))
             if ours.low > max(floor, theirs.value):
                 return []
     message = "On held-out rows the model is not clearly better than the do-nothing baseline."

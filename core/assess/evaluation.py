@@ -128,7 +128,7 @@ def evaluate(
     )
     if sample.groups < _FEWEST_PARTS:
         return evaluation, [*warnings, _too_few(sample.groups, exam.intervals)]
-    return evaluation, warnings + no_skill(best.metrics, baseline)
+    return evaluation, warnings + no_skill(best.metrics, baseline, len(classes))
 
 
 def _too_few(parts: int, intervals: Independence) -> Notice:

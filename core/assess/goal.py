@@ -42,7 +42,9 @@ class Goal(BaseModel):
         default=True, description="Calibrate probabilities where that helps on held-out rows."
     )
     metric: Metric | None = Field(
-        default=None, description="What a search optimises. By default `log_loss`, or `rmse`."
+        default=None,
+        description="What a search optimises. By default `log_loss`, or `rmse`. "
+        "`balanced_accuracy` makes `balanced` the default `class_weight`.",
     )
 
     def validation_columns(self) -> list[str]:

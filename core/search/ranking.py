@@ -16,6 +16,8 @@ from core.search.trials import TOO_SLOW
 
 _LEVEL = 0.05
 _FEWEST_FOLDS = 3
+_FEWEST_BY_FOLD, _FEWEST_BY_ROW = 20, 100
+"""On fewer held-out rows, a bold model that has not yet erred seems surely the better."""
 _POOLED = Slack(variance=1.44)
 """Folds' models share training rows, so their pooled errors vary more than independent ones."""
 _STATUSES = ["scored", "dropped", "failed", "not_tried"]
@@ -87,8 +89,11 @@ def _difference(pair: Field) -> Difference:
     places = pair.by_fold(pair.everywhere)
     gaps = np.array([pair.value(own[at], at) - pair.value(best[at], at) for at in places])
     gaps = gaps[np.isfinite(gaps)]
-    if len(gaps) >= _FEWEST_FOLDS:
-        value = pair.value(own, pair.everywhere) - pair.value(best, pair.everywhere)
+    value = pair.value(own, pair.everywhere) - pair.value(best, pair.everywhere)
+    by_fold = len(gaps) >= _FEWEST_FOLDS
+    if len(np.unique(pair.rows)) < (_FEWEST_BY_FOLD if by_fold else _FEWEST_BY_ROW):
+        return Difference(value=value if math.isfinite(value) else None)
+    if by_fold:
         return corrected_t(value, gaps, _test_to_train(pair))
     return difference(
         pair.sample, pair.replicates(pair.sample, own) - pair.replicates(pair.sample, best)

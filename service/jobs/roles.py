@@ -149,7 +149,7 @@ def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
         features=features,
         ignored=ignored,
         weight=weight,
-        bounds=request.bounds and _bounds(request.bounds, task),
+        bounds=request.bounds and _bounds(request.bounds, task, target),
         seed=request.seed,
         dates=tuple(columns.dates()),
         identifiers=tuple(name for name in columns.identifiers() if name != target.name),
@@ -213,12 +213,18 @@ def _range(column: ColumnProfile) -> tuple[float, float]:
     return float(column.min or 0), float(column.max or 0)
 
 
-def _bounds(bounds: Bounds, task: Task) -> Bounds:
+def _bounds(bounds: Bounds, task: Task, target: ColumnProfile) -> Bounds:
     low, high = bounds
     if task != "regression":
         raise InvalidInput("invalid_bounds", f"bounds is for regression, and the task is {task}.")
     if low is not None and high is not None and low >= high:
         raise InvalidInput("invalid_bounds", f"bounds: {low:g} must be less than {high:g}.")
+    least, most = _range(target)
+    if (low is not None and low >= most) or (high is not None and high <= least):
+        raise InvalidInput(
+            "invalid_bounds",
+            f"bounds: {target.name!r} runs from {least:g} to {most:g}, so these would clip it all.",
+        )
     return bounds
 
 

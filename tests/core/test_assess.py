@@ -3,7 +3,7 @@ import pytest
 from sklearn import metrics as peer
 from sklearn.calibration import calibration_curve
 
-from core.assess.cautions import leaks
+from core.assess.cautions import leaks, no_skill
 from core.assess.choice import choose_validation
 from core.assess.figures import charts
 from core.assess.goal import Goal
@@ -15,12 +15,13 @@ from core.assess.metrics import (
     regression_metrics,
     replicates,
 )
-from core.assess.scores import differences, sample_of, scores
+from core.assess.scores import Score, differences, sample_of, scores
 from core.assess.validation import Holdout, KFold, NoValidation
 from core.data.data import Links
 from core.data.splits import folds, holdout
 from core.data.table import encode_table
 from core.errors import InvalidInput
+from core.learners.linear.regression import Linear
 from core.learners.tree.c45 import C45
 from core.run import Run
 from core.training import train
@@ -177,10 +178,30 @@ def test_only_a_feature_that_gives_the_class_away_is_named(share):
     assert [each.column for each in leaks(schema, data, rng)] == ["refund", "left_on", "reason"]
 
 
-def test_only_a_feature_that_gives_the_value_away_is_named():
+def test_a_rare_class_that_is_never_the_likeliest_is_warned_of_or_weighed():
+    rng = np.random.default_rng(0)
+    x = rng.random(1000)
+    table = table_of(x=x, y=rng.random(1000) < 0.2 * x**3)
+    plain, balanced = (
+        train(table, roles_of(table, "y"), Linear(), Goal(metric=metric), Run())
+        for metric in (None, "balanced_accuracy")
+    )
+    assert ([each.code for each in plain.warnings], balanced.warnings) == (["class_missed"], [])
+    assert balanced.assessment.metrics["balanced_accuracy"].value > 0.7
+
+
+def test_one_lucky_row_among_many_classes_is_no_skill():
+    lucky, nothing = Score(value=0.01, low=0.001, high=0.1), Score(value=0, low=0, high=0.05)
+    assert no_skill({"accuracy": lucky}, {"accuracy": nothing}, 70)
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+def test_only_a_feature_that_gives_the_value_away_is_named(skewed):
     rng = np.random.default_rng(0)
     y = rng.normal(size=500)
-    table = table_of(strong=y + rng.normal(size=500) / 3, with_tax=np.exp(y), y=y)
+    table = table_of(
+        strong=y + rng.normal(size=500) / 3, with_tax=np.exp(y), y=np.exp(3 * y) if skewed else y
+    )
     schema, data, _ = encode_table(table, roles_of(table, "y", "regression"))
     assert [each.column for each in leaks(schema, data, rng)] == ["with_tax"]
 

@@ -146,6 +146,12 @@ def test_compare_pairs_the_folds_by_the_corrected_resampled_t_test():
     assert found.p_value == pytest.approx(2 * stats.t.sf(gap / error, 4))
 
 
+@pytest.mark.parametrize(("rows", "verdict"), [(120, "no_clear_winner"), (500, "winner")])
+def test_a_small_holdout_names_no_winner(rows, verdict):
+    preset = Compare(learners=(Linear(), Mars()))
+    assert searched(preset, curved(rows), "regression", validation=Holdout())[1].verdict == verdict
+
+
 def test_compare_may_find_no_clear_winner():
     preset = Compare(learners=(Forest(members=30), Forest(members=31)))
     board = searched(preset, curved(200), "regression")[1]

@@ -160,6 +160,7 @@ C45 = {"algorithm": "c45"}
         ({"learner": C45 | {"minleaf": 3}}, "unknown_field", ["'minleaf'", "'min_leaf'"]),
         ({"timelimit": 3}, "unknown_field", ["'timelimit'", "'time_limit'"]),
         ({"bounds": [0, 1]}, "invalid_bounds", ["regression"]),
+        ({"target": "price", "bounds": [None, -1]}, "invalid_bounds", ["runs from"]),
         ({"target": "price", "bounds": [1, 0]}, "invalid_bounds", ["less than"]),
         ({"seed": -1}, "invalid_request", ["seed", "-1"]),
     ],
