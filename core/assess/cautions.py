@@ -63,7 +63,8 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
             code="target_leak",
             column=feature.name,
             message=f"{feature.name!r} alone gives {schema.target!r} away. If it is not known "
-            "when a prediction is needed, add it to ignore, or the figures will flatter.",
+            "when a prediction is needed, add it to ignore, or the figures will flatter."
+            + (" If it names who a row is about, validate by group." if feature.categories else ""),
         )
         for feature, column, suspect in zip(schema.features, columns, suspects, strict=True)
         if (suspect or feature.categories)
