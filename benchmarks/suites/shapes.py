@@ -138,13 +138,14 @@ def every_learner(
         "\n### Shapes\n\nSeconds (test accuracy; for `mars` RMSE; for rare positives the mean "
         "recall). Peak is what the fit allocates, as a multiple of its table. The job is `train` "
         "through HTTP with the same parameters, on the whole table; beside it, its process's "
-        "resident peak.\n"
+        "resident peak, which includes what earlier jobs left it.\n"
     )
     heading(["Shape", "Learner", "Rows fitted", "Fityard", "Peer", "Ratio", "Peak", "Job"])
     quick, short = Namespace(**vars(options) | {"seconds": options.seconds / 10}), []
     for shape in shapes:
         whole = _case(shape)
         body = {"dataset": _upload(server, whole), "target": "y", "weight": whole.roles.weight}
+        body["features"] = list(whole.roles.features)  # or 50,000 categories may pass for an id
         for name in learners:
             entrant = ENTRANTS[name]
             cells, ratio = _race(entrant, shape, quick)
