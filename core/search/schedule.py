@@ -248,9 +248,11 @@ class _Plan:
             weights = tuple(weight * scale for weight in members.values())
             learner = Blend(learners=tuple(each.learner for each in members), weights=weights)
         rows = min(each.latest.rows for each in members)
-        aim = self.budget.limit * (0.04 if self.search.races else 0.15)
         needed = sum(self.standings.seconds_for(each, rows) for each in members)
         wanted = -(-_ENOUGH_TO_EXPLAIN // len(self.search.splits[0].test))
+        aim = self.budget.limit * (0.04 if self.search.races else 0.15)
+        if wanted > 2:  # on one small fold, even a plain cause looks like chance
+            aim = max(aim, min(0.15 * self.budget.limit, 1.2))
         folds = self.search.screening[: max(min(int(aim / max(needed, 1e-3)), wanted), 1)]
         if needed > aim:
             rows, needed = min(max(int(rows * aim / needed), 500), rows), aim

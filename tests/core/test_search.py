@@ -320,6 +320,16 @@ def test_the_limit_holds_however_slow_the_fits(slow, rows, pace, limit, warned):
     assert trained.predictor.predict([{"a": 0, "b": 2, "c": 0}])[0]["value"] > 0.5
 
 
+def test_under_a_short_limit_a_small_table_is_explained_on_several_folds(slow):
+    slow.pace = 2e-4
+    search, outcomes = search_of(Auto(), curved(300), "regression"), []
+    while trials := next_trials(search, outcomes, Budget(5, slow.now, 1)):
+        outcomes += [outcome_of(search, trial, Run()) for trial in trials]
+    [explained] = (each for each in outcomes if each.trial.kind == "explain")
+    assert len(explained.trial.folds) >= 4
+    assert explained.summary.importance[0].low > 0
+
+
 def test_tune_says_so_when_nothing_finishes(slow):
     slow.pace = 1.0
     with pytest.raises(OutOfTime, match="Raise time_limit"):
