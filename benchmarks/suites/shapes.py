@@ -37,6 +37,11 @@ STORED = 10_000
 AUTO_SECONDS, JOB_SECONDS = 10, 60
 HARDEST = ("million-rows", "2000-columns", "100-classes")
 """The shapes on which `auto`, and all that is done with its model, are timed."""
+LONGEST = {
+    "adaboost": ("million-rows", "2000-columns"),
+    "svm": ("million-rows", "50000-categories"),
+}
+"""Each takes about half a minute, and is run only if `--learners` names its learner."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +152,9 @@ def every_learner(
         body = {"dataset": _upload(server, whole), "target": "y", "weight": whole.roles.weight}
         body["features"] = list(whole.roles.features)  # or 50,000 categories may pass for an id
         for name in learners:
+            if not options.learners and shape in LONGEST.get(name, ()):
+                line([shape, f"`{name}`", f"not run: see `--learners {name}`"])
+                continue
             entrant = ENTRANTS[name]
             cells, ratio = _race(entrant, shape, quick)
             if ratio and ratio < entrant.floor and SHAPES[shape].rows >= 2000:
