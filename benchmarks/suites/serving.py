@@ -211,7 +211,7 @@ def many_rows(entries: list[Entry], server: Server, peer: str | None, seconds: f
     print(f"\n### {ROWS:,} rows over HTTP: milliseconds, without the client's own parsing\n")
     print("The ratio is of /v2 in JSON, the protocol that both speak.\n")
     heading(["Model", "Fityard, /v2", "/v2, binary", "JSON rows", "CSV", "MLServer", "Ratio"])
-    ratios, as_rows = [], []
+    ratios, as_rows, as_bytes = [], [], []
     for entry in entries:
         posts = [entry.tensors(server, ROWS), entry.binary(server)]
         posts += [entry.rows(server, ROWS), entry.csv(server)]
@@ -223,9 +223,11 @@ def many_rows(entries: list[Entry], server: Server, peer: str | None, seconds: f
         cells = [f"{1000 * each:.3g}" for each in times]
         if peer:
             ratios.append(times[-1] / times[0])
+            as_bytes.append(times[-1] / times[1])
             as_rows.append(times[-1] / times[2])
         line([entry.name, *cells, *([f"{ratios[-1]:.1f}x"] if peer else ["absent", ""])])
     summary("/v2 against MLServer", ratios, "target 2x, floor 1x")
+    summary("/v2 binary against MLServer", as_bytes, "which is sent JSON")
     summary("JSON rows against MLServer", as_rows, "each row repeats the names")
 
 

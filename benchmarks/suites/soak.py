@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import httpx
@@ -17,8 +18,8 @@ from benchmarks.race import heading, line
 from benchmarks.service import Site, databases, noisy_csv, site
 
 JOBS, KILLS = 1000, 50
-_AHEAD = 20
-"""Jobs that wait in the queue, so that a kill finds the workers busy."""
+_SAMPLED = (10, 20, 35, 50)
+"""The kills after which memory is read."""
 _ALGORITHMS = ("c45", "linear", "forest", "mars")
 _GROWTH = 1.15
 _STUCK = 300
@@ -26,10 +27,10 @@ _STUCK = 300
 
 def run(options: Namespace) -> None:
     print("\n### Soak\n")
-    columns = ["Database", "Jobs", "Kills", "Taken up again", "Ended once", "Seconds"]
+    columns = ["Database", "Jobs", "Kills", "Taken up again", "Ended once"]
     heading([*columns, "API, MB", "Worker, MB"])
     for name, postgres in databases(options).items():
-        with site(postgres, worker_timeout=3, threads=1) as new:
+        with site(postgres, worker_timeout=2, threads=1) as new:
             line([name, *_Soak(new).run()])
 
 
@@ -41,27 +42,26 @@ class _Soak:
         self.watcher, self.api = new.serve("--workers", "0"), new.serve("--workers", "0")
         self.watcher.wait_until_compiled()
         self.spared, self.worker = new.start("worker")[0], new.start("worker")[0]
-        self.dataset = self.watcher.upload(noisy_csv(1000, 6))
-        self.accepted: list[str] = []
+        self.dataset = self.watcher.upload(noisy_csv(2000, 6))
         self.kills: Counter[str] = Counter()
         self.memory: list[list[int]] = []
 
     def run(self) -> list[str]:
-        started = time.perf_counter()
-        with ThreadPoolExecutor(1) as pool:
-            submitting = pool.submit(self._submit_all)
-            for moment in sorted(self.rng.sample(range(_AHEAD, JOBS - _AHEAD), KILLS)):
-                while len(self.accepted) < moment and not submitting.done():
-                    time.sleep(0.01)
-                time.sleep(self.rng.uniform(0, 0.1))
-                self._kill()
-            submitting.result()
-        jobs = [self._ended(job) for job in self.accepted]
-        seconds = time.perf_counter() - started
+        jobs = []
+        for turn in range(1, KILLS + 1):
+            jobs += self._turn(range(len(jobs), JOBS * turn // KILLS))
+            if turn in _SAMPLED:
+                watched = self.watcher.process, self.spared
+                self.memory.append([process.memory_info().rss for process in watched])
 
         made = Counter(model["job"] for model in self.watcher.items("models"))
         once = sum(job["status"] == "succeeded" and made[job["id"]] == 1 for job in jobs)
-        counts = once, len(set(self.accepted)), made.total(), len(self.watcher.items("jobs"))
+        counts = (
+            once,
+            len({job["id"] for job in jobs}),
+            made.total(),
+            len(self.watcher.items("jobs")),
+        )
         if counts != (JOBS,) * 4:
             raise SystemExit(f"Ended once, accepted, models and jobs should be {JOBS}: {counts}")
         sizes = np.array(self.memory).T / 1e6
@@ -72,18 +72,18 @@ class _Soak:
             ", ".join(f"{count} {what}" for what, count in sorted(self.kills.items())),
             str(sum(job["attempt"] > 1 for job in jobs)),
             f"{once:,}",
-            f"{seconds:.0f}",
             *(", ".join(f"{size:.0f}" for size in each) for each in sizes),
         ]
 
-    def _submit_all(self) -> None:
-        for number in range(1, JOBS + 1):
-            self.accepted.append(_persist(lambda number=number: self._submit(number)))
-            if number > _AHEAD:
-                self.watcher.call("GET", f"/v1/jobs/{self.accepted[-_AHEAD]}?wait=0.3")
-            if number % (JOBS // 4) == 0:
-                watched = self.watcher.process, self.spared
-                self.memory.append([process.memory_info().rss for process in watched])
+    def _turn(self, numbers: range) -> list[Any]:
+        """Some jobs, with a kill in their midst. It waits for the last victim's successor."""
+        while _persist(lambda: _busy(self.spared, self.worker)):
+            time.sleep(0.1)
+        with ThreadPoolExecutor(1) as pool:
+            submitted = pool.map(lambda number: _persist(partial(self._submit, number)), numbers)
+            time.sleep(self.rng.uniform(0.05, 0.3))
+            self._kill()
+            return [self._ended(job) for job in list(submitted)]
 
     def _submit(self, number: int) -> str:
         """Every fiftieth job is a search, whose trials the kills then meet too."""
@@ -107,15 +107,20 @@ class _Soak:
             self.worker.kill()
             self.worker = self.site.start("worker")[0]
         else:
-            _persist(lambda: _busy_child(self.spared, self.worker).kill())
+            _persist(self._kill_child)
+
+    def _kill_child(self) -> None:
+        """One that is at work, if that can be caught."""
+        looks = (_busy(self.spared, self.worker) for _ in range(100))
+        self.rng.choice(next(filter(None, looks), None) or self.worker.children()).kill()
 
     def _ended(self, job: str) -> Any:
         return self.watcher.call("GET", f"/v1/jobs/{job}?wait={_STUCK}")
 
 
-def _busy_child(*workers: psutil.Process) -> psutil.Process:
+def _busy(*workers: psutil.Process) -> list[psutil.Process]:
     children = [child for worker in workers for child in worker.children()]
-    return max(children, key=lambda child: child.status() == psutil.STATUS_RUNNING)
+    return [child for child in children if child.status() == psutil.STATUS_RUNNING]
 
 
 def _persist(work: Callable[[], Any]) -> Any:
