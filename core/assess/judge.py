@@ -51,11 +51,13 @@ def judge(
 
     # Calibration keeps two classes' ranking, which its several fits would only blur.
     guesses = doubt.guesses(outputs, None if positive is None else raw)
+    # The baseline ranks no row above another, though each fold has its own frequencies.
+    nothing = Guesses(pool.baseline, ranked=np.zeros_like(pool.baseline))
 
     steps: list[Callable[[], Any]] = [
         lambda: measure_slack(doubt, data, model, held, pool, probe, seen, unseen, run.rng()),
         lambda: replicates(sample, guesses, positive),
-        lambda: scores(sample, Guesses(pool.baseline), positive),
+        lambda: scores(sample, nothing, positive),
         lambda: charts(sample, guesses, positive),
         lambda: _with_surprises(doubt, data, pool, probe, seen, run),
     ]

@@ -27,7 +27,7 @@ def job_verdict(result: BaseModel | None, warnings: Sequence[Notice]) -> Verdict
 def search_verdict(board: Leaderboard, warnings: Sequence[Notice]) -> Verdict:
     best = next(each for each in board.candidates if each.name == board.best)
     meaning, scored = MEANINGS[board.metric], [each for each in board.candidates if each.score]
-    score = meaning.with_doubt(best.score or Score(value=None))
+    score = meaning.written(best.score.value if best.score else None)
     folds = counted(board.folds, "fold")
     if board.verdict == "only_one":
         claim = f"only {best.name} was scored, so nothing was compared; its {meaning.name} is"

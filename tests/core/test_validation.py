@@ -291,3 +291,11 @@ def test_odd_little_tables_give_finite_figures_and_a_model_that_loads(seed):
         assert score.low is None or score.low <= score.value <= score.high
     loaded = type(found.predictor).from_bytes(found.predictor.to_bytes())
     json.dumps(loaded.predict([{"x": 1, "key": None}], interval=0.4), allow_nan=False)
+
+
+def test_the_baseline_ranks_by_chance_whatever_each_folds_frequencies():
+    x, y = np.random.default_rng(0).normal(size=103), np.arange(103) % 4 == 0
+    table = table_of(x=x, y=y)
+    trained = train(table, roles_of(table, "y", "classification"), Cart(), Goal(), Run())
+    assert trained.assessment.baseline["auc"].value == 0.5
+    assert trained.assessment.baseline["average_precision"].value == pytest.approx(26 / 103)
