@@ -172,7 +172,7 @@ def predicted(out: Terminal, done: Json) -> None:
 def models(out: Terminal, page: Json) -> None:
     rows = [
         [
-            ", ".join(each["aliases"] or [each["id"]]),
+            _called(each),
             each["target"],
             each["learner"]["algorithm"],
             _score(each["metrics"]),
@@ -181,6 +181,12 @@ def models(out: Terminal, page: Json) -> None:
         for each in page["items"]
     ]
     _listing(out, page, "models", ["model", "target", "learner", "score", "made"], rows)
+
+
+def _called(card: Json) -> str:
+    """Its aliases, unless they take more room than its id. Either can be copied into a command."""
+    aliases = ", ".join(card["aliases"])
+    return aliases if 0 < len(aliases) <= len(card["id"]) else str(card["id"])
 
 
 def jobs(out: Terminal, page: Json) -> None:

@@ -44,6 +44,7 @@ class Worker:
         self._heart = Heart(db, new_id("worker"), settings.worker_timeout)
         self._pool = Pool(start, settings, settings.workers, warm=settings.workers + 1)
         self._running: set[Attempt] = set()
+        self._workflows: set[str] = set()
         self._stopping, self._nudge = Event(), Event()
         self._threads = [Thread(target=work, daemon=True) for work in (self._dispatch, self._tend)]
 
@@ -69,10 +70,14 @@ class Worker:
             max_recovery_attempts=None,  # the job's own count of attempts is the cap
         )
         def job(key: str) -> None:
-            with log_fields(job=key):
-                self._see_through(key)
-            if not self._stopping.is_set():
-                _survive(lambda: follow_up(self._db, self._queue, key))
+            self._workflows.add(key)
+            try:
+                with log_fields(job=key):
+                    self._see_through(key)
+                if not self._stopping.is_set():
+                    _survive(lambda: follow_up(self._db, self._queue, key))
+            finally:
+                self._workflows.discard(key)
             self._nudge.set()
 
         # Registered before the launch, or DBOS would take a second to notice the queue.
@@ -89,10 +94,11 @@ class Worker:
         """Hand running jobs back, so that another worker, or the next start, has them at once."""
         self._stopping.set()
         self._nudge.set()
+        busy = bool(self._workflows)  # they hand their jobs back; DBOS waits a second at least
         self._pool.close()
         for thread in self._threads:
             thread.join(timeout=5)
-        DBOS.destroy(destroy_registry=True)
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=5 if busy else 0)
         with suppress(DBAPIError):
             self._heart.stop()
             show_waiting(self._db)

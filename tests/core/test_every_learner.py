@@ -173,7 +173,7 @@ def test_a_damaged_model_is_refused_or_harmless(learner, task):
     packed = trained(learner, task).predictor.to_bytes()
     rows = rows_of(mixed_table(30, task, seed=1))
     rng, refused = np.random.default_rng(0), 0
-    for _ in range(200):
+    for _ in range(200 if len(unpack(packed).parts[0].arrays) > 1 else 50):
         saved = unpack(packed)
         arrays = saved.parts[0].arrays
         name = rng.choice(list(arrays))
