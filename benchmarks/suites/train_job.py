@@ -41,7 +41,7 @@ from core.training import train
 from core.warmup import warm_up
 
 TABLES = "credit-g spam magic letter california adult"
-SVM_TABLES = "credit-g concrete hypothyroid churn spam"
+SVM_TABLES = "credit-g concrete satellite churn spam"
 GOAL = Goal(validation=validation.KFold())
 Pair = tuple[Learner, Any, np.ndarray]
 """Our learner, the peer's with the same settings, and the table as the peer wants it."""
