@@ -76,7 +76,7 @@ class Tune(Options, frozen=True):
 
     @model_validator(mode="after")
     def _settle_space(self) -> Self:
-        """The default is written in now, since a stored learner no longer shows what was set."""
+        """The default is written in here: a stored learner does not show which fields were set."""
         space = self.space or default_space(self.learner)
         if not space:
             raise ValueError("learner sets every parameter that tune would vary: give a space")
