@@ -7,8 +7,8 @@ import pyarrow as pa
 from scipy.signal import lfilter
 
 from core.assess.goal import Goal
-from core.assess.metrics import LOSSES, Guesses, replicates
-from core.assess.scores import sample_of
+from core.assess.intervals import sample_of
+from core.assess.metrics import LOSSES, Predictions, replicates
 from core.assess.validation import Group, KFold, Method, Time
 from core.data.data import Task
 from core.data.spelling import Spelling
@@ -74,22 +74,22 @@ def simulate(
         prepared = prepare(table, roles, goal, run)
         model = learner.fit(prepared.data, run)
         trained = finish(prepared, learner, model, fit_folds(prepared, learner, run), run)
-        doubt = trained.predictor.doubt
+        post = trained.predictor.post
 
         x, y, _ = world.draw(20 * rows, rng)
-        outputs = doubt.calibrated(outputs_of(model, x))
+        outputs = post.calibrated(outputs_of(model, x))
         if world.task == "regression":
-            low, high = doubt.interval(x, outputs, 0.9).T
+            low, high = post.interval(x, outputs, 0.9).T
             inside = (low <= y) & (y <= high)
             thirds = np.array_split(inside[np.argsort(outputs[:, 0], kind="stable")], 3)
             tally.held.append([inside.mean(), *(each.mean() for each in thirds)])
         else:
             y = (y != prepared.schema.classes[0]) * 1.0
             tally.held.append(
-                [doubt.label_sets(outputs, 0.9)[np.arange(len(y)), y.astype(int)].mean()]
+                [post.label_sets(outputs, 0.9)[np.arange(len(y)), y.astype(int)].mean()]
             )
         sample = sample_of(y, np.ones(len(y)), rng)
-        for name, (true, *_) in replicates(sample, Guesses(outputs), prepared.positive).items():
+        for name, (true, *_) in replicates(sample, Predictions(outputs), prepared.positive).items():
             score = trained.assessment.metrics[name]
             if score.low is not None and score.high is not None and np.isfinite(true):
                 worse = true > score.high if name in LOSSES else true < score.low

@@ -12,7 +12,7 @@ from core.arrays import Bools, Floats, Ints
 from core.assess.rule import Rule
 from core.data.rows import RowWarnings
 from core.data.schema import Label, Schema
-from core.explain.shapes import Method, Scale
+from core.explain.results import Method, Scale
 from core.options import Options
 
 _ALL = slice(0, None)

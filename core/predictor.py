@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from core.answers import Answers, Asking, Explanation
-from core.assess.doubt import Doubt
+from core.assess.postprocess import Postprocessor
 from core.data.rows import Columns, Encoded, Row, RowName, encode_columns, encode_rows, json_row
 from core.data.schema import Schema
 from core.errors import InvalidInput, Notice
@@ -33,21 +33,21 @@ class Predictor:
     schema: Schema
     learner: Learner
     model: Model
-    doubt: Doubt
+    post: Postprocessor
     explainer: Explainer | None = None
 
     def check(self, asking: Asking) -> None:
         """Refuse what this model cannot give, whatever the rows."""
         if asking.threshold is not None:
-            if len(self.schema.classes) == 2 and self.doubt.positive is None:
+            if len(self.schema.classes) == 2 and self.post.positive is None:
                 raise InvalidInput(
                     "invalid_threshold",
                     "threshold needs the positive class, which this model was stored without. "
                     "Train it again.",
                 )
-            self.doubt.rule_for(asking.threshold)
+            self.post.rule_for(asking.threshold)
         if asking.interval is not None:
-            self.doubt.require_level(asking.interval)
+            self.post.require_level(asking.interval)
         if asking.explain and self.explainer is None:
             raise InvalidInput(
                 "not_explainable",
@@ -71,7 +71,7 @@ class Predictor:
         """The one path under every route. With `strict`, a row with a warning is refused."""
         self.check(asking)
         inputs, warnings, row_name = encoded
-        outputs = self.doubt.calibrated(outputs_of(self.model, inputs))
+        outputs = self.post.calibrated(outputs_of(self.model, inputs))
         if self.schema.never_negative:
             for index in (outputs[:, 0] < 0).nonzero()[0].tolist():
                 warnings[index].append(_NEGATIVE)
@@ -82,13 +82,13 @@ class Predictor:
             raise InvalidInput(
                 first.code, f"{where}: {first.message} With strict, that is refused."
             )
-        doubt, threshold, level = self.doubt, asking.threshold, asking.interval
-        chosen = doubt.labels(outputs, threshold) if self.schema.classes else None
-        answers = Answers(self.schema, outputs, chosen, warnings, doubt.rule_for(threshold))
+        post, threshold, level = self.post, asking.threshold, asking.interval
+        chosen = post.labels(outputs, threshold) if self.schema.classes else None
+        answers = Answers(self.schema, outputs, chosen, warnings, post.rule_for(threshold))
         if level is not None and self.schema.classes:
-            answers.sets = doubt.label_sets(outputs, level, threshold)
+            answers.sets = post.label_sets(outputs, level, threshold)
         elif level is not None:
-            answers.limits = doubt.interval(inputs, outputs, level)
+            answers.limits = post.interval(inputs, outputs, level)
         if asking.explain and (explainer := self.explainer):
             shares = explainer.shares(inputs, chosen)
             answers.explanation = Explanation(shares, explainer.scale, explainer.method)
@@ -100,7 +100,7 @@ class Predictor:
     def to_bytes(self) -> bytes:
         manifest = _Manifest(columns=self.schema, learner=self.learner)
         parts = [
-            each.save() for each in (self.model, self.doubt, self.explainer) if each is not None
+            each.save() for each in (self.model, self.post, self.explainer) if each is not None
         ]
         return pack(Saved(values=manifest.model_dump(mode="json"), parts=parts))
 
@@ -119,6 +119,6 @@ class Predictor:
         require(whole and able, "its parts do not fit together")
         first, *optional = saved.parts
         model = learner.load(first, schema.shape)
-        doubt = Doubt.load(optional[0], schema) if optional else Doubt(schema)
+        post = Postprocessor.load(optional[0], schema) if optional else Postprocessor(schema)
         explainer = Explainer.load(optional[1], schema, model) if optional[1:] else None
-        return cls(schema, learner, model, doubt, explainer)
+        return cls(schema, learner, model, post, explainer)

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from core.assess.cautions import large_weights, leaks, missed_class, no_skill, rare_classes, undated
-from core.assess.choice import choose_validation, copies
-from core.assess.doubt import Doubt
-from core.assess.figures import Figures
+from core.assess.default_validation import choose_validation, copies
+from core.assess.figures import Figures, assess
+from core.assess.folds import Fold, Held, do_nothing, fit_fold
 from core.assess.goal import Goal, positive_index, require_classes
-from core.assess.judge import judge
 from core.assess.metrics import Metric, metrics_of
+from core.assess.postprocess import Postprocessor
 from core.assess.rule import Rule, class_weights
-from core.assess.validation import Bootstrap, Fold, Held, Method, NoValidation, do_nothing, fit_fold
+from core.assess.validation import Bootstrap, Method, NoValidation
+from core.assess.warnings import large_weights, leaks, missed_class, no_skill, rare_classes, undated
 from core.data.data import Data
 from core.data.schema import Label, Schema
 from core.data.splits import Split
@@ -27,7 +27,7 @@ from core.errors import Notice
 from core.explain.dependence import partial_dependence
 from core.explain.explainer import Explainer
 from core.explain.importance import permutation_importance
-from core.explain.shapes import Dependence, Importance
+from core.explain.results import Dependence, Importance
 from core.learner import Learner, Model
 from core.predictor import Predictor
 from core.run import Run
@@ -152,15 +152,17 @@ def finish(
     explanations plan for.
     """
     schema, data, positive = prepared.schema, prepared.data, prepared.positive
-    judging, shuffling, varying = run.split([2, 3, 1], [run.stage, "explaining", "explaining"])
+    assessing, shuffling, varying = run.split([2, 3, 1], [run.stage, "explaining", "explaining"])
 
-    def score() -> tuple[Doubt, Figures]:
-        doubt = Doubt(schema, positive, prepared.rule, do_nothing(data))
+    def score() -> tuple[Postprocessor, Figures]:
+        post = Postprocessor(schema, positive, prepared.rule, do_nothing(data))
         if not held:
-            return doubt, Figures(rule=prepared.rule)
+            return post, Figures(rule=prepared.rule)
         unseen = 1 - float(np.mean([len(split.train) for split in prepared.splits])) / data.rows
         resampled = isinstance(prepared.validation, Bootstrap)
-        return judge(doubt, data, model, held, unseen, resampled, prepared.goal.calibrate, judging)
+        return assess(
+            post, data, model, held, unseen, resampled, prepared.goal.calibrate, assessing
+        )
 
     def explain() -> dict[str, Any]:
         if not explained:
@@ -172,8 +174,8 @@ def finish(
         return {"importance": importance, "dependence": dependence}
 
     steps: list[Callable[[], Any]] = [score, explain]
-    (doubt, figures), explanations = run.map(operator.call, steps)
-    for part in (judging, shuffling, varying):
+    (post, figures), explanations = run.map(operator.call, steps)
+    for part in (assessing, shuffling, varying):
         part.report(1)
     used = ValidationUsed(**prepared.validation.model_dump(), reason=prepared.reason)
     assessment = Assessment(**dict(figures), **explanations, validation=used)
@@ -184,7 +186,7 @@ def finish(
     warnings = prepared.warnings + leaking + run.warnings
     useless = no_skill(figures.metrics, figures.baseline, data.shape.classes)
     return Trained(
-        Predictor(schema, learner.resolved(model), model, doubt, explainer),
+        Predictor(schema, learner.resolved(model), model, post, explainer),
         data.rows,
         None if positive is None else schema.classes[positive],
         assessment,

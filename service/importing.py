@@ -1,6 +1,6 @@
 """In a child process: take in an uploaded model, once all that the API will do with it works."""
 
-from core.vetting import trying
+from core.untrusted import trying
 from service.datasets.child import Upload
 from service.models.portable import read_export
 from service.models.schemas import Imported

@@ -32,7 +32,7 @@ from benchmarks.suites import forest, tree
 from benchmarks.suites.tree_answers import ROWS, onnx_runtime, scikit_learn
 from benchmarks.tables import Case, load
 from core.answers import Asking
-from core.assess.doubt import Doubt
+from core.assess.postprocess import Postprocessor
 from core.data.table import encode_table
 from core.learner import Learner
 from core.learners.tree.cart import Cart
@@ -164,7 +164,7 @@ def in_process(entries: list[Entry], options: Namespace) -> None:
     for entry in entries:
         schema, data, _ = encode_table(entry.case.train_table, entry.case.roles)
         model = entry.learner.fit(data, Run(threads=options.threads))
-        predictor = Predictor(schema, entry.learner, model, Doubt(schema))
+        predictor = Predictor(schema, entry.learner, model, Postprocessor(schema))
         x = entry.matrix.astype(np.float32, order="C")
         calls = [
             partial(predictor.answer_table, entry.table, Asking()),

@@ -14,7 +14,7 @@ _KEPT = 1000
 
 
 @dataclass(frozen=True)
-class Surprises:
+class Nonconformity:
     scores: Floats
     levels: Floats
     """The chance that a new row's score is at most each of `scores`. Both ascend."""
@@ -40,8 +40,10 @@ class Surprises:
         """
         order = np.argsort(scores)
         passed = np.cumsum(weights[order]) / weights.sum()
-        doubt = 2 * np.sqrt(self.levels * (1 - self.levels) * (1 - share) / effective_rows(weights))
-        places = np.searchsorted(passed[:-1], np.maximum.accumulate(self.levels - doubt))
+        margin = 2 * np.sqrt(
+            self.levels * (1 - self.levels) * (1 - share) / effective_rows(weights)
+        )
+        places = np.searchsorted(passed[:-1], np.maximum.accumulate(self.levels - margin))
         return replace(self, scores=np.maximum(self.scores, scores[order[places]]))
 
     def at(self, level: float) -> float:

@@ -9,10 +9,10 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, model_validator
 
 from core.arrays import Floats, Ints
-from core.assess.cautions import no_skill
-from core.assess.figures import Charts, charts
-from core.assess.metrics import LOSSES, Guesses, Metric, Sample
-from core.assess.scores import Difference, Score, differences, sample_of, scores
+from core.assess.charts import Charts, charts
+from core.assess.intervals import Difference, Score, differences, sample_of, scores
+from core.assess.metrics import LOSSES, Metric, Predictions, Sample
+from core.assess.warnings import no_skill
 from core.data.cells import Unreadable, read_cells
 from core.data.data import Task, as_counts
 from core.data.schema import Feature, Label, label_text, plain_number
@@ -101,18 +101,20 @@ def evaluate(
     rows, sample, classes, warnings = _truth(table, exam, list(entries.values()), run)
     wanted = exam.positive_class
     positive = None if wanted is None else position_of(wanted, classes)
-    guesses = {key: _aligned(entry, classes, rows) for key, entry in entries.items()}
+    predictions = {key: _aligned(entry, classes, rows) for key, entry in entries.items()}
     baseline = scores(sample, _do_nothing(sample, len(classes)), positive)
 
     scoring, pairing = run.split([1, 2])
     marked: list[Evaluated] = []
-    for key, guess in guesses.items():
+    for key, guess in predictions.items():
         drawn = charts(sample, guess, positive)
         marked.append(Evaluated(model=key, metrics=scores(sample, guess, positive), **dict(drawn)))
-        scoring.report(len(marked) / len(guesses))
+        scoring.report(len(marked) / len(predictions))
     best, *others = marked = sorted(marked, key=lambda each: _loss(each, exam.metric))
     for done, each in enumerate(others, 1):
-        each.differences = differences(sample, guesses[each.model], guesses[best.model], positive)
+        each.differences = differences(
+            sample, predictions[each.model], predictions[best.model], positive
+        )
         pairing.report(done / len(others))
     tied = [each.model for each in others if not _is_clear(each.differences[exam.metric], sample)]
     evaluation = Evaluation(
@@ -231,20 +233,20 @@ def _some(labels: Sequence[Label]) -> str:
     return shown + (" and others" if labels[_MOST_SHOWN:] else "")
 
 
-def _aligned(entry: Entry, classes: list[Label], rows: Ints) -> Guesses:
+def _aligned(entry: Entry, classes: list[Label], rows: Ints) -> Predictions:
     """A class that the model does not know has no probability."""
     if entry.chosen is None:
-        return Guesses(entry.outputs[rows])
+        return Predictions(entry.outputs[rows])
     places = np.array(_positions(entry.classes, classes))
     outputs = np.zeros((len(rows), len(classes)))
     np.add.at(outputs.T, places, entry.outputs[rows].T)
-    return Guesses(outputs, places[entry.chosen[rows]])
+    return Predictions(outputs, places[entry.chosen[rows]])
 
 
-def _do_nothing(sample: Sample, classes: int) -> Guesses:
+def _do_nothing(sample: Sample, classes: int) -> Predictions:
     shares = sample.weights / sample.weights.sum()
     answer = np.bincount(sample.y.astype(int), shares, classes) if classes else sample.y @ shares
-    return Guesses(np.tile(answer, (len(shares), 1)))
+    return Predictions(np.tile(answer, (len(shares), 1)))
 
 
 def _loss(marks: Evaluated, metric: str) -> float:

@@ -44,7 +44,7 @@ def metrics_of(task: Task) -> tuple[Metric, ...]:
 
 
 @dataclass(frozen=True)
-class Guesses:
+class Predictions:
     """A model's side of some held-out rows."""
 
     outputs: Floats
@@ -93,24 +93,26 @@ class Sample:
         return _ratio(self.sums(values), self.sums())[:, 0]
 
 
-def replicates(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
-    if guesses.outputs.shape[1] == 1:
-        return regression_metrics(sample, guesses.outputs)
+def replicates(sample: Sample, predictions: Predictions, positive: int | None) -> Replicates:
+    if predictions.outputs.shape[1] == 1:
+        return regression_metrics(sample, predictions.outputs)
     return (
-        _label_metrics(sample, guesses, positive)
-        | _ranking_metrics(sample, guesses, positive)
-        | _probability_metrics(sample, guesses, positive)
+        _label_metrics(sample, predictions, positive)
+        | _ranking_metrics(sample, predictions, positive)
+        | _probability_metrics(sample, predictions, positive)
     )
 
 
-def metric_replicates(name: str, sample: Sample, guesses: Guesses, positive: int | None) -> Floats:
+def metric_replicates(
+    name: str, sample: Sample, predictions: Predictions, positive: int | None
+) -> Floats:
     """One metric, without the work of the unrelated ones."""
-    if guesses.outputs.shape[1] == 1:
-        return regression_metrics(sample, guesses.outputs)[name]
+    if predictions.outputs.shape[1] == 1:
+        return regression_metrics(sample, predictions.outputs)[name]
     if name in LOSSES:
-        return _probability_metrics(sample, guesses, positive)[name]
+        return _probability_metrics(sample, predictions, positive)[name]
     ranked = name in ("auc", "average_precision")
-    return (_ranking_metrics if ranked else _label_metrics)(sample, guesses, positive)[name]
+    return (_ranking_metrics if ranked else _label_metrics)(sample, predictions, positive)[name]
 
 
 def metric_value(
@@ -119,7 +121,7 @@ def metric_value(
     """One metric without an interval; NaN where it is undefined."""
     rows = effective_rows(weights)
     sample = Sample(y, weights, np.zeros(len(y), np.int64), 1, rows, rows)
-    return float(metric_replicates(name, sample, Guesses(outputs), positive)[0])
+    return float(metric_replicates(name, sample, Predictions(outputs), positive)[0])
 
 
 def regression_metrics(sample: Sample, outputs: Floats) -> Replicates:
@@ -134,10 +136,10 @@ def regression_metrics(sample: Sample, outputs: Floats) -> Replicates:
     }
 
 
-def _label_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
+def _label_metrics(sample: Sample, predictions: Predictions, positive: int | None) -> Replicates:
     """Class-wise metrics are the `positive` class's or, without one, the mean over classes."""
-    classes = guesses.outputs.shape[1]
-    labels, predicted = sample.y.astype(np.int64), guesses.labels
+    classes = predictions.outputs.shape[1]
+    labels, predicted = sample.y.astype(np.int64), predictions.labels
     actual = sample.sums(by=labels, kinds=classes)
     claimed = sample.sums(by=predicted, kinds=classes)
     hits = sample.sums((labels == predicted).astype(np.float64), labels, classes)
@@ -155,17 +157,19 @@ def _label_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Re
     }
 
 
-def _ranking_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
-    labels, scores = sample.y.astype(np.int64), guesses.ranks
+def _ranking_metrics(sample: Sample, predictions: Predictions, positive: int | None) -> Replicates:
+    labels, scores = sample.y.astype(np.int64), predictions.ranks
     chosen = range(scores.shape[1]) if positive is None else [positive]
     ranked = np.stack([_ranking(sample, labels, label, scores[:, label]) for label in chosen], -1)
     return {"auc": _mean_defined(ranked[0]), "average_precision": _mean_defined(ranked[1])}
 
 
-def _probability_metrics(sample: Sample, guesses: Guesses, positive: int | None) -> Replicates:
+def _probability_metrics(
+    sample: Sample, predictions: Predictions, positive: int | None
+) -> Replicates:
     return {
-        "log_loss": sample.mean(log_losses(sample.y, guesses.outputs)),
-        "brier": sample.mean(squared_errors(sample.y, guesses.outputs)),
+        "log_loss": sample.mean(log_losses(sample.y, predictions.outputs)),
+        "brier": sample.mean(squared_errors(sample.y, predictions.outputs)),
     }
 
 
@@ -185,10 +189,10 @@ def squared_errors(y: Floats, outputs: Floats) -> Floats:
     return summed
 
 
-def confusion(sample: Sample, guesses: Guesses) -> Floats:
+def confusion(sample: Sample, predictions: Predictions) -> Floats:
     """`[actual, predicted]`, by weight."""
-    classes = guesses.outputs.shape[1]
-    cells = sample.y.astype(np.int64) * classes + guesses.labels
+    classes = predictions.outputs.shape[1]
+    cells = sample.y.astype(np.int64) * classes + predictions.labels
     return np.bincount(cells, sample.weights, classes**2).reshape(classes, classes).astype(float)
 
 

@@ -1,20 +1,16 @@
-"""Which rows are held out, and the models that are scored on them."""
+"""The methods of validation: which rows are held out."""
 
-from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from core.arrays import Floats, Ints
 from core.data.data import Data, Links
 from core.data.splits import Split, folds, forward, holdout, resample
 from core.data.table import group_links, time_links
 from core.errors import InvalidInput
-from core.learner import Learner, Model, outputs_of
 from core.options import Options
-from core.run import Run
 
 MIN_ROWS = 4
 """Fewer rows cannot leave two on each side of a split."""
@@ -150,62 +146,3 @@ class NoValidation(_Method, frozen=True, title="none"):
 
 Method = KFold | Holdout | Bootstrap | Time | Group | NoValidation
 Validation = Annotated[Method, Field(discriminator="method")]
-
-
-@dataclass(frozen=True)
-class Held:
-    """What a model and the do-nothing baseline make of rows that they did not see."""
-
-    rows: Ints
-    outputs: Floats
-    baseline: Floats
-
-
-@dataclass(frozen=True)
-class Fold(Held):
-    model: Model
-    inputs: Floats
-    train: Ints
-    """The rows that the model learned from."""
-
-
-def held_out(data: Data, split: Split, outputs: Floats) -> Held:
-    """`outputs` answer `split.test`, and were learned from `split.train` alone."""
-    guess = do_nothing(replace(data, columns=()).subset(split.train))
-    return Held(split.test, outputs, np.broadcast_to(guess, outputs.shape))
-
-
-def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
-    train = _training_rows(data, split.train)
-    model = learner.fit(train, run)
-    inputs = data.dense(split.test)
-    forget_unseen(inputs, train)
-    outputs = outputs_of(model, inputs)
-    baseline = np.broadcast_to(do_nothing(train), outputs.shape)
-    return Fold(split.test, outputs, baseline, model, inputs, split.train)
-
-
-def do_nothing(train: Data) -> Floats:
-    """The classes' frequencies, or the target's mean."""
-    if train.shape.classes:
-        return np.round(train.class_weights() / float(train.weights.sum()), 12)
-    return np.array([train.weights / train.weights.sum() @ train.y])
-
-
-def _training_rows(data: Data, rows: Ints) -> Data:
-    """A row that was drawn twice gets twice its weight, so no inner split can part its copies."""
-    if np.all(rows[1:] != rows[:-1]):
-        return data.subset(rows)
-    rows, counts = np.unique(rows, return_counts=True)
-    train = data.subset(rows)
-    return replace(train, weights=train.weights * counts)
-
-
-def forget_unseen(inputs: Floats, train: Data) -> None:
-    """A category that no training row has is unknown, as it would be in a request."""
-    for line, column, count in zip(inputs, train.columns, train.shape.categories, strict=True):
-        if count:
-            seen = np.zeros(count + 1, np.bool_)
-            seen[np.fmin(column, count).astype(np.int64)] = True  # the last stands for missing
-            if not seen[:count].all():
-                line[~seen[np.fmin(line, count).astype(np.int64)]] = np.nan

@@ -9,8 +9,8 @@ from core.data.data import Data
 from core.data.schema import Feature, Schema
 from core.explain.background import typical_rows
 from core.explain.cost import answer_seconds
-from core.explain.shapes import Curve, Dependence, Importance
-from core.explain.variants import answers_to
+from core.explain.results import Curve, Dependence, Importance
+from core.explain.what_if import answers_to
 from core.learner import Model
 from core.run import Run
 

@@ -12,9 +12,9 @@ from core.data.data import Data
 from core.data.schema import Schema
 from core.explain.background import make_background
 from core.explain.cost import answer_seconds, share_out_seconds
-from core.explain.links import rescaling
+from core.explain.rescaling import rescaling
+from core.explain.results import Method, Scale
 from core.explain.sampling import sampled
-from core.explain.shapes import Method, Scale
 from core.learner import Additive, Average, Model, Scores
 from core.saved import Saved, require
 

@@ -6,14 +6,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from core.arrays import Floats, Ints
+from core.assess.folds import Fold, Pool
 from core.assess.metrics import squared_errors
-from core.assess.pooling import Pool
-from core.assess.validation import Fold
 from core.data.data import Data
 from core.data.schema import Schema
 from core.explain.cost import answer_seconds
-from core.explain.shapes import Importance
-from core.explain.variants import answers_to
+from core.explain.results import Importance
+from core.explain.what_if import answers_to
 from core.run import Run
 
 _MOST_PREDICTIONS = 200_000

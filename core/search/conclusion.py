@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from core.arrays import Floats
-from core.assess.validation import Held, held_out
+from core.assess.folds import Held, held_out
 from core.data.splits import Split
 from core.errors import InvalidInput, OutOfTime
 from core.explain.dependence import partial_dependence
@@ -16,12 +16,12 @@ from core.learners import AnyLearner
 from core.learners.blend import Blend
 from core.run import Run
 from core.saved import Saved
-from core.search.choice import Field
+from core.search.history import History, Record
 from core.search.leaderboard import Leaderboard
 from core.search.presets import Auto
 from core.search.ranking import rank
 from core.search.schedule import explaining_seconds
-from core.search.standings import Standing, Standings
+from core.search.selection import Selection
 from core.search.trials import TOO_SLOW, Budget, Outcome, Search
 from core.training import Trained, finish
 
@@ -34,19 +34,19 @@ def conclude(
     search: Search, outcomes: Sequence[Outcome], budget: Budget, run: Run
 ) -> tuple[Trained, Leaderboard]:
     """Raises a `FityardError` with the candidates' reasons if none gave a model."""
-    standings, prepared = Standings(search, outcomes), search.prepared
-    refitted = [each for each in standings.screened if each.finished("refit")]
+    history, prepared = History(search, outcomes), search.prepared
+    refitted = [each for each in history.screened if each.finished("refit")]
     if not refitted:
-        raise _failure(standings)
-    entrants, finalists = standings.screened, standings.finalists
-    chosen = standings.chosen(finalists)
+        raise _failure(history)
+    entrants, finalists = history.screened, history.finalists
+    chosen = history.chosen(finalists)
     if lacking := sum(weight for each, weight in chosen.items() if each not in refitted):
         entrants = refitted if lacking > _SLIGHT * sum(chosen.values()) else entrants
-        chosen, finalists = standings.chosen(refitted), refitted
+        chosen, finalists = history.chosen(refitted), refitted
     learner, model, seconds = _assemble(search, chosen, run)
 
-    final = standings.field(finalists)
-    held = _fair(standings, entrants, final) if prepared.splits else []
+    final = history.selection(finalists)
+    held = _fair(history, entrants, final) if prepared.splits else []
     if 0 < len(held) < len(prepared.splits):
         message = f"There was time for {len(held)} of the {len(prepared.splits)} folds"
         run.warn("fewer_folds", f"{message}, so the figures rest on those. Raise time_limit.")
@@ -80,17 +80,17 @@ def conclude(
         explaining,
         explaining_seconds(budget),
     )
-    return trained, rank(standings, chosen)
+    return trained, rank(history, chosen)
 
 
 def _assemble(
-    search: Search, chosen: dict[Standing, float], run: Run
+    search: Search, chosen: dict[Record, float], run: Run
 ) -> tuple[Learner, Model, float]:
     """The stored learner and model, and the seconds of their fits. Copies share a weight."""
     data, blends = search.prepared.data, isinstance(search.preset, Auto)
     learners, weights, parts, seconds = [], [], [], 0.0
-    for standing, weight in chosen.items():
-        [outcome] = standing.finished("refit")
+    for record, weight in chosen.items():
+        [outcome] = record.finished("refit")
         assert outcome.load
         assert outcome.summary
         saved, summary = outcome.load(), outcome.summary
@@ -103,7 +103,7 @@ def _assemble(
         if summary.rows < data.rows:
             run.warn(
                 "subsampled",
-                f"To keep the time limit, {standing.name!r} learned from {summary.rows:,} of the "
+                f"To keep the time limit, {record.name!r} learned from {summary.rows:,} of the "
                 f"{data.rows:,} rows. Raise time_limit for a better model.",
             )
     if not blends:
@@ -116,28 +116,28 @@ def _assemble(
     )
 
 
-def _fair(standings: Standings, entrants: list[Standing], final: Field) -> list[Held]:
+def _fair(history: History, entrants: list[Record], final: Selection) -> list[Held]:
     """Held-out answers whose rows had no say in the choice.
 
     The first folds picked the finalists, so there the choice is made afresh among all entrants.
     """
-    first = standings.field(entrants, standings.search.screening)
+    first = history.selection(entrants, history.search.screening)
     outputs = first.crossed()
     if len(final.folds) > len(outputs):
         outputs += final.crossed()[len(outputs) :]
     return _held(final, outputs)
 
 
-def _held(field: Field, outputs: list[Floats]) -> list[Held]:
-    search = field.search
+def _held(selection: Selection, outputs: list[Floats]) -> list[Held]:
+    search = selection.search
     return [
         held_out(search.prepared.data, Split(search.splits[fold].train, rows), own)
-        for fold, rows, own in zip(field.folds, field.fold_rows, outputs, strict=True)
+        for fold, rows, own in zip(selection.folds, selection.fold_rows, outputs, strict=True)
     ]
 
 
-def _failure(standings: Standings) -> InvalidInput | OutOfTime:
-    errors = {each.name: each.error for each in standings.by_name.values() if each.error}
+def _failure(history: History) -> InvalidInput | OutOfTime:
+    errors = {each.name: each.error for each in history.by_name.values() if each.error}
     if set(errors.values()) <= {TOO_SLOW}:
         return OutOfTime("time_limit", "No candidate finished in time. Raise time_limit.")
     firsts = {error: name for name, error in reversed(errors.items())}

@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
+from core.assess.intervals import Difference, Score
 from core.assess.metrics import Metric
-from core.assess.scores import Difference, Score
 from core.learners import AnyLearner
 
 Stopped = Literal["done", "no_gain", "time_limit"]

@@ -10,10 +10,10 @@ import numpy as np
 
 from core.arrays import Floats
 from core.learner import Learner
-from core.search.choice import Field
+from core.search.history import History, Record
 from core.search.portfolio import Entry, portfolio
 from core.search.presets import Auto, Compare, Tune
-from core.search.standings import Standing, Standings
+from core.search.selection import Selection
 from core.search.tuning import Settings
 
 _NEAR = 1.1
@@ -25,29 +25,27 @@ _LIKELY_GAIN = 0.25
 _REACHES = (0.2, 0.1)
 
 
-def proposals(standings: Standings) -> tuple[list[Entry], bool]:
+def proposals(history: History) -> tuple[list[Entry], bool]:
     """Candidates that are yet to be tried, and whether some were spared as nothing improved."""
-    preset = standings.search.preset
+    preset = history.search.preset
     if isinstance(preset, Auto):
-        return _auto(standings)
-    entries = (
-        _compare(preset, standings) if isinstance(preset, Compare) else _tune(preset, standings)
-    )
-    return _untried(standings, entries), False
+        return _auto(history)
+    entries = _compare(preset, history) if isinstance(preset, Compare) else _tune(preset, history)
+    return _untried(history, entries), False
 
 
-def _untried(standings: Standings, entries: list[Entry]) -> list[Entry]:
-    return [entry for entry in entries if entry.name not in standings.by_name]
+def _untried(history: History, entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if entry.name not in history.by_name]
 
 
-def _screened(standings: Standings, entries: list[Entry]) -> tuple[list[Standing], Field | None]:
+def _screened(history: History, entries: list[Entry]) -> tuple[list[Record], Selection | None]:
     names = {entry.name for entry in entries}
-    found = [s for s in standings.by_name.values() if s.name in names and s.finished("screen")]
-    return found, standings.field(found, standings.search.screening) if found else None
+    found = [s for s in history.by_name.values() if s.name in names and s.finished("screen")]
+    return found, history.selection(found, history.search.screening) if found else None
 
 
-def _compare(preset: Compare, standings: Standings) -> list[Entry]:
-    learners = preset.learners_for(standings.search.prepared.data.shape.task)
+def _compare(preset: Compare, history: History) -> list[Entry]:
+    learners = preset.learners_for(history.search.prepared.data.shape.task)
     counts, seen, entries = Counter(each.algorithm for each in learners), Counter[str](), []
     for learner in learners:
         name = learner.algorithm
@@ -56,8 +54,8 @@ def _compare(preset: Compare, standings: Standings) -> list[Entry]:
     return entries
 
 
-def _tune(preset: Tune, standings: Standings) -> list[Entry]:
-    search, settings = standings.search, Settings(preset.learner, preset.space)
+def _tune(preset: Tune, history: History) -> list[Entry]:
+    search, settings = history.search, Settings(preset.learner, preset.space)
     task, rng = search.prepared.data.shape.task, search.rng("tuning")
     entries = [Entry(f"{preset.learner.algorithm} as given", preset.learner)]
     points: dict[str, Floats] = {}
@@ -73,29 +71,29 @@ def _tune(preset: Tune, standings: Standings) -> list[Entry]:
     for point in settings.spread(preset.trials - 1 - nearby * len(_REACHES), rng):
         add(point, 0.0)
     for reach in _REACHES:
-        if _untried(standings, entries):
+        if _untried(history, entries):
             break
-        found, field = _screened(standings, entries[1:])
-        if field:
-            best = [found[at].name for at in field.losses().argsort(kind="stable")[:3]]
+        found, selection = _screened(history, entries[1:])
+        if selection:
+            best = [found[at].name for at in selection.losses().argsort(kind="stable")[:3]]
             for at in range(nearby):
                 add(points[best[at % len(best)]], reach)
     return entries
 
 
-def _auto(standings: Standings) -> tuple[list[Entry], bool]:
-    prepared = standings.search.prepared
+def _auto(history: History) -> tuple[list[Entry], bool]:
+    prepared = history.search.prepared
     data, never_negative = prepared.data, bool(prepared.data.y.min() >= 0)
     entries, *later = portfolio(data.shape, data.rows, never_negative, prepared.metric)
     before = np.inf
     for wave in later:
-        if untried := _untried(standings, entries):
+        if untried := _untried(history, entries):
             return untried, False
-        found, field = _screened(standings, entries)
-        if not field:
+        found, selection = _screened(history, entries)
+        if not selection:
             return [], False
-        weights, losses, every = field.choose(), field.losses(), field.everywhere
-        loss = field.loss(field.outputs(weights, every), every)
+        weights, losses, every = selection.choose(), selection.losses(), selection.everywhere
+        loss = selection.loss(selection.outputs(weights, every), every)
         row = (1 if data.shape.classes else loss) / len(every)
         if not min(before - loss, loss * _LIKELY_GAIN) > _WORTHWHILE * row:
             return [], True
@@ -103,4 +101,4 @@ def _auto(standings: Standings) -> tuple[list[Entry], bool]:
         did_well = (weights > 0) | (losses <= _NEAR * losses.min())
         names = {each.name for each, well in zip(found, did_well, strict=True) if well}
         entries += [entry for entry in wave if entry.after in names]
-    return _untried(standings, entries), False
+    return _untried(history, entries), False

@@ -5,32 +5,32 @@ import math
 import numpy as np
 
 from core.arrays import Floats
+from core.assess.intervals import Difference, Widening, difference, intervals, t_test
 from core.assess.metrics import LOSSES
-from core.assess.scores import Difference, Slack, difference, intervals, t_test
-from core.search.choice import Field
+from core.search.history import History, Record
 from core.search.leaderboard import Candidate, Leaderboard, Stopped
 from core.search.presets import Auto
 from core.search.proposals import proposals
-from core.search.standings import Standing, Standings
+from core.search.selection import Selection
 from core.search.trials import TOO_SLOW
 
 _LEVEL = 0.05
 _FEWEST_FOLDS = 3
 _FEWEST_BY_FOLD, _FEWEST_BY_ROW = 20, 100
 """On fewer held-out rows, a bold model that has not yet erred seems surely the better."""
-_POOLED = Slack(variance=1.44)
+_POOLED = Widening(variance=1.44)
 """Folds' models share training rows, so their pooled errors vary more than independent ones."""
 _STATUSES = ["scored", "dropped", "failed", "not_tried"]
 
 
-def rank(standings: Standings, chosen: dict[Standing, float]) -> Leaderboard:
-    search, finalists = standings.search, standings.finalists
-    final = standings.field(finalists)
+def rank(history: History, chosen: dict[Record, float]) -> Leaderboard:
+    search, finalists = history.search, history.finalists
+    final = history.selection(finalists)
     blends = isinstance(search.preset, Auto)
     best = finalists[int(final.losses().argmin())] if blends else next(iter(chosen))
     metric, total = search.prepared.metric, sum(chosen.values())
     candidates = []
-    for each in standings.by_name.values():
+    for each in history.by_name.values():
         found = Candidate(
             name=each.name,
             learner=each.learner,
@@ -40,21 +40,21 @@ def rank(standings: Standings, chosen: dict[Standing, float]) -> Leaderboard:
             weight=chosen.get(each, 0) / total,
         )
         if not each.error:
-            pair = standings.field([each, best], [f for f in final.folds if f in each.folds])
+            pair = history.selection([each, best], [f for f in final.folds if f in each.folds])
             replicates = {str(metric): pair.replicates(pair.sample, pair.calibrated[0])}
             found.score = intervals(pair.sample, replicates, _POOLED)[metric]
             found.folds, found.rows = len(pair.folds), each.latest.rows
             found.difference = None if each is best else _difference(pair)
         candidates.append(found)
 
-    untried, spared = proposals(standings)
+    untried, spared = proposals(history)
     candidates += [Candidate(name=e.name, learner=e.learner, status="not_tried") for e in untried]
     sign = 1 if metric in LOSSES else -1
 
     def place(each: Candidate) -> tuple[bool, int, float]:
         value = each.score.value if each.score else None
-        standing = math.inf if value is None else sign * value
-        return each.name != best.name, _STATUSES.index(each.status), standing
+        record = math.inf if value is None else sign * value
+        return each.name != best.name, _STATUSES.index(each.status), record
 
     candidates.sort(key=place)
     rivals = {each.name: each.difference for each in candidates if each.difference}
@@ -83,7 +83,7 @@ def corrected_t(value: float, gaps: Floats, test_to_train: float) -> Difference:
     return t_test(value, error, len(gaps) - 1)
 
 
-def _difference(pair: Field) -> Difference:
+def _difference(pair: Selection) -> Difference:
     """By fold or, with too few folds to show a variance, by a jackknife over the rows."""
     own, best = pair.calibrated
     places = pair.by_fold(pair.everywhere)
@@ -100,6 +100,6 @@ def _difference(pair: Field) -> Difference:
     )
 
 
-def _test_to_train(pair: Field) -> float:
+def _test_to_train(pair: Selection) -> float:
     splits = [pair.search.splits[fold] for fold in pair.folds]
     return sum(len(each.test) for each in splits) / sum(len(each.train) for each in splits)

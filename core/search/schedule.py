@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from core.learners.blend import Blend
+from core.search.history import History, Record
 from core.search.portfolio import LAST_RESORT, Entry
 from core.search.presets import Auto, Tune
 from core.search.proposals import proposals
-from core.search.standings import Standing, Standings
 from core.search.trials import Budget, Outcome, Search, Trial, growth
 
 _OVERHEAD = 0.05  # seconds to hand out a trial and to store its result
@@ -27,14 +27,14 @@ _LAST_RESORT_ROWS, _LAST_RESORT_SECONDS = 500, 2.0
 
 def next_trials(search: Search, outcomes: Sequence[Outcome], budget: Budget) -> list[Trial]:
     """The next round, to be started in this order. None when it is time to conclude."""
-    plan = _Plan(Standings(search, outcomes), budget)
-    standings = plan.standings
-    if any(each.finished("refit") for each in standings.screened):
+    plan = _Plan(History(search, outcomes), budget)
+    history = plan.history
+    if any(each.finished("refit") for each in history.screened):
         # Time that the refits left over can still improve a blend's weights and its figures.
         return plan.further_folds() if isinstance(search.preset, Auto) else []
     trials = []
-    if not standings.reached("refit"):
-        trials = (not standings.reached("score") and plan.screenings()) or plan.further_folds()
+    if not history.reached("refit"):
+        trials = (not history.reached("score") and plan.screenings()) or plan.further_folds()
     return trials or plan.refits() or plan.last_resort()
 
 
@@ -53,12 +53,12 @@ def explaining_seconds(budget: Budget) -> float:
 
 @dataclass(frozen=True)
 class _Plan:
-    standings: Standings
+    history: History
     budget: Budget
 
     @property
     def search(self) -> Search:
-        return self.standings.search
+        return self.history.search
 
     @cached_property
     def tested(self) -> int:
@@ -70,7 +70,7 @@ class _Plan:
     @cached_property
     def begun(self) -> set[int]:
         """The folds that have been handed out, or soon will be."""
-        trials = (each.trial for each in self.standings.outcomes)
+        trials = (each.trial for each in self.history.outcomes)
         return {fold for trial in trials for fold in trial.folds}.union(self.search.screening)
 
     def _assessing(self, folds: Iterable[int]) -> float:
@@ -86,18 +86,18 @@ class _Plan:
         return self.budget.limit - self.budget.spent - concluding
 
     @cached_property
-    def chosen(self) -> dict[Standing, float]:
+    def chosen(self) -> dict[Record, float]:
         """On a table too large for the time, a few members on many rows beat many on a few."""
-        finalists = self.standings.finalists
-        chosen = self.standings.chosen(finalists) if finalists else {}
+        finalists = self.history.finalists
+        chosen = self.history.chosen(finalists) if finalists else {}
         few = list(chosen)[: max(self.budget.workers, 2)]
-        return self.standings.chosen(few) if self._starved(few[:1]) else chosen
+        return self.history.chosen(few) if self._starved(few[:1]) else chosen
 
-    def _starved(self, standings: Iterable[Standing]) -> bool:
-        return any(each.latest.rows < self.search.fold_rows / 2 for each in standings)
+    def _starved(self, records: Iterable[Record]) -> bool:
+        return any(each.latest.rows < self.search.fold_rows / 2 for each in records)
 
     def screenings(self) -> list[Trial]:
-        entries, limit = proposals(self.standings)[0], self.budget.limit
+        entries, limit = proposals(self.history)[0], self.budget.limit
         if not self.search.races:
             turns = -(-len(entries) // self.budget.workers) or 1
             seconds = max(0.75 * self.left / turns, 0.1)
@@ -109,7 +109,7 @@ class _Plan:
         data = self.search.prepared.data
         large = data.rows * data.shape.inputs > 100_000 * limit
         usual = max(limit * (0.15 if large else 0.12), min(0.3 * limit, 1))
-        if not self.standings.outcomes:
+        if not self.history.outcomes:
             window = max(window, 0.25 + _OVERHEAD)
         elif window < usual / 2:
             return []
@@ -121,12 +121,12 @@ class _Plan:
 
     def further_folds(self) -> list[Trial]:
         """As many whole folds as there is time for, each for every finalist."""
-        standings = self.standings
+        history = self.history
         folds = [fold for fold in range(len(self.search.splits)) if fold not in self.begun]
-        if not (folds and standings.screened):
+        if not (folds and history.screened):
             return []
-        finalists = standings.finalists if standings.reached("score") else self._finalists()
-        window = self.left - (0 if standings.reached("refit") else self._refit_reserve())
+        finalists = history.finalists if history.reached("score") else self._finalists()
+        window = self.left - (0 if history.reached("refit") else self._refit_reserve())
         for count in range(len(folds), 0, -1):
             trials = [trial for each in finalists for trial in self._scorings(each, folds[:count])]
             if self._span(trials) <= (own := window - self._assessing(folds[:count])):
@@ -137,7 +137,7 @@ class _Plan:
         """More rows come before more copies, and both are cut until the round fits."""
         if not self.chosen:
             return []
-        if self.standings.reached("refit"):
+        if self.history.reached("refit"):
             return [self._second_try()]
         share = 1.0
         while True:
@@ -151,10 +151,10 @@ class _Plan:
 
     def _second_try(self) -> Trial:
         """Every refit has failed, so give the best quick one far more time than usual."""
-        standings, rows = self.standings, self.search.prepared.data.rows
-        finalists = standings.finalists
-        losses = dict(zip(finalists, standings.field(finalists).losses(), strict=True))
-        needs = {each: standings.seconds_for(each, each.latest.rows) for each in finalists}
+        history, rows = self.history, self.search.prepared.data.rows
+        finalists = history.finalists
+        losses = dict(zip(finalists, history.selection(finalists).losses(), strict=True))
+        needs = {each: history.seconds_for(each, each.latest.rows) for each in finalists}
         quick = max(self.left / 3, 0.3, min(needs.values()))
         best = min((each for each in finalists if needs[each] <= quick), key=losses.__getitem__)
         rows = rows if best.latest.rows == self.search.fold_rows else best.latest.rows
@@ -168,7 +168,7 @@ class _Plan:
             return []
         learner = preset.learner if isinstance(preset, Tune) else LAST_RESORT
         entry = Entry(f"{learner.algorithm} on few rows", learner)
-        if entry.name in self.standings.by_name:
+        if entry.name in self.history.by_name:
             return []
         rows = min(_LAST_RESORT_ROWS, self.search.fold_rows)
         return [self._screening(entry, max(self.left / 2, _LAST_RESORT_SECONDS), rows)]
@@ -184,17 +184,17 @@ class _Plan:
             tested=self.tested,
         )
 
-    def _finalists(self) -> list[Standing]:
-        screened = self.standings.screened
-        order = self.standings.field(screened).losses().argsort(kind="stable")
+    def _finalists(self) -> list[Record]:
+        screened = self.history.screened
+        order = self.history.selection(screened).losses().argsort(kind="stable")
         count = 1 if isinstance(self.search.preset, Auto) else _FINALISTS
         return list(dict.fromkeys([*self.chosen, *(screened[at] for at in order[:count])]))
 
-    def _scorings(self, standing: Standing, folds: list[int]) -> list[Trial]:
-        each = standing.latest.fit_seconds
+    def _scorings(self, record: Record, folds: list[int]) -> list[Trial]:
+        each = record.latest.fit_seconds
         size = max(int(_WORTH_A_TRIAL / max(each, 1e-3)), 1)
         batches = [tuple(folds[at : at + size]) for at in range(0, len(folds), size)]
-        first, rows = standing.outcomes[0].trial, standing.latest.rows
+        first, rows = record.outcomes[0].trial, record.latest.rows
         common = {"kind": "score", "rows": rows}
         return [
             first.model_copy(update=common | {"folds": own, "seconds": _allowed(each * len(own))})
@@ -210,7 +210,7 @@ class _Plan:
     def _refits(self, share: float) -> list[Trial]:
         """The last round, if each trial may take `share` of what the slowest would like."""
         rows, trials = self.search.prepared.data.rows, []
-        whole = {each: self.standings.seconds_for(each, rows) for each in self.chosen}
+        whole = {each: self.history.seconds_for(each, rows) for each in self.chosen}
         copies = {each: self._copies(each) for each in self.chosen}
         most = share * max((whole[each] * copies[each] for each in whole), default=0)
         for each, seconds in whole.items():
@@ -218,7 +218,7 @@ class _Plan:
             scored = each.latest.rows  # with fewer rows, its figures would flatter the stored model
             own = rows if scored == self.search.fold_rows else max(int(rows * part), scored)
             count = max(min(int(most / max(seconds, 1e-9) + 1e-6), copies[each]), 1)
-            needed = self.standings.seconds_for(each, own)
+            needed = self.history.seconds_for(each, own)
             trials.append(
                 Trial(
                     kind="refit",
@@ -229,13 +229,13 @@ class _Plan:
                     copies=copies[each],
                 )
             )
-        if trials and self.search.prepared.splits and not self.standings.reached("explain"):
+        if trials and self.search.prepared.splits and not self.history.reached("explain"):
             trials.insert(1, self._explanation())
         return trials
 
-    def _copies(self, standing: Standing) -> int:
+    def _copies(self, record: Record) -> int:
         """Averaging over seeds helps those learners whose fits vary most."""
-        inside = standing.learner.nested(self.search.prepared.data.shape.task)
+        inside = record.learner.nested(self.search.prepared.data.shape.task)
         varies = isinstance(self.search.preset, Auto) and any(each.unsteady for each in inside)
         return _COPIES if varies else 1
 
@@ -248,7 +248,7 @@ class _Plan:
             weights = tuple(weight * scale for weight in members.values())
             learner = Blend(learners=tuple(each.learner for each in members), weights=weights)
         rows = min(each.latest.rows for each in members)
-        needed = sum(self.standings.seconds_for(each, rows) for each in members)
+        needed = sum(self.history.seconds_for(each, rows) for each in members)
         wanted = -(-_ENOUGH_TO_EXPLAIN // len(self.search.splits[0].test))
         aim = self.budget.limit * (0.04 if self.search.races else 0.15)
         if wanted > 2:  # on one small fold, even a plain cause looks like chance

@@ -12,14 +12,14 @@ from pydantic import BaseModel
 
 from core.arrays import Array, Ints
 from core.assess.calibration import calibrate
+from core.assess.folds import Fold, fit_fold
+from core.assess.intervals import sample_of
 from core.assess.metrics import Sample
-from core.assess.scores import sample_of
-from core.assess.validation import Fold, fit_fold
 from core.data.data import Links
 from core.data.splits import Split, folds, holdout
 from core.errors import InvalidInput, Notice, OutOfTime
 from core.explain.importance import permutation_importance
-from core.explain.shapes import Importance
+from core.explain.results import Importance
 from core.learner import Learner
 from core.learners import AnyLearner
 from core.run import Run

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats
+from core.assess.folds import forget_unseen
 from core.assess.goal import require_classes
-from core.assess.validation import forget_unseen
 from core.data.rows import Row, encode_rows
 from core.data.table import Roles, encode_table, usable_rows
 from core.errors import FityardError, InvalidInput, Notice
@@ -43,11 +43,11 @@ def bootstrap_predictions(
     table, _, left_out = usable_rows(table, roles)
     schema, data, _ = encode_table(table, roles)
     require_classes(schema.target, len(schema.classes))
-    inputs, doubts, _ = encode_rows(schema, rows)
+    inputs, notices, _ = encode_rows(schema, rows)
     run.warnings += left_out + [
         Notice(code=each.code, column=each.column, message=f"rows[{index}]: {each.message}")
-        for index in sorted(doubts)[:_MOST_ROW_WARNINGS]
-        for each in doubts[index]
+        for index in sorted(notices)[:_MOST_ROW_WARNINGS]
+        for each in notices[index]
     ]
     how, reason = choose(table, roles, resample)
     data = replace(data, links=links_of(table, how))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pydantic import Field
 
 from core.arrays import Floats, Ints
-from core.assess.choice import choose_validation
+from core.assess.default_validation import choose_validation
 from core.assess.validation import Group, Time
 from core.data.data import Links, effective_rows
 from core.data.table import Roles, group_links, time_links

@@ -9,9 +9,10 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 
+from core.assess.folds import Held, fit_fold
 from core.assess.goal import Goal
 from core.assess.metrics import LOSSES
-from core.assess.validation import Held, Holdout, KFold, Time, fit_fold
+from core.assess.validation import Holdout, KFold, Time
 from core.data.data import Data, Task
 from core.data.splits import Split
 from core.data.table import Roles
@@ -21,10 +22,10 @@ from core.learners.mars import Mars
 from core.run import Run
 from core.saved import Saved
 from core.search.presets import Compare
-from core.studies.ratings import GROWTH, MEASURES, Scoring, interpretability, scalability
+from core.studies.perturbations import PERTURBATIONS, Perturbed, numbers_of
 from core.studies.results import LearnerTraits, Trait, TraitName, Traits
 from core.studies.sample import thinned
-from core.studies.treatments import TREATMENTS, Treated, numbers_of
+from core.studies.trait_scores import GROWTH, MEASURES, Scoring, interpretability, scalability
 from core.training import prepare
 
 USUAL_ROWS = 5000
@@ -115,7 +116,7 @@ def _names(learners: Sequence[Learner]) -> list[str]:
     ]
 
 
-_Table = tuple[Treated, list[Split]]
+_Table = tuple[Perturbed, list[Split]]
 
 
 def _tables(
@@ -128,13 +129,13 @@ def _tables(
         tables["scalability"] = "There are too few rows to see how the time to fit grows."
     else:
         fewer = [np.sort(rng.permutation(each.train)[::GROWTH]) for each in splits]
-        tables["scalability"] = Treated(data), [Split(rows, rows[:1]) for rows in fewer]
-    for name, treatment in TREATMENTS.items():
-        if len(numbers) >= treatment.fewest_numbers:
-            tables[name] = treatment.apply(data, numbers, rng), splits
+        tables["scalability"] = Perturbed(data), [Split(rows, rows[:1]) for rows in fewer]
+    for name, perturbation in PERTURBATIONS.items():
+        if len(numbers) >= perturbation.fewest_numbers:
+            tables[name] = perturbation.apply(data, numbers, rng), splits
         else:
             tables[name] = (
-                f"This needs {'a feature' if treatment.fewest_numbers == 1 else 'two features'} "
+                f"This needs {'a feature' if perturbation.fewest_numbers == 1 else 'two features'} "
                 f"with three or more different numbers, and the table has {len(numbers) or 'none'}."
             )
     return tables
@@ -148,7 +149,7 @@ def _fit_all(
     run: Run,
 ) -> _Findings:
     first, *parts = (replace(part, seed=run.seed) for part in run.split([1] * (1 + len(tables))))
-    plain = _fit_folds(learner, Treated(data), splits, first)
+    plain = _fit_folds(learner, Perturbed(data), splits, first)
     if isinstance(plain, str):
         return _Findings(plain, {})
     others = {
@@ -158,7 +159,9 @@ def _fit_all(
     return _Findings(plain, others)
 
 
-def _fit_folds(learner: Learner, table: Treated, splits: list[Split], run: Run) -> list[_Fit] | str:
+def _fit_folds(
+    learner: Learner, table: Perturbed, splits: list[Split], run: Run
+) -> list[_Fit] | str:
     """Each fit has one thread, so that its processor time is its whole cost."""
 
     def fit(task: tuple[Split, Run]) -> _Fit:
@@ -201,5 +204,5 @@ def _trait(name: TraitName, found: _Findings, scoring: Scoring) -> Trait:
     if name == "scalability":
         return scalability([fit.seconds for fit in other], [fit.seconds for fit in plain])
     return scoring.change(
-        TREATMENTS[name], *([fit.held for fit in each] for each in (plain, other))
+        PERTURBATIONS[name], *([fit.held for fit in each] for each in (plain, other))
     )

@@ -108,7 +108,7 @@ def _perform(plan: PredictPlan, work: Work) -> None:
             digest=digest,
         )
         card = made.model_dump(mode="json", exclude={"id", "name", "created_at"})
-        rule = predictor.doubt.rule_for(plan.asking.threshold)
+        rule = predictor.post.rule_for(plan.asking.threshold)
 
         def add(session: Session, blob: str) -> PredictResult:
             session.add(DatasetRow(id=made.id, name=made.name, blob=blob, card=card))

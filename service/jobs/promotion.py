@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy.orm import Session
 
 from core.assess.evaluation import Evaluation
+from core.assess.intervals import Difference, Score
 from core.assess.metrics import Metric
-from core.assess.scores import Difference, Score
 from core.errors import FityardError, InvalidInput, Notice, TooLarge
 from core.options import Options
 from core.predictor import Predictor

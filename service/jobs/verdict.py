@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from core.errors import Notice
 from core.search.leaderboard import Leaderboard
 from core.studies.results import Traits

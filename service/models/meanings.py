@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from service.models.wording import number, percent
 
 

@@ -16,7 +16,7 @@ from core.data.schema import Label
 from core.errors import CorruptModel, TooLarge
 from core.predictor import Predictor
 from core.saved import MANIFEST, damaged, opened, pack, require, require_format, unpack
-from core.vetting import vetted
+from core.untrusted import load_untrusted
 from service.models.schemas import Model
 from service.store.blobs import CHUNK, open_blob
 from service.store.database import Database
@@ -49,7 +49,7 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
 def read_export(file: bytes, most_json: int) -> tuple[Model, Predictor, bytes]:
     """The card, the predictor, and the bytes to store, which leave stray entries behind."""
     card, packed = _opened(file, most_json)
-    predictor = vetted(packed)
+    predictor = load_untrusted(packed)
     _require_agreement(card, predictor)
     return card, predictor, packed
 
@@ -88,17 +88,17 @@ def _require_small(size: int, most: int) -> None:
 
 def _require_agreement(card: Model, predictor: Predictor) -> None:
     """Clients, aliases and reports go by the card, so it must describe this very model."""
-    schema, doubt = predictor.schema, predictor.doubt
+    schema, post = predictor.schema, predictor.post
     names, classes = {feature.name for feature in schema.features}, len(schema.classes)
     positives: tuple[Label | None, ...] = schema.classes if classes == 2 else (None,)
-    if doubt.positive is not None:
-        positives = (schema.classes[doubt.positive],)
+    if post.positive is not None:
+        positives = (schema.classes[post.positive],)
     agrees = {
         "id": all(re.fullmatch(ID_PATTERN, key) for key in (card.id, card.dataset, card.job)),
         "target": (card.target, card.task) == (schema.target, schema.shape.task),
         "classes": orjson.dumps(card.classes or []) == orjson.dumps(schema.classes),
         "positive_class": card.positive_class in positives,
-        "rule": card.rule == doubt.rule,
+        "rule": card.rule == post.rule,
         "features": len(card.features) == len(names)
         and all(
             (said.name, said.type) == (real.name, real.spelling.type)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, computed_field
 
-from core.assess.figures import Charts
+from core.assess.charts import Charts
 from core.data.data import Task
 from core.data.schema import Bounds, Label
 from core.data.spelling import ColumnType, Spelling

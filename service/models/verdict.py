@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from core.errors import Notice
 from core.training import ValidationUsed
 from service.models.meanings import MEANINGS

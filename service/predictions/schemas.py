@@ -11,7 +11,7 @@ from core.data.date_text import DateOrder
 from core.data.number_text import DecimalMark
 from core.data.schema import Label
 from core.errors import Notice
-from core.explain.shapes import Explained
+from core.explain.results import Explained
 
 _REF = "A model's id, or an alias."
 Ref = Annotated[str, Path(description=_REF)]

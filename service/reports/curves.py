@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from core.assess.curves import AtThreshold, Lift, Reliability, Residuals, Roc
-from core.assess.figures import Charts
+from core.assess.charts import AtThreshold, Charts, Lift, Reliability, Residuals, Roc
 from core.data.schema import Label
 from service.models.wording import number, percent, quoted
 from service.reports.blocks import Figure, Table

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from core.explain.shapes import Dependence, Importance
+from core.explain.results import Dependence, Importance
 from service.models.schemas import Model
 from service.models.wording import number, percent, quoted, shortened
 from service.reports.blocks import Figure, Panels, first_of

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from core.search.leaderboard import Candidate, Leaderboard
 from service.models.meanings import MEANINGS
 from service.models.wording import counted, number, percent, shortened

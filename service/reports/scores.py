@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from core.data.schema import Label
 from service.models.meanings import MEANINGS
 from service.models.verdict import Scores

@@ -12,7 +12,7 @@ from core.errors import CorruptModel, InvalidInput
 from core.learners import LEARNERS
 from core.run import Run
 from core.training import train
-from core.vetting import vetted
+from core.untrusted import load_untrusted
 from tests.core import damage
 from tests.core.support import mixed_table, roles_of
 
@@ -33,14 +33,14 @@ def test_a_damaged_file_is_refused_or_does_all_that_a_model_does(learner, task):
     table = mixed_table(80, task)
     goal = Goal(validation=Holdout())
     packed = train(table, roles_of(table, "y", task), learner, goal, Run()).predictor.to_bytes()
-    assert vetted(packed).to_bytes() == packed
+    assert load_untrusted(packed).to_bytes() == packed
     rows = json.loads(json.dumps(mixed_table(20, task, seed=1).to_pylist(), default=str))
     rng, refused = np.random.default_rng(0), 0
     for turn in range(ROUNDS):
         file, how = WAYS[turn % len(WAYS)](packed, rng)
         print(how)
         try:
-            predictor = vetted(file)
+            predictor = load_untrusted(file)
         except CorruptModel as error:
             refused += 1
             # Only a result that overflows may be left for the trial to find.

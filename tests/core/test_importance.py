@@ -11,7 +11,7 @@ from core.assess.goal import Goal
 from core.assess.validation import Group, Holdout, KFold, Time
 from core.explain.dependence import partial_dependence
 from core.explain.importance import permutation_importance
-from core.explain.shapes import Importance
+from core.explain.results import Importance
 from core.learners.linear.regression import Linear
 from core.learners.mars import Mars
 from core.learners.tree.cart import Cart

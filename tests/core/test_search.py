@@ -30,8 +30,8 @@ from core.search.driver import outcome_of, run_search
 from core.search.portfolio import portfolio
 from core.search.presets import Auto, Compare, LearnerOrAuto, Tune
 from core.search.schedule import next_trials
+from core.search.stacking import blend_weights
 from core.search.trials import TOO_SLOW, Budget, Outcome, Search, Summary, Trial, by_fold
-from core.search.weights import blend_weights
 from core.training import prepare, train
 from tests.core.support import mixed_table, roles_of, table_of
 

@@ -15,8 +15,8 @@ from core.learners.svm import Svm
 from core.learners.tree.c45 import C45
 from core.learners.tree.cart import Cart
 from core.run import Run
-from core.studies.ratings import scalability
 from core.studies.results import TraitName
+from core.studies.trait_scores import scalability
 from core.studies.traits import measure_traits
 from tests.core.support import mixed_table, roles_of, table_of
 

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from core.assess.folds import fit_fold
 from core.assess.goal import Goal
-from core.assess.validation import Bootstrap, Group, Holdout, KFold, Time, fit_fold
+from core.assess.validation import Bootstrap, Group, Holdout, KFold, Time
 from core.data.data import Data, Links
 from core.data.splits import folds, holdout
 from core.errors import InvalidInput

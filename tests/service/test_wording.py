@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from service.models.verdict import how_good
 from service.models.wording import listed, number, percent, shortened
 from service.reports.charts import Axis

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.assess.doubt import Doubt
+from core.assess.folds import Fold, Held, Pool, some_rows
+from core.assess.intervals import Widening, estimate, sample_of
 from core.assess.metrics import Replicates, replicates, squared_errors
-from core.assess.pooling import Pool, some_rows
-from core.assess.scores import Slack, estimate, sample_of
-from core.assess.validation import Fold, Held
+from core.assess.postprocess import Postprocessor
 from core.data.data import Data
 from core.learner import Model, outputs_of
 
@@ -25,8 +24,8 @@ _LEARNING_RATE = 0.4
 """The loss of a model that fits its own rows perfectly falls about as rows to this power."""
 
 
-def measure_slack(
-    doubt: Doubt,
+def measure_widening(
+    post: Postprocessor,
     data: Data,
     model: Model,
     held: Sequence[Held],
@@ -35,7 +34,7 @@ def measure_slack(
     seen: Floats,
     unseen: float,
     rng: np.random.Generator,
-) -> Slack:
+) -> Widening:
     """`seen` is the stored model's answer to the pool's rows `probe`, and `unseen` is the share
     of all rows that a fold's model lacked.
 
@@ -46,7 +45,7 @@ def measure_slack(
     y, shares = pool.sample.y[probe], pool.sample.weights[probe] / pool.sample.weights[probe].sum()
     inside, outside = (
         float(shares @ squared_errors(y, each))
-        for each in (seen, doubt.schema.clip(pool.outputs[probe]))
+        for each in (seen, post.schema.clip(pool.outputs[probe]))
     )
     spread = float(shares @ ((seen - shares @ seen) ** 2).sum(axis=1))
     spread /= 2 if data.shape.classes == 2 else 1  # as the Brier score is
@@ -54,11 +53,11 @@ def measure_slack(
     linked = gap / max(2 * spread, gap) if gap else 0.0
     gain = 1 - (1 - unseen) ** (_LEARNING_RATE * gap / outside) if gap else 0.0
     folds = [each for each in held if isinstance(each, Fold)]
-    return Slack(1 + linked, gain, _drifts(doubt, data, model, folds, rng) if folds else {})
+    return Widening(1 + linked, gain, _drifts(post, data, model, folds, rng) if folds else {})
 
 
 def _drifts(
-    doubt: Doubt, data: Data, model: Model, folds: list[Fold], rng: np.random.Generator
+    post: Postprocessor, data: Data, model: Model, folds: list[Fold], rng: np.random.Generator
 ) -> dict[str, float]:
     """By metric: how far the stored model is from the folds', on rows that both learned from.
 
@@ -71,7 +70,7 @@ def _drifts(
 
     def scored(models: list[Model]) -> Replicates:
         outputs = np.concatenate(list(map(outputs_of, models, inputs)))
-        return replicates(sample, doubt.guesses(doubt.calibrated(outputs)), doubt.positive)
+        return replicates(sample, post.predictions(post.calibrated(outputs)), post.positive)
 
     ours, theirs = scored([model] * len(folds)), scored([fold.model for fold in folds])
     drifts = {}

@@ -8,12 +8,12 @@ import numpy as np
 
 from core.arrays import Array
 from core.learner import Learner
-from core.search.choice import Field
+from core.search.selection import Selection
 from core.search.trials import TOO_SLOW, Outcome, Search, Summary, by_fold, growth
 
 
 @dataclass(eq=False)
-class Standing:
+class Record:
     name: str
     learner: Learner
     outcomes: list[Outcome] = field(default_factory=list)
@@ -57,40 +57,38 @@ class Standing:
         return {fold: found for each in own for fold, found in by_fold(each).items()}
 
 
-class Standings:
+class History:
     def __init__(self, search: Search, outcomes: Sequence[Outcome]) -> None:
         self.search, self.outcomes = search, outcomes
-        self.by_name: dict[str, Standing] = {}
+        self.by_name: dict[str, Record] = {}
         for outcome in outcomes:
             trial = outcome.trial
             if trial.kind != "explain":
-                standing = self.by_name.setdefault(trial.name, Standing(trial.name, trial.learner))
-                standing.outcomes.append(outcome)
+                record = self.by_name.setdefault(trial.name, Record(trial.name, trial.learner))
+                record.outcomes.append(outcome)
         self.screened = [each for each in self.by_name.values() if not each.error]
         self.finalists = [each for each in self.screened if each.tried("score")] or self.screened
 
     def reached(self, kind: str) -> bool:
         return any(each.trial.kind == kind for each in self.outcomes)
 
-    def field(self, standings: list[Standing], folds: Sequence[int] | None = None) -> Field:
+    def selection(self, records: list[Record], folds: Sequence[int] | None = None) -> Selection:
         """These candidates' answers on some folds: by default, all that they have in common."""
-        folds = sorted(set.intersection(*(s.folds for s in standings))) if folds is None else folds
-        rows = [standings[0].answers[fold][0] for fold in folds]
+        folds = sorted(set.intersection(*(s.folds for s in records))) if folds is None else folds
+        rows = [records[0].answers[fold][0] for fold in folds]
         raw, calibrated = (
-            [np.concatenate([each.answers[fold][form] for fold in folds]) for each in standings]
+            [np.concatenate([each.answers[fold][form] for fold in folds]) for each in records]
             for form in (1, 2)
         )
-        return Field(self.search, list(folds), rows, raw, calibrated)
+        return Selection(self.search, list(folds), rows, raw, calibrated)
 
-    def chosen(self, standings: list[Standing]) -> dict[Standing, float]:
+    def chosen(self, records: list[Record]) -> dict[Record, float]:
         """Those that the stored model would be made of, with their weights, the heaviest first."""
-        weights = self.field(standings).choose()
+        weights = self.selection(records).choose()
         order = np.argsort(-weights, kind="stable")
-        return {standings[at]: float(weights[at]) for at in order if weights[at]}
+        return {records[at]: float(weights[at]) for at in order if weights[at]}
 
-    def seconds_for(self, standing: Standing, rows: int) -> float:
+    def seconds_for(self, record: Record, rows: int) -> float:
         """What a fit on so many rows is expected to take."""
-        known = standing.latest
-        return float(
-            known.fit_seconds * (rows / known.rows) ** growth(self.search, standing.learner)
-        )
+        known = record.latest
+        return float(known.fit_seconds * (rows / known.rows) ** growth(self.search, record.learner))

@@ -9,21 +9,20 @@ import numpy as np
 from scipy.special import stdtrit
 
 from core.arrays import Floats
-from core.assess.metrics import LOSSES, Guesses, metric_replicates
-from core.assess.pooling import Pool
-from core.assess.scores import Score, Slack, differences, intervals
-from core.assess.validation import Held
+from core.assess.folds import Held, Pool
+from core.assess.intervals import Score, Widening, differences, intervals
+from core.assess.metrics import LOSSES, Predictions, metric_replicates
 from core.data.data import Data
 from core.data.schema import Schema
 from core.run import Run
+from core.studies.perturbations import PERTURBATIONS, Perturbation
 from core.studies.results import Rating, Trait, TraitName
-from core.studies.treatments import TREATMENTS, Treatment
 
 GROWTH = 4
 """Fits are timed on the training rows, and on one in so many of them."""
 
 MEASURES: dict[TraitName, str] = {
-    **{name: f"{each.doing}: the change in the metric." for name, each in TREATMENTS.items()},
+    **{name: f"{each.doing}: the change in the metric." for name, each in PERTURBATIONS.items()},
     "scalability": "The power of the number of rows that the time to fit grows with: 1 is in "
     "proportion, and 2 with the square.",
     "interpretability": "The model's size: a tree's nodes, or another model's stored numbers.",
@@ -72,15 +71,17 @@ class Scoring:
         )
         return Trait(**dict(score), rating=rating, summary=f"{said}: {place}.")
 
-    def change(self, treatment: Treatment, plain: Sequence[Held], treated: Sequence[Held]) -> Trait:
+    def change(
+        self, perturbation: Perturbation, plain: Sequence[Held], perturbed: Sequence[Held]
+    ) -> Trait:
         before = self._outputs(plain)
-        change, lead = self._difference(self._outputs(treated), before), self._lead(before)
+        change, lead = self._difference(self._outputs(perturbed), before), self._lead(before)
         if change.value is None:
             return self._undefined
         if lead is None:
             summary = "Not rated: even untreated, it is not clearly better than the baseline."
             return Trait(**dict(change), summary=summary)
-        rating, clear = self._rated(change, lead, treatment.good, treatment.fair)
+        rating, clear = self._rated(change, lead, perturbation.good, perturbation.fair)
         share = self._sign * change.value / lead
         if abs(share) < 0.005:
             effect = "changes next to nothing"
@@ -88,7 +89,7 @@ class Scoring:
             effect = f"{'adds' if share > 0 else 'costs'} {abs(share):.0%} "
             effect += f"{'to' if share > 0 else 'of'} its lead over the baseline"
             effect += "" if clear else ", which may be chance"
-        return Trait(**dict(change), rating=rating, summary=f"{treatment.doing} {effect}.")
+        return Trait(**dict(change), rating=rating, summary=f"{perturbation.doing} {effect}.")
 
     def _rated(self, change: Score, lead: float, good: float, fair: float) -> tuple[Rating, bool]:
         """The rating, and whether the change is more than chance. Only such a loss is poor."""
@@ -114,12 +115,14 @@ class Scoring:
     def _score(self, outputs: Floats) -> Score:
         sample = self._pool.sample
         with np.errstate(all="ignore"):
-            found = metric_replicates(self.metric, sample, Guesses(outputs), self.positive)
-            return intervals(sample, {self.metric: found}, Slack(_WIDENING))[self.metric]
+            found = metric_replicates(self.metric, sample, Predictions(outputs), self.positive)
+            return intervals(sample, {self.metric: found}, Widening(_WIDENING))[self.metric]
 
     def _difference(self, first: Floats, second: Floats, widening: float = _WIDENING) -> Score:
         with np.errstate(all="ignore"):
-            found = differences(self._pool.sample, Guesses(first), Guesses(second), self.positive)
+            found = differences(
+                self._pool.sample, Predictions(first), Predictions(second), self.positive
+            )
         value, high = found[self.metric].value, found[self.metric].high
         if value is None or high is None or not math.isfinite(high):
             return Score(value=value)

@@ -23,7 +23,7 @@ _TRIAL_DATES = (0.0, 2e9)
 """Seconds since 1970."""
 
 
-def vetted(packed: bytes) -> Predictor:
+def load_untrusted(packed: bytes) -> Predictor:
     """Load it and, once all is checked, try it: whatever it is asked must come out as JSON."""
     with trying("it does not work"):
         predictor = Predictor.from_bytes(packed)
@@ -76,8 +76,8 @@ def _try_out(predictor: Predictor) -> None:
     def ask(inputs: Floats, **options: Any) -> Answers:
         return predictor.answer(Encoded(inputs, RowWarnings(list), json_row), Asking(**options))
 
-    inputs, surprises = _trial_inputs(predictor.schema), predictor.doubt.surprises
-    gives_intervals = surprises is not None and math.isfinite(surprises.at(_TRIAL_LEVEL))
+    inputs, nonconformity = _trial_inputs(predictor.schema), predictor.post.nonconformity
+    gives_intervals = nonconformity is not None and math.isfinite(nonconformity.at(_TRIAL_LEVEL))
     answers = ask(inputs, interval=_TRIAL_LEVEL if gives_intervals else None)
     explained = ask(inputs[:, -1:].copy(), explain=predictor.explainer is not None)
     json.dumps([answers.rows(), explained.rows(), predictor.structure()], allow_nan=False)

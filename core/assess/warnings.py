@@ -4,7 +4,7 @@ import numpy as np
 
 from core.arrays import Bools, Floats, Ints
 from core.assess.figures import Figures
-from core.assess.scores import Score
+from core.assess.intervals import Score
 from core.assess.validation import Method, Time
 from core.data.data import Data
 from core.data.schema import Schema

@@ -19,7 +19,7 @@ _OUTLIERS = 0.02
 _FEWEST_IRRELEVANT, _MOST_IRRELEVANT = 30, 200
 
 
-class Treated(NamedTuple):
+class Perturbed(NamedTuple):
     data: Data
     asked: Data | None = None
     """Where the held-out rows come from, if not from `data`."""
@@ -34,10 +34,10 @@ class Treated(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Treatment:
+class Perturbation:
     doing: str
     """What is done, as the subject of a sentence."""
-    apply: Callable[[Data, dict[int, Floats], np.random.Generator], Treated]
+    apply: Callable[[Data, dict[int, Floats], np.random.Generator], Perturbed]
     """Takes the numbers that vary, standardised, by input."""
     fewest_numbers: int
     good: float = 0.03
@@ -73,20 +73,20 @@ def _ranks(column: Floats) -> Floats:
     return np.where(column == column, middles / len(known), np.nan)
 
 
-def _as_categories(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Treated:
+def _as_categories(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     def coded(column: Floats) -> Floats:
         codes = np.append(rng.permutation(_BINS), np.nan)
         return np.asarray(codes[np.fmin(_ranks(column) * _BINS, _BINS).astype(np.int64)])
 
-    return Treated(_with(data, {j: coded(data.columns[j]) for j in numbers}, _BINS))
+    return Perturbed(_with(data, {j: coded(data.columns[j]) for j in numbers}, _BINS))
 
 
-def _with_holes(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Treated:
+def _with_holes(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     holed = (np.where(rng.random(data.rows) < _MISSING, np.nan, each) for each in data.columns)
-    return Treated(_with(data, dict(enumerate(holed))))
+    return Perturbed(_with(data, dict(enumerate(holed))))
 
 
-def _with_outliers(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Treated:
+def _with_outliers(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     def struck(column: Floats) -> Floats:
         jumps = rng.uniform(10, 50, data.rows) * rng.choice([-1, 1], data.rows)
         jumps *= rng.permutation(data.rows) < _OUTLIERS * data.rows
@@ -94,39 +94,41 @@ def _with_outliers(data: Data, numbers: dict[int, Floats], rng: np.random.Genera
             moved = column + jumps * moments_of(column, np.ones(data.rows))[1]
         return np.asarray(np.nan_to_num(moved, nan=np.nan))
 
-    return Treated(_with(data, {j: struck(data.columns[j]) for j in numbers}), asked=data)
+    return Perturbed(_with(data, {j: struck(data.columns[j]) for j in numbers}), asked=data)
 
 
-def _skewed(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Treated:
+def _skewed(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     """In large units, since C4.5 takes numbers less than 1e-5 apart for equal."""
     skewed = {j: 1e6 * np.exp(1.5 * ndtri(_ranks(data.columns[j]))) for j in numbers}
-    return Treated(_with(data, skewed))
+    return Perturbed(_with(data, skewed))
 
 
-def _with_noise(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Treated:
+def _with_noise(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     count = min(max(2 * data.shape.inputs, _FEWEST_IRRELEVANT), _MOST_IRRELEVANT)
     noise = rng.normal(size=(count, data.rows))
-    return Treated(_with(data, dict(enumerate(noise, data.shape.inputs)), 0))
+    return Perturbed(_with(data, dict(enumerate(noise, data.shape.inputs)), 0))
 
 
-def _rotated(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Treated:
+def _rotated(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     """A missing number counts as the mean; otherwise it would blank its whole row."""
     rotation = np.linalg.qr(rng.normal(size=(len(numbers), len(numbers))))[0]
     mixed = rotation @ np.nan_to_num(list(numbers.values()))
-    return Treated(_with(data, dict(zip(numbers, mixed, strict=True))))
+    return Perturbed(_with(data, dict(zip(numbers, mixed, strict=True))))
 
 
-TREATMENTS: dict[TraitName, Treatment] = {
-    "mixed_types": Treatment(
+PERTURBATIONS: dict[TraitName, Perturbation] = {
+    "mixed_types": Perturbation(
         f"Turning each number into {_BINS} unordered categories", _as_categories, 1, 0.06, 0.15
     ),
-    "missing_values": Treatment(f"Blanking {_MISSING:.0%} of the cells", _with_holes, 0, 0.12, 0.2),
-    "outliers": Treatment(
+    "missing_values": Perturbation(
+        f"Blanking {_MISSING:.0%} of the cells", _with_holes, 0, 0.12, 0.2
+    ),
+    "outliers": Perturbation(
         f"Moving {_OUTLIERS:.0%} of the training numbers by 10 to 50 deviations", _with_outliers, 1
     ),
-    "monotone_transforms": Treatment("Skewing the numbers but keeping their order", _skewed, 1),
-    "irrelevant_inputs": Treatment(
+    "monotone_transforms": Perturbation("Skewing the numbers but keeping their order", _skewed, 1),
+    "irrelevant_inputs": Perturbation(
         f"Adding {_FEWEST_IRRELEVANT} to {_MOST_IRRELEVANT} columns of noise", _with_noise, 0
     ),
-    "linear_combinations": Treatment("Rotating the standardised numbers", _rotated, 2),
+    "linear_combinations": Perturbation("Rotating the standardised numbers", _rotated, 2),
 }

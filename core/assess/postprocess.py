@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from core.arrays import Array, Bools, Floats, Ints
 from core.assess.calibration import LEAST_POWER, MOST_POWER, Calibrator
-from core.assess.conformal import Surprises, label_scores
-from core.assess.metrics import Guesses
+from core.assess.conformal import Nonconformity, label_scores
+from core.assess.error_scale import Curve, ErrorScale
+from core.assess.metrics import Predictions
 from core.assess.rule import Rule
-from core.assess.spread import Curve, Spread
 from core.data.schema import Schema, label_text
 from core.errors import InvalidInput
 from core.saved import Saved, damaged, require
@@ -26,8 +26,8 @@ class _Values(BaseModel, allow_inf_nan=False):
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """`Doubt(schema)` alone changes nothing, and gives no intervals."""
+class Postprocessor:
+    """`Postprocessor(schema)` alone changes nothing, and gives no intervals."""
 
     schema: Schema
     positive: int | None = None
@@ -36,8 +36,8 @@ class Doubt:
     baseline: Floats | None = None
     """The training rows' class frequencies, or their mean."""
     calibrator: Calibrator | None = None
-    surprises: Surprises | None = None
-    spread: Spread = field(default_factory=Spread)
+    nonconformity: Nonconformity | None = None
+    error_scale: ErrorScale = field(default_factory=ErrorScale)
 
     def calibrated(self, outputs: Floats) -> Floats:
         """A model's outputs as users get them. The other methods take these."""
@@ -55,21 +55,21 @@ class Doubt:
         rule = self.rule_for(threshold)
         return rule.labels(probabilities, self.positive) if rule else probabilities.argmax(axis=1)
 
-    def guesses(self, outputs: Floats, ranked: Floats | None = None) -> Guesses:
+    def predictions(self, outputs: Floats, ranked: Floats | None = None) -> Predictions:
         """The outputs and their labels, to be scored."""
-        return Guesses(outputs, self.labels(outputs) if self.rule else None, ranked)
+        return Predictions(outputs, self.labels(outputs) if self.rule else None, ranked)
 
     def require_level(self, level: float) -> float:
         """Refuse an interval that this model cannot give."""
-        if self.surprises is None:
+        if self.nonconformity is None:
             raise InvalidInput(
                 "no_intervals",
                 "interval: this model kept no held-out errors to make one from. Train it again, "
                 'with any validation but "none".',
             )
-        reach = self.surprises.at(level)
+        reach = self.nonconformity.at(level)
         if math.isinf(reach) and not self.schema.classes:
-            most = math.floor(self.surprises.levels[-1] * 1e6) / 1e6
+            most = math.floor(self.nonconformity.levels[-1] * 1e6) / 1e6
             raise InvalidInput(
                 "invalid_interval",
                 f"interval is {level}, but this model had too few held-out rows for more than "
@@ -79,7 +79,7 @@ class Doubt:
 
     def interval(self, inputs: Floats, outputs: Floats, level: float) -> Floats:
         """`[row, low or high]`: a range that holds a share `level` of new rows' true values."""
-        half = self.require_level(level) * self.spread(inputs, outputs[:, 0])
+        half = self.require_level(level) * self.error_scale(inputs, outputs[:, 0])
         return self.schema.clip(outputs + half[:, None] * [-1, 1])
 
     def label_sets(
@@ -96,15 +96,15 @@ class Doubt:
             arrays["baseline"] = self.baseline
         if self.calibrator:
             arrays["powers"] = self.calibrator.powers
-        if self.surprises:
-            arrays |= {"scores": self.surprises.scores, "levels": self.surprises.levels}
-        for place, curve in enumerate(self.spread.curves):
+        if self.nonconformity:
+            arrays |= {"scores": self.nonconformity.scores, "levels": self.nonconformity.levels}
+        for place, curve in enumerate(self.error_scale.curves):
             arrays |= {f"knots{place}": curve.knots, f"factors{place}": curve.factors}
         values = _Values(
             positive=self.positive,
             rule=self.rule,
             floor=self.calibrator.floor if self.calibrator else None,
-            sources=[curve.source for curve in self.spread.curves],
+            sources=[curve.source for curve in self.error_scale.curves],
         )
         return Saved(arrays, values.model_dump(mode="json"))
 
@@ -134,7 +134,7 @@ class Doubt:
             require(
                 cuts or (names and list(rule.class_weight or ()) == names), "its rule is not valid"
             )
-        baseline = calibrator = surprises = None
+        baseline = calibrator = nonconformity = None
         if "baseline" in saved.arrays:
             baseline = array("baseline", -1e150, 1e150, shape.outputs)
         if values.floor is not None:
@@ -142,11 +142,11 @@ class Doubt:
             calibrator = Calibrator(values.floor, powers)
         if "scores" in saved.arrays:
             scores = ascending("scores", -1 if shape.classes else 0, 1e250)
-            surprises = Surprises(scores, ascending("levels", 0, 1, len(scores)))
+            nonconformity = Nonconformity(scores, ascending("levels", 0, 1, len(scores)))
         curves = []
         for place, source in enumerate(values.sources):
             require(-1 <= source < shape.inputs, "its interval names an unknown input")
             knots = ascending(f"knots{place}", -largest, largest)
             curves.append(Curve(source, knots, array(f"factors{place}", 0, 1e9, len(knots) + 1)))
-        spread = Spread(tuple(curves))
-        return cls(schema, values.positive, rule, baseline, calibrator, surprises, spread)
+        error_scale = ErrorScale(tuple(curves))
+        return cls(schema, values.positive, rule, baseline, calibrator, nonconformity, error_scale)

@@ -49,7 +49,7 @@ def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Me
             if name in roles.features:
                 reason += " If new rows will have new values, the model is better off ignoring it."
             return Group(column=name, folds=min(folds, groups)), reason
-    doubt = ""
+    hint = ""
     for name, keys in times.items():
         ordered = np.sort(keys)
         spans = ordered[:: max(int(rows**0.5), rows // 100)].searchsorted(keys, "right")
@@ -58,12 +58,12 @@ def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Me
             defines = roles.task == "classification" and share > _ONE_TARGET
             if not (defines or may_be_trait(name, pa.types.is_floating(table[name].type))):
                 return forward(name, moves)
-            doubt = doubt or f" {moves}: if new rows will be later in it, ask for time validation."
+            hint = hint or f" {moves}: if new rows will be later in it, ask for time validation."
     if rows > _LARGE:
         reason = f"With over {_LARGE:,} rows, one held-out fifth is a large enough test."
-        return Holdout(), reason + doubt
+        return Holdout(), reason + hint
     reason = f"With {rows:,} rows, folds let every row be tested once."
-    return KFold(folds=min(folds, max(rows, 2))), reason + doubt
+    return KFold(folds=min(folds, max(rows, 2))), reason + hint
 
 
 def _times(table: pa.Table, roles: Roles) -> dict[str, Floats]:

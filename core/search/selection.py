@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.assess.doubt import Doubt
-from core.assess.metrics import LOSSES, Guesses, Sample, metric_replicates
-from core.assess.validation import do_nothing
+from core.assess.folds import do_nothing
+from core.assess.metrics import LOSSES, Predictions, Sample, metric_replicates
+from core.assess.postprocess import Postprocessor
 from core.data.data import effective_rows
 from core.learners.blend import evidence, pooled
 from core.search.presets import Auto
+from core.search.stacking import MOST_MEMBERS, blend_weights
 from core.search.trials import Search
-from core.search.weights import MOST_MEMBERS, blend_weights
 
 _PARTS = 5
 _MOST_CELLS, _FEWEST_ROWS = 100_000, 500
@@ -23,7 +23,7 @@ _BY_LIKELIHOOD = ("log_loss", "rmse", "r2")
 
 
 @dataclass(frozen=True)
-class Field:
+class Selection:
     """Several candidates' answers to the same held-out rows."""
 
     search: Search
@@ -46,9 +46,11 @@ class Field:
         return np.arange(len(self.rows))
 
     @cached_property
-    def _doubt(self) -> Doubt:
+    def _post(self) -> Postprocessor:
         prepared = self.search.prepared
-        return Doubt(prepared.schema, prepared.positive, prepared.rule, do_nothing(prepared.data))
+        return Postprocessor(
+            prepared.schema, prepared.positive, prepared.rule, do_nothing(prepared.data)
+        )
 
     @cached_property
     def _evidence(self) -> Floats:
@@ -58,8 +60,8 @@ class Field:
         """The job's metric, under the job's bounds and decision rule."""
         prepared = self.search.prepared
         outputs = prepared.schema.clip(outputs)
-        guesses = Guesses(outputs, self._doubt.labels(outputs) if prepared.rule else None)
-        return metric_replicates(prepared.metric, sample, guesses, prepared.positive)
+        predictions = Predictions(outputs, self._post.labels(outputs) if prepared.rule else None)
+        return metric_replicates(prepared.metric, sample, predictions, prepared.positive)
 
     def value(self, outputs: Floats, among: Ints) -> float:
         """The metric of the outputs for the rows at some places; NaN if it is undefined."""

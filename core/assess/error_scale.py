@@ -32,7 +32,7 @@ class Curve(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spread:
+class ErrorScale:
     curves: tuple[Curve, ...] = ()
 
     def __call__(self, inputs: Floats | dict[int, Floats], predicted: Floats) -> Floats:
@@ -46,13 +46,13 @@ def rows_needed(inputs: int) -> int:
     return min(max(_CELLS // inputs, _FEWEST_ROWS), _MOST_ROWS)
 
 
-def fit_spread(
+def fit_error_scale(
     inputs: Floats, categories: tuple[int, ...], predicted: Floats, errors: Floats, rows: float
-) -> Spread:
+) -> ErrorScale:
     """`errors` are absolute, and hold as much evidence as `rows` independent ones would."""
     count = min(int((len(errors) / _ROWS_A_BIN) ** 0.75), _MOST_BINS)
     if count < 2 or not errors.any():
-        return Spread()
+        return ErrorScale()
     values = {-1: predicted} | {
         source: line for source, line in enumerate(inputs) if categories[source] <= _MOST_CATEGORIES
     }
@@ -88,7 +88,7 @@ def fit_spread(
         curves.append(Curve(source, knots, factors))
         left = left / curves[-1](values[source])
         left /= left.mean()
-    return Spread(tuple(curves))
+    return ErrorScale(tuple(curves))
 
 
 def _bins(values: Floats, categories: int, count: int) -> tuple[Ints, Floats, Ints]:

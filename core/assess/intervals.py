@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from scipy.special import stdtr, stdtrit
 
 from core.arrays import Floats, Ints
-from core.assess.metrics import LOSSES, Guesses, Replicates, Sample, replicates
+from core.assess.metrics import LOSSES, Predictions, Replicates, Sample, replicates
 from core.data.data import Links, effective_rows
 
 _PARTS, _BLOCKS = 31, 8
@@ -37,7 +37,7 @@ class Difference(Score, frozen=True):
     p_value: float | None = Field(default=None, description="Two-sided, for no difference.")
 
 
-class Slack(NamedTuple):
+class Widening(NamedTuple):
     """What an interval must allow for when the scored models stand in for the stored one."""
 
     variance: float = 1.0
@@ -48,7 +48,7 @@ class Slack(NamedTuple):
     """By metric: a further margin, for the stored model's being another model."""
 
 
-EXACT = Slack()
+EXACT = Widening()
 
 
 def sample_of(
@@ -71,36 +71,36 @@ def sample_of(
     return Sample(y, weights, part, int(part.max()) + 1, rows, units)
 
 
-def scores(sample: Sample, guesses: Guesses, positive: int | None) -> dict[str, Score]:
-    """For the very model that made the guesses."""
-    found = replicates(sample, guesses, positive)
-    return intervals(sample, found, claimed=claimed_share(sample, guesses, positive))
+def scores(sample: Sample, predictions: Predictions, positive: int | None) -> dict[str, Score]:
+    """For the very model that made the predictions."""
+    found = replicates(sample, predictions, positive)
+    return intervals(sample, found, claimed=claimed_share(sample, predictions, positive))
 
 
-def claimed_share(sample: Sample, guesses: Guesses, positive: int | None) -> float:
+def claimed_share(sample: Sample, predictions: Predictions, positive: int | None) -> float:
     """The share of rows that precision is about."""
     if positive is None:
         return 1.0
-    return float(np.average(guesses.labels == positive, weights=sample.weights))
+    return float(np.average(predictions.labels == positive, weights=sample.weights))
 
 
 def intervals(
-    sample: Sample, found: Replicates, slack: Slack = EXACT, claimed: float = 1.0
+    sample: Sample, found: Replicates, widening: Widening = EXACT, claimed: float = 1.0
 ) -> dict[str, Score]:
     rarest = 1.0
     if any(name not in (*LOSSES, "r2") for name in found):
         counts = np.bincount(sample.y.astype(np.int64), sample.weights)
         rarest = counts[counts > 0].min() / counts.sum()
     shares = {"accuracy": 1.0, "precision": min(claimed, rarest)}
-    reach = _reach(sample) * math.sqrt(slack.variance)
+    reach = _reach(sample) * math.sqrt(widening.variance)
     return {
-        name: _score(name, values, reach, slack, sample.units * shares.get(name, rarest))
+        name: _score(name, values, reach, widening, sample.units * shares.get(name, rarest))
         for name, values in found.items()
     }
 
 
 def differences(
-    sample: Sample, first: Guesses, second: Guesses, positive: int | None
+    sample: Sample, first: Predictions, second: Predictions, positive: int | None
 ) -> dict[str, Difference]:
     """Each metric of `first` less that of `second`. What the rows do to both cancels."""
     ours, theirs = replicates(sample, first, positive), replicates(sample, second, positive)
@@ -135,21 +135,21 @@ def estimate(values: Floats) -> tuple[float | None, float | None]:
     return value, float(rest.std()) * math.sqrt(len(rest) - 1)
 
 
-def _score(name: str, values: Floats, reach: float, slack: Slack, rows: float) -> Score:
+def _score(name: str, values: Floats, reach: float, widening: Widening, rows: float) -> Score:
     value, error = estimate(values)
     if value is None or error is None:
         return Score(value=value)
     if name in LOSSES:
         low, high = _loss_interval(values, error, reach)
-        low *= (1 - slack.gain) ** (0.5 if name in ("rmse", "mae") else 1)
+        low *= (1 - widening.gain) ** (0.5 if name in ("rmse", "mae") else 1)
     else:
         if name == "r2":
             high, low = (1 - bound for bound in _loss_interval(1 - values, error, reach))
         else:
             value = min(max(value, 0.0), 1.0)
             low, high = _share_interval(value, error, reach, rows)
-        high += slack.gain * (1 - high)
-    drift = slack.drifts.get(name, 0)
+        high += widening.gain * (1 - high)
+    drift = widening.drifts.get(name, 0)
     low, high = value - math.hypot(value - low, drift), value + math.hypot(high - value, drift)
     return Score(
         value=value,

@@ -8,9 +8,9 @@ from scipy.special import expit, softmax
 from sklearn.metrics import log_loss
 
 from core.assess.calibration import calibrate
-from core.assess.doubt import Doubt
 from core.assess.goal import Goal
-from core.assess.scores import sample_of
+from core.assess.intervals import sample_of
+from core.assess.postprocess import Postprocessor
 from core.assess.validation import NoValidation
 from core.errors import CorruptModel, InvalidInput
 from core.learner import outputs_of
@@ -44,7 +44,7 @@ def fitted(learner, x, y, bounds=(None, None), **goal):
 
 
 def answers(found, x):
-    return found.predictor.doubt.calibrated(outputs_of(found.predictor.model, x))
+    return found.predictor.post.calibrated(outputs_of(found.predictor.model, x))
 
 
 @pytest.mark.parametrize(("classes", "heat"), [(2, 3), (2, 0.2), (5, 2.5), (5, 1), (2, 1)])
@@ -88,7 +88,7 @@ def test_class_weights_move_the_decision_and_not_the_probabilities():
     assert outputs[:, 1].mean() == pytest.approx(y.mean(), abs=0.01)
     assert plain.assessment.rule is None
     assert balanced.assessment.rule.threshold == pytest.approx(y.mean())
-    labels = balanced.predictor.doubt.labels(outputs)
+    labels = balanced.predictor.post.labels(outputs)
     np.testing.assert_array_equal(labels, (outputs / [1 - y.mean(), y.mean()]).argmax(axis=1))
     assert balanced.assessment.metrics["recall"].low > plain.assessment.metrics["recall"].high
     recall = balanced.assessment.confusion[1][1] / y.sum()
@@ -98,18 +98,18 @@ def test_class_weights_move_the_decision_and_not_the_probabilities():
 def test_a_threshold_is_a_weight_by_another_name_and_a_request_overrides_it():
     rules = [{"threshold": 0.2}, {"class_weight": {"True": 4}}]
     for goal in rules:
-        doubt = fitted(Linear(), *rare(200), validation=NoValidation(), **goal).predictor.doubt
+        post = fitted(Linear(), *rare(200), validation=NoValidation(), **goal).predictor.post
         outputs = np.array([[0.81, 0.19], [0.8, 0.2], [0.3, 0.7]])
-        assert doubt.labels(outputs).tolist() == [0, 1, 1]
-        assert doubt.labels(outputs, 0.75).tolist() == [0, 0, 0]
-        assert "'true' when its probability is at least 0.2." in doubt.rule_for().text
+        assert post.labels(outputs).tolist() == [0, 1, 1]
+        assert post.labels(outputs, 0.75).tolist() == [0, 0, 0]
+        assert "'true' when its probability is at least 0.2." in post.rule_for().text
 
 
 def test_weights_of_many_classes_multiply_their_probabilities():
     x = rare(200)[0]
     y = np.array(["a", "b", "c", "d"] * 50)
-    doubt = fitted(Linear(), x, y, class_weight={"c": 3, "a": 0.5}).predictor.doubt
-    assert doubt.labels(np.array([[0.5, 0.1, 0.1, 0.3], [0.5, 0.3, 0.2, 0]])).tolist() == [2, 2]
+    post = fitted(Linear(), x, y, class_weight={"c": 3, "a": 0.5}).predictor.post
+    assert post.labels(np.array([[0.5, 0.1, 0.1, 0.3], [0.5, 0.3, 0.2, 0]])).tolist() == [2, 2]
     with pytest.raises(InvalidInput, match="'e' is not a class"):
         fitted(Linear(), x, y, class_weight={"e": 3})
 
@@ -117,7 +117,7 @@ def test_weights_of_many_classes_multiply_their_probabilities():
 @pytest.mark.parametrize("level", [0.5, 0.9, 0.99])
 def test_an_intervals_width_follows_the_noise_of_its_row(level):
     found, (x, y) = fitted(Linear(), *uneven(4000)), uneven(40_000, 1)
-    low, high = found.predictor.doubt.interval(x, answers(found, x), level).T
+    low, high = found.predictor.post.interval(x, answers(found, x), level).T
     quiet, loud = x[1] < -0.3, x[1] > 0.3
     assert np.mean((high - low)[loud]) / np.mean((high - low)[quiet]) == pytest.approx(5, abs=0.6)
     for rows in (quiet, loud):
@@ -131,31 +131,31 @@ def test_every_learner_has_intervals_or_label_sets(kind, task):
     make = uneven if task == "regression" else rare
     (x, y), learner = make(3000, 1), kind.variants()[0]
     found = fitted(learner, *make(300), validation={"method": "kfold", "folds": 3})
-    doubt, outputs = found.predictor.doubt, answers(found, x)
+    post, outputs = found.predictor.post, answers(found, x)
     if task == "regression":
-        low, high = doubt.interval(x, outputs, 0.9).T
+        low, high = post.interval(x, outputs, 0.9).T
         assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.06)
     else:
-        assert doubt.label_sets(outputs, 0.95)[np.arange(len(y)), y.astype(int)].mean() > 0.91
+        assert post.label_sets(outputs, 0.95)[np.arange(len(y)), y.astype(int)].mean() > 0.91
 
 
 def test_intervals_keep_to_the_bounds_and_to_what_the_rows_can_support():
     x, y = uneven(19)
     found = fitted(Linear(), x, y, bounds=(0, None))
-    assert found.predictor.doubt.interval(x, answers(found, x), 0.95).min() == 0
+    assert found.predictor.post.interval(x, answers(found, x), 0.95).min() == 0
     with pytest.raises(InvalidInput, match=r"for more than 0\.95"):
-        found.predictor.doubt.require_level(0.96)
+        found.predictor.post.require_level(0.96)
     with pytest.raises(InvalidInput, match="no held-out errors"):
-        fitted(Linear(), x, y, validation=NoValidation()).predictor.doubt.require_level(0.5)
+        fitted(Linear(), x, y, validation=NoValidation()).predictor.post.require_level(0.5)
 
 
 @pytest.mark.parametrize("make", [rare, uneven])
 def test_a_damaged_doubt_is_refused(make):
     goal = {"class_weight": "balanced"} if make is rare else {}
-    doubt = fitted(Cart(), *make(1000), **goal).predictor.doubt
-    saved = doubt.save()
+    post = fitted(Cart(), *make(1000), **goal).predictor.post
+    saved = post.save()
     assert len(saved.arrays) >= 4
-    assert Doubt.load(saved, doubt.schema).save().values == saved.values
+    assert Postprocessor.load(saved, post.schema).save().values == saved.values
     faults = [
         replace(saved, arrays=saved.arrays | {name: wrong})
         for name, array in saved.arrays.items()
@@ -164,4 +164,4 @@ def test_a_damaged_doubt_is_refused(make):
     wrong = [{"positive": 2}, {"floor": 0}, {"sources": [2]}, {"rule": {"text": ""}}]
     for each in faults + [replace(saved, values=saved.values | values) for values in wrong]:
         with pytest.raises(CorruptModel):
-            Doubt.load(each, doubt.schema)
+            Postprocessor.load(each, post.schema)

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
+from core.assess.metrics import Predictions, Sample, confusion
 
 _ROC_POINTS, _LIFT_POINTS, _BINS, _HISTOGRAM_BINS = 100, 20, 10, 30
 _THRESHOLDS = np.r_[0.01, 0.02, np.arange(1, 20) / 20, 0.98, 0.99]
@@ -66,6 +67,32 @@ class Residuals(BaseModel):
     edges: list[float] = Field(description="Of a histogram, whose outer bins take in the extremes.")
     shares: list[float] = Field(description="The share of rows in each of its bins.")
     by_prediction: list[ResidualBand]
+
+
+class Charts(BaseModel):
+    confusion: list[list[float]] | None = Field(
+        default=None, description="Weight by actual class (rows) and predicted class (columns)."
+    )
+    roc: Roc | None = Field(default=None, description="For two classes.")
+    lift: Lift | None = Field(default=None, description="For two classes.")
+    thresholds: list[AtThreshold] | None = Field(default=None, description="For two classes.")
+    reliability: Reliability | None = None
+    residuals: Residuals | None = None
+
+
+def charts(sample: Sample, predictions: Predictions, positive: int | None) -> Charts:
+    y, weights, outputs = sample.y, sample.weights, predictions.outputs
+    if outputs.shape[1] == 1:
+        return Charts(residuals=residuals(y, weights, outputs[:, 0]))
+    found = Charts(confusion=confusion(sample, predictions).tolist())
+    claimed = outputs.argmax(axis=1) if positive is None else positive
+    hits: Floats = (y == claimed).astype(np.float64)
+    probabilities = outputs[np.arange(len(y)), claimed]
+    found.reliability = reliability(hits, weights, probabilities)
+    if positive is not None and 0 < hits.sum() < len(y):
+        found.roc, found.lift = roc_and_lift(hits, weights, predictions.ranks[:, positive])
+        found.thresholds = by_threshold(hits, weights, probabilities)
+    return found
 
 
 def roc_and_lift(hits: Floats, weights: Floats, scores: Floats) -> tuple[Roc, Lift]:
