@@ -176,7 +176,7 @@ def position_of(label: Label, classes: Sequence[Label]) -> int | None:
 
 def _positions(labels: Sequence[Label], classes: Sequence[Label]) -> list[int | None]:
     if classes and all(isinstance(each, bool) for each in classes):
-        known = Feature(name="", spelling=Spelling(type="boolean"), categories=tuple(classes))
+        known = Feature("", Spelling(type="boolean"), tuple(map(bool, classes)))
     else:
         texts = tuple(map(label_text, classes))
         known = Feature(name="", spelling=Spelling(type="category", missing=()), categories=texts)

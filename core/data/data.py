@@ -76,7 +76,9 @@ class Data:
 
     def __post_init__(self) -> None:
         for column in self.columns:
-            column.flags.writeable = False  # as Arrow's are, so kernels compile for one type
+            column.setflags(
+                write=False
+            )  # read-only as Arrow's are, so kernels compile for one type
 
     @property
     def rows(self) -> int:

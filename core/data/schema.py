@@ -74,8 +74,9 @@ class Input:
         return date_text(value) if self.is_date else plain_number(value)
 
 
-class Feature(BaseModel, frozen=True, allow_inf_nan=False):
-    """One of the user's columns."""
+@dataclass(unsafe_hash=True)
+class Feature:
+    """One of the user's columns. It never changes, but a frozen one is slow to make."""
 
     name: str
     spelling: Spelling
@@ -127,8 +128,9 @@ class Feature(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def date_parts(self) -> list[str]:
-        is_date = self.spelling.type == "date"
-        return [part for part in _DATE_PARTS if is_date and (self.has_time or part != "hour")]
+        if self.spelling.type != "date":
+            return []
+        return [part for part in _DATE_PARTS if self.has_time or part != "hour"]
 
     @property
     def inputs(self) -> list[Input]:
@@ -195,11 +197,10 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
 
     @cached_property
     def shape(self) -> Shape:
-        categories = (
-            count
-            for feature in self.features
-            for count in [len(feature.categories), *(0 for _ in feature.date_parts)]
-        )
+        categories = []
+        for feature in self.features:
+            categories.append(len(feature.categories))
+            categories += [0] * len(feature.date_parts)
         return Shape(tuple(categories), len(self.classes))
 
     @cached_property

@@ -17,6 +17,8 @@ from core.errors import InvalidInput, Notice
 
 PERIOD = re.compile(r"((?:19|20)\d\d)(?:[-/]|[- ]?[MQW])(\d\d?)", re.IGNORECASE)
 """A month, quarter or week as text: 2024-03, 2024Q1, 2024-W09."""
+_INFINITY, _UNSIGNED = 0x7FF << 52, 2**63 - 1
+"""Bits of a float64."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,9 @@ def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Noti
     table, weights, warnings = usable_rows(table, roles)
     features: list[Feature] = []
     columns: list[Floats] = []
-    for name, spelling in roles.features.items():
-        feature, values = _feature(name, spelling, _whole(table[name]))
+    held = table.select(list(roles.features)).columns
+    for (name, spelling), column in zip(roles.features.items(), held, strict=True):
+        feature, values = _feature(name, spelling, column)
         features.append(feature)
         columns += feature.expand(values)
 
@@ -119,18 +122,32 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _feature(name: str, spelling: Spelling, column: pa.Array) -> tuple[Feature, Floats]:
-    if spelling.type in ("category", "boolean"):
-        codes, categories = _coded(column)
-        return Feature(name=name, spelling=spelling, categories=tuple(categories)), codes
-    values = as_numbers(column)
+def _feature(name: str, spelling: Spelling, column: pa.ChunkedArray) -> tuple[Feature, Floats]:
+    if spelling.type == "number":
+        values = np.asarray(column.to_numpy(), np.float64)
+        values.setflags(write=False)  # as Arrow's own are, so that kernels compile for one type
+        span = _span(values.view(np.int64))
+        return Feature(name, spelling, (), span if span[0] <= span[1] else None), values
     if spelling.type == "date":
-        return Feature(
-            name=name, spelling=spelling, has_time=bool(np.any(values % 86_400 > 0))
-        ), values
-    empty = column.null_count == len(column)
-    span = None if empty else (np.fmin.reduce(values), np.fmax.reduce(values))
-    return Feature(name=name, spelling=spelling, range=span), values
+        values = as_numbers(_whole(column))
+        return Feature(name, spelling, has_time=bool(np.any(values % 86_400 > 0))), values
+    codes, categories = _coded(_whole(column))
+    return Feature(name, spelling, tuple(categories)), codes
+
+
+@kernel
+def _span(bits: Ints) -> tuple[float, float]:
+    """The least and greatest known number. Integers that sort as the numbers do vectorise."""
+    low, high = _INFINITY, ~_INFINITY
+    for row in range(bits.size):
+        size = bits[row] & _UNSIGNED
+        key = size ^ (bits[row] >> 63)
+        low = min(low, key if size <= _INFINITY else _INFINITY)
+        high = max(high, key if size <= _INFINITY else ~_INFINITY)
+    return (
+        np.int64(low ^ (low >> 63 & _UNSIGNED)).view(np.float64),
+        np.int64(high ^ (high >> 63 & _UNSIGNED)).view(np.float64),
+    )
 
 
 def as_numbers(column: pa.Array) -> Floats:

@@ -8,10 +8,12 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 import pytest
+from pydantic import ValidationError
 
 from core.assess.goal import Goal
 from core.assess.validation import NoValidation
 from core.data.rows import encode_columns, encode_rows
+from core.data.schema import Schema
 from core.data.spelling import Spelling
 from core.data.table import Roles, encode_table
 from core.errors import CorruptModel, InvalidInput
@@ -237,3 +239,19 @@ def test_a_row_gets_only_so_many_warnings():
     assert {row: [each.column for each in found] for row, found in warnings.items()} == {
         1: [f"x{at}" for at in range(10)]
     }
+
+
+@pytest.mark.parametrize("cells", [[-3, -1.5], [None, 5e-324, -1e308, 2], [0, 7], [None, np.nan]])
+def test_a_range_spans_the_known_numbers(cells):
+    table = pa.table({"x": pa.array(cells * 50, pa.float64()), "y": ["a", "b"] * 25 * len(cells)})
+    known = [cell for cell in cells if cell is not None and not np.isnan(cell)]
+    (feature,) = encode_table(table, roles_of(table, "y"))[0].features
+    assert feature.range == ((min(known), max(known)) if known else None)
+
+
+def test_a_stored_range_must_be_finite():
+    stored = SCHEMA.model_dump()
+    assert Schema.model_validate(stored).features == SCHEMA.features
+    stored["features"][0]["range"] = (0, np.inf)
+    with pytest.raises(ValidationError, match="finite"):
+        Schema.model_validate(stored)
