@@ -76,9 +76,7 @@ class Data:
 
     def __post_init__(self) -> None:
         for column in self.columns:
-            column.setflags(
-                write=False
-            )  # read-only as Arrow's are, so kernels compile for one type
+            column.setflags(write=False)  # as Arrow's are, so kernels compile for one type
 
     @property
     def rows(self) -> int:
