@@ -11,16 +11,17 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
-from service import monitoring
-from service.chores import every
 from service.datasets import routes as datasets
 from service.datasets.uploads import Uploads
+from service.engine.chores import every
 from service.engine.queue import Queue
 from service.jobs import routes as jobs
 from service.models import alias_routes as aliases
 from service.models import routes as models
 from service.models.cache import ModelCache
+from service.monitoring import routes as monitoring
 from service.openapi import DESCRIPTION, complete_openapi
+from service.portable import routes as portable
 from service.predictions import routes as predictions
 from service.predictions.inference import routes as inference
 from service.reports import routes as reports
@@ -83,7 +84,8 @@ def create_app(
             "5XX": {"description": "The service or its database failed.", **refusal},
         },
     )
-    for part in (datasets, jobs, models, predictions, reports, aliases, inference, monitoring):
+    parts = datasets, jobs, models, portable, predictions, reports, aliases, inference, monitoring
+    for part in parts:
         app.include_router(part.router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     app.add_middleware(Express, routes=[predictions.EXPRESS, inference.EXPRESS])

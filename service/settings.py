@@ -7,8 +7,8 @@ from platformdirs import user_cache_path
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from service.access import default_home
-from service.machine import cores, memory_for_work
+from service.process.access import default_home
+from service.process.machine import cores, memory_for_work
 from service.tables import ReadLimits
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from service.kernels import compile_all
+from service.jobs.kernels import compile_all
 from tests.service.support import PENGUINS, Process, Server
 
 pytestmark = pytest.mark.install

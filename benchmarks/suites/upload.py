@@ -17,7 +17,7 @@ import pyarrow.csv as arrow_csv
 from benchmarks.race import best_of, heading, line
 from benchmarks.service import Server, serving
 from benchmarks.suites.budgets import PENGUINS
-from service.kernels import compile_all
+from service.jobs.kernels import compile_all
 
 
 def run(options: Namespace) -> None:

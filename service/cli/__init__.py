@@ -7,7 +7,7 @@ import typer
 
 from service.cli.commands import client_commands
 from service.cli.keys import keys
-from service.startup import prepare_process
+from service.process.startup import prepare_process
 
 main = typer.Typer(
     help="Train models on tables, and serve their predictions.\n\n"
@@ -72,6 +72,6 @@ def compile_kernels() -> None:
     from service.cli.run import settings_or_exit
 
     with settings_or_exit(None):
-        from service.kernels import compile_all
+        from service.jobs.kernels import compile_all
 
         compile_all()

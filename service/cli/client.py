@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import httpx
 
-from service.access import is_loopback
 from service.cli.failure import Failure, Status, usage
 from service.cli.keys import saved_key
+from service.process.access import is_loopback
 
 Json = dict[str, Any]
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from service.access import Scope, default_home, is_loopback, read_key
+from service.process.access import Scope, default_home, is_loopback, read_key
 
 if TYPE_CHECKING:
     from service.store.database import Database

@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from core.cache import seed_cache, use_cache
 from core.errors import FityardError
-from service.access import is_loopback, key_file
 from service.errors import CannotStart
-from service.logs import configure_logs
+from service.process.access import is_loopback, key_file
+from service.process.logs import configure_logs
 from service.settings import Settings
 
 _STOP_SECONDS = 15
@@ -38,7 +38,7 @@ def settings_or_exit(workers: int | None, kernels: bool = True) -> Iterator[Sett
         sys.exit(f"FITYARD_{str(first['loc'][0]).upper()}: {first['msg']}.")
     except OSError as error:
         sys.exit(f"FITYARD_CACHE_DIR must be a folder that can be written to: {error}")
-    configure_logs(settings)
+    configure_logs(settings.log_level, settings.log_exception_text)
     try:
         yield settings
     except (FityardError, OSError) as error:
@@ -50,7 +50,7 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
         import uvicorn
 
         from service.app import create_app
-        from service.backend import backend
+        from service.cli.backend import backend
         from service.store.keys import ensure_key
 
         stop = _stop_on_signal()  # uvicorn passes its signal on when it has drained requests
@@ -80,7 +80,7 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
 
 
 def run_worker(settings: Settings) -> None:
-    from service.backend import backend
+    from service.cli.backend import backend
 
     stop = _stop_on_signal()
     with backend(settings.model_copy(update={"workers": max(settings.workers, 1)})):

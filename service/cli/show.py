@@ -6,7 +6,7 @@ from datetime import datetime
 from service.cli.client import Json
 from service.cli.pairs import as_options
 from service.cli.terminal import Terminal, command
-from service.models.wording import counted, listed, number, percent
+from service.wording import counted, listed, number, percent
 
 _MOST_OF_A_KIND, _MOST_FEATURES, _MOST_CANDIDATES = 3, 8, 10
 _LEAST_SHARE = 0.025

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from core.errors import FityardError
 from service.engine.parts import parts_of, seconds_spent
 from service.errors import Conflict
-from service.logs import log
+from service.process.logs import log
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, Json, Status, now
 

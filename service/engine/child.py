@@ -16,7 +16,7 @@ from sqlalchemy.exc import OperationalError
 
 from core.errors import FityardError, TooLarge
 from service.errors import Crashed, unavailable
-from service.startup import prepare_process
+from service.process.startup import prepare_process
 
 log = logging.getLogger("fityard")
 
@@ -36,11 +36,11 @@ def main(parent: Connection, start: str) -> None:
         parent.send_bytes(orjson.dumps(message))
 
     prepare_process()
-    from service.logs import configure_logs, context
+    from service.process.logs import configure_logs, context
     from service.settings import Settings
 
     settings = Settings.model_validate(inbox.get())
-    configure_logs(settings)
+    configure_logs(settings.log_level, settings.log_exception_text)
     handler: Handler = pkgutil.resolve_name(start)(settings)
     while True:
         request = inbox.get()

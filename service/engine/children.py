@@ -13,10 +13,10 @@ import orjson
 import psutil
 
 from core.errors import FityardError, TooLarge
-from service import logs
 from service.engine.child import Message
 from service.errors import STATUS, Crashed
-from service.machine import memory_for_work
+from service.process import logs
+from service.process.machine import memory_for_work
 from service.settings import Settings
 
 Watch = Callable[[Message | None], None]

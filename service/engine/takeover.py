@@ -7,7 +7,7 @@ from sqlalchemy import and_, delete, select, update
 
 from service.engine.parts import WAITS, drop_parts
 from service.engine.queue import QUEUE, Queue, workflow_of
-from service.logs import log
+from service.process.logs import log
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow, now
 

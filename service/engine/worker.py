@@ -21,7 +21,7 @@ from service.engine.parts import WAITS, show_waiting
 from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
 from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, follow_up, reconcile, take_over
 from service.errors import Crashed
-from service.logs import log, log_fields
+from service.process.logs import log, log_fields
 from service.settings import Settings
 from service.store.blobs import sweep
 from service.store.database import Database

@@ -1,1 +1,1 @@
-"""Work that runs in the background."""
+"""Context that runs in the background."""

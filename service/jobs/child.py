@@ -6,9 +6,9 @@ from typing import Any
 from core.learners import LEARNERS
 from service.engine.attempts import Attempt
 from service.engine.child import Handler, Message, Tell
+from service.jobs.context import Context
+from service.jobs.kernels import compile_all, is_compiled, make_ready
 from service.jobs.kinds import KINDS
-from service.jobs.work import Work
-from service.kernels import compile_all, is_compiled, make_ready
 from service.settings import Settings
 from service.store.database import Database, patiently
 from service.store.tables import JobRow
@@ -30,7 +30,7 @@ def start(settings: Settings) -> Handler:
         kind = KINDS[job.kind]
         plan = kind.plan.model_validate(job.plan)
         kind.perform(
-            plan, Work(settings, db, job, attempt, tell, row if row.parent else None, memo)
+            plan, Context(settings, db, job, attempt, tell, row if row.parent else None, memo)
         )
         memos[job.id] = memo
         return {"keep": bool(memo)}

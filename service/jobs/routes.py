@@ -13,7 +13,7 @@ from service.engine.attempts import ended
 from service.engine.parts import drop_parts
 from service.engine.queue import Queue
 from service.errors import Busy, Conflict
-from service.jobs.kind import JobRequest, Kind, Plan
+from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.kinds import KINDS
 from service.jobs.schemas import Job, JobListing, Wait
 from service.store.database import Database, find

@@ -1,5 +1,6 @@
 """What the API takes and says about jobs."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self, Union
 
@@ -7,10 +8,14 @@ from pydantic import BaseModel, Field, computed_field
 
 from core.errors import Notice
 from core.options import Options
+from core.studies.results import Traits
 from service.jobs.kinds import KINDS
-from service.jobs.verdict import job_verdict
+from service.jobs.kinds.evaluate import EvaluateResult
+from service.jobs.kinds.train.schemas import TrainResult
 from service.store.tables import ID_PATTERN, JobRow, Status, now
 from service.web.paging import Listing
+from service.wording.comparisons import evaluation_verdict, search_verdict, traits_verdict
+from service.wording.verdict import Verdict
 
 if TYPE_CHECKING:
     AnyResult = BaseModel
@@ -61,7 +66,7 @@ class Job(BaseModel):
     @property
     def verdict(self) -> str | None:
         """What a search, `evaluate` or `traits` found, in one sentence; otherwise null."""
-        found = job_verdict(self.result, self.warnings)
+        found = _verdict(self.result, self.warnings)
         return found.text if found else None
 
     @classmethod
@@ -97,3 +102,12 @@ class JobListing(Listing, frozen=True):
     dataset: str | None = Field(
         default=None, pattern=ID_PATTERN, description="Only jobs on this dataset."
     )
+
+
+def _verdict(result: BaseModel | None, warnings: Sequence[Notice]) -> Verdict | None:
+    if isinstance(result, EvaluateResult):
+        return evaluation_verdict(result, result.names(), warnings)
+    if isinstance(result, Traits):
+        return traits_verdict(result, warnings)
+    board = result.board() if isinstance(result, TrainResult) else None
+    return search_verdict(board, warnings) if board else None

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 
 from core.errors import Notice
 from core.options import Options
-from service.models.aliases import AliasName, Signature, require_alike
 from service.models.routes import Models
+from service.models.signature import AliasName, Signature, require_alike
 from service.store import aliases
 from service.store.aliases import NAME_PATTERN, AliasRow, MoveRow
 from service.store.tables import ID_PATTERN, ModelRow

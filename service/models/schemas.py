@@ -15,10 +15,10 @@ from core.learners import AnyLearner
 from core.search.leaderboard import Searched
 from core.training import Assessment
 from service.datasets.schemas import Dataset
-from service.models.verdict import model_verdict
 from service.store.tables import ID_PATTERN, Json, ModelRow
 from service.tables import ColumnProfile
 from service.web.paging import Listing
+from service.wording.verdict import Verdict, model_verdict
 
 UNLISTED = {*Charts.model_fields, "importance", "dependence", "leaderboard"}
 """The bulk of a model's card, which a list leaves out."""
@@ -78,7 +78,10 @@ class Model(Searched, Assessment, _Facts):
     @property
     def verdict(self) -> str:
         """In one sentence: how good the model is, against what, how sure, and how it was tested."""
-        return model_verdict(self).text
+        return self.judged().text
+
+    def judged(self) -> Verdict:
+        return model_verdict(self, self.target, self.rows, self.warnings)
 
     @classmethod
     def of(cls, row: ModelRow, aliases: Sequence[str] = ()) -> Self:

@@ -14,7 +14,7 @@ from service.settings import Settings
 from service.tables import ReadOptions
 from service.tables.formats import read_grid
 from service.tables.grid import Grid, rows_named
-from service.tables.inference import Typed
+from service.tables.inference.column import Typed
 from service.tables.reading import type_columns, without_totals
 
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from core.errors import Notice
-from service.models.verdict import Verdict
 from service.reports.charts import Bars, Plot
+from service.wording.verdict import Verdict
 
 
 class Cell(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from service.models.wording import number
+from service.wording import number
 
 Point = tuple[float, float]
 _MOST_POINTS = 600

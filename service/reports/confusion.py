@@ -8,9 +8,9 @@ import numpy as np
 
 from core.arrays import Floats
 from core.data.schema import Label
-from service.models.wording import counted, number, percent, shortened
 from service.reports.blocks import Cell, Figure, Table, first_of
 from service.reports.charts import Bar, Bars
+from service.wording import counted, number, percent, shortened
 
 _SMALL, _LARGE = 4, 26
 """The most classes of a matrix that fits half the page, and all of it."""

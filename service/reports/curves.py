@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from core.assess.charts import AtThreshold, Charts, Lift, Reliability, Residuals, Roc
 from core.data.schema import Label
-from service.models.wording import number, percent, quoted
 from service.reports.blocks import Figure, Table
 from service.reports.charts import Axis, Plot, Point, Series
 from service.reports.confusion import confusion_figures
+from service.wording import number, percent, quoted
 
 _DIAGONAL = [(0.0, 0.0), (1.0, 1.0)]
 _FIFTH = 0.2

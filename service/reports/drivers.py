@@ -6,9 +6,9 @@ from datetime import datetime
 
 from core.explain.results import Dependence, Importance
 from service.models.schemas import Model
-from service.models.wording import number, percent, quoted, shortened
 from service.reports.blocks import Figure, Panels, first_of
 from service.reports.charts import Axis, Bar, Bars, Plot, Series
+from service.wording import number, percent, quoted, shortened
 
 _FEATURES, _PANELS, _CURVES, _CATEGORIES = 12, 6, 4, 7
 

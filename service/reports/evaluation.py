@@ -1,19 +1,19 @@
 """The report of an `evaluate` job."""
 
 from core.errors import Notice
-from service.jobs.evaluate import EvaluateResult
-from service.jobs.verdict import evaluation_verdict, model_names
-from service.models.wording import counted, quoted
+from service.jobs.kinds.evaluate import EvaluateResult
 from service.reports.blocks import Facts, Figure, Page, Section, Source
 from service.reports.curves import held_out_figures
 from service.reports.ranking import Entrant, ranking_figures
 from service.reports.scores import scores_figure
+from service.wording import counted, quoted
+from service.wording.comparisons import evaluation_verdict
 
 _COLUMNS = 4
 
 
 def evaluation_page(result: EvaluateResult, warnings: list[Notice], source: Source) -> Page:
-    names, best, metric = model_names(result), result.models[0], result.metric
+    names, best, metric = result.names(), result.models[0], result.metric
     level = {result.best, *result.tied}
     entrants = [
         Entrant(
@@ -30,7 +30,7 @@ def evaluation_page(result: EvaluateResult, warnings: list[Notice], source: Sour
         "Evaluation report",
         f"Predicting {quoted(result.target)} on other rows",
         source.about(counted(result.rows, "row"), counted(len(names), "model")),
-        evaluation_verdict(result, warnings),
+        evaluation_verdict(result, names, warnings),
         warnings,
         [
             Section("Which is best?", list(ranking) if len(names) > 1 else []),

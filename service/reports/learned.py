@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from service.models.schemas import Model
-from service.models.wording import counted, number, percent, quoted, shortened
 from service.reports.blocks import Code, Figure, Table, Tiles, first_of
 from service.reports.charts import Axis, Bar, Bars, Plot, Series
 from service.reports.tree import tree_figures
+from service.wording import counted, number, percent, quoted, shortened
 
 Structure = dict[str, Any]
 _TERMS, _SUMS, _MEMBERS, _LINES = 20, 5, 15, 60

@@ -6,10 +6,7 @@ from dataclasses import replace
 
 from core.errors import Notice
 from core.search.leaderboard import Leaderboard
-from service.jobs.verdict import search_verdict
 from service.models.schemas import Model
-from service.models.verdict import model_verdict
-from service.models.wording import counted, listed, number, quoted
 from service.reports.blocks import Facts, Figure, Page, Section, Source
 from service.reports.curves import held_out_figures
 from service.reports.drivers import driver_figures
@@ -17,6 +14,8 @@ from service.reports.learned import Structure, learned_figures
 from service.reports.ranking import leaderboard_figures
 from service.reports.scores import scores_figure
 from service.reports.usage import Server, usage_figures
+from service.wording import counted, listed, number, quoted
+from service.wording.comparisons import search_verdict
 
 _LONGEST_SETTINGS = 500
 _CHOICE = "How did the candidates compare?"
@@ -34,7 +33,7 @@ def model_page(model: Model, structure: Structure, dataset: str, server: Server)
             counted(len(model.features), "column"),
             f"learner: {model.learner.algorithm}",
         ),
-        model_verdict(model),
+        model.judged(),
         model.warnings,
         [
             Section("How good is it?", list(_quality(model))),

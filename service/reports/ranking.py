@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from core.assess.intervals import Score
 from core.search.leaderboard import Candidate, Leaderboard
-from service.models.meanings import MEANINGS
-from service.models.wording import counted, number, percent, shortened
 from service.reports.blocks import Cell, Figure, Table, first_of
 from service.reports.charts import Bar, Bars
+from service.wording import counted, number, percent, shortened
+from service.wording.meanings import MEANINGS
 
 _SHOWN = 20
 _STOPPED = {

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
-from service.models.wording import shortened
 from service.reports.blocks import Page
+from service.wording import shortened
 
 if TYPE_CHECKING:
     from jinja2 import Template

@@ -8,13 +8,12 @@ from sqlalchemy import select
 
 from core.studies.results import Traits
 from service.errors import Conflict, NotFound
-from service.jobs.evaluate import EvaluateResult
+from service.jobs.kinds.evaluate import EvaluateResult
+from service.jobs.kinds.train.schemas import TrainResult
 from service.jobs.schemas import Job
-from service.jobs.training import TrainResult
 from service.models.cache import ModelCache
 from service.models.routes import Models
 from service.models.schemas import Model
-from service.models.wording import shortened
 from service.reports.blocks import Page, Source
 from service.reports.evaluation import evaluation_page
 from service.reports.model import model_page, search_page
@@ -25,6 +24,7 @@ from service.store import aliases
 from service.store.database import Database
 from service.store.tables import OPEN, DatasetRow, JobRow
 from service.web.requests import Db
+from service.wording import shortened
 
 router = APIRouter(prefix="/v1", tags=["reports"], default_response_class=HTMLResponse)
 

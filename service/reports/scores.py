@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from core.assess.intervals import Score
 from core.data.schema import Label
-from service.models.meanings import MEANINGS
-from service.models.verdict import Scores
-from service.models.wording import capitalised, quoted
 from service.reports.blocks import Cell, Figure, Table
+from service.wording import capitalised, quoted
+from service.wording.meanings import MEANINGS
+from service.wording.verdict import Scores
 
 
 def scores_figure(

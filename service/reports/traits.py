@@ -2,11 +2,11 @@
 
 from core.errors import Notice
 from core.studies.results import LearnerTraits, TraitName, Traits
-from service.jobs.verdict import traits_verdict
-from service.models.meanings import MEANINGS
-from service.models.wording import counted, number, quoted
 from service.reports.blocks import Cell, Facts, Figure, Page, Section, Source, Table
 from service.reports.charts import Bar, Bars
+from service.wording import counted, number, quoted
+from service.wording.comparisons import traits_verdict
+from service.wording.meanings import MEANINGS
 
 _NAMES: dict[TraitName, str] = {
     "predictive_power": "Predicts well",

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from core.data.schema import label_text
-from service.models.wording import counted, number, percent, shortened
 from service.reports.blocks import Branch, Cell, Figure, Table, first_of
+from service.wording import counted, number, percent, shortened
 
 Node = dict[str, Any]
 _DEPTH, _ENDS, _FAN = 4, 12, 5

@@ -10,8 +10,8 @@ from filelock import FileLock
 from sqlalchemy import select
 from sqlalchemy.orm import Mapped, mapped_column
 
-from service.access import Scope, key_file, read_key, write_key
 from service.errors import NotFound
+from service.process.access import Scope, key_file, read_key, write_key
 from service.store.database import Database
 from service.store.tables import Base, new_id, now
 

@@ -15,7 +15,9 @@ from core.errors import InvalidInput, Notice, nearest
 from service.tables import checks, totals
 from service.tables.formats import read_grid
 from service.tables.grid import Grid, enforce_cell_length, listed, shown
-from service.tables.inference import Column, Typed, ambiguous_decimal, infer, thousands_notice
+from service.tables.inference import infer
+from service.tables.inference.column import Column, Typed
+from service.tables.inference.numbers import ambiguous_decimal, thousands_notice
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.profile import ColumnProfile, profile
 from service.tables.shapes import like_number

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from core.data.spelling import parse
 from core.errors import Notice
 from service.tables.grid import Grid, rows_named, shown
-from service.tables.inference import Typed
+from service.tables.inference.column import Typed
 
 _TOTAL = r"(grand |sub-?|gesamt|zwischen)?(totals?|totale|totaal|sum|summe|suma|somme)|(ins)?gesamt"
 _SUMMARY = rf"(?i)^(.* )?({_TOTAL}|average|avg|mean|median|overall):?$"

@@ -6,8 +6,8 @@ from functools import lru_cache
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.errors import FityardError
-from service.access import is_loopback
 from service.errors import Forbidden, Unauthorized
+from service.process.access import is_loopback
 from service.web.keyring import Keyring
 from service.web.problems import problem_of
 from service.web.scopes import scopes_for

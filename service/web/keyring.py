@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from service.access import Scope
+from service.process.access import Scope
 from service.store.database import Database
 from service.store.keys import all_keys, digest_of
 

@@ -13,7 +13,7 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.logs import context, log
+from service.process.logs import context, log
 from service.web.problems import internal_error
 from service.web.scopes import scopes_for
 

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from core.errors import FityardError, InvalidInput, nearest
 from service.errors import STATUS, unavailable
-from service.logs import log
+from service.process.logs import log
 from service.web.scopes import is_inference
 
 MEDIA_TYPE = "application/problem+json"

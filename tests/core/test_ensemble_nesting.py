@@ -16,8 +16,8 @@ from core.predictor import Predictor
 from core.run import Run
 from core.saved import pack, unpack
 from core.training import train
-from service.jobs.roles import RolesPlan, require_able
-from service.jobs.train import TrainRequest
+from service.jobs.checks.roles import RolesPlan, require_able
+from service.jobs.kinds.train.schemas import TrainRequest
 from tests.core.support import mixed_table, roles_of
 
 parse = TypeAdapter(AnyLearner).validate_python

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from service.kernels import compile_all
+from service.jobs.kernels import compile_all
 from service.store.database import Database
 from tests.service.support import Process, Server
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from service.access import key_file
 from service.app import create_app
 from service.cli.keys import saved_key
 from service.engine.queue import Queue
+from service.process.access import key_file
 from service.settings import Settings
 from service.store import keys
 from service.store.migrate import migrate, opened

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import select
 
 from service.errors import Conflict, NotFound
-from service.models.aliases import Signature
+from service.models.signature import Signature
 from service.store import aliases, blobs
 from service.store.aliases import MoveRow
 from service.store.migrate import migrate

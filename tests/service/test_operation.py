@@ -17,7 +17,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import text, update
 
-from service import machine
+from service.process import machine
 from service.store.database import Database
 from service.store.tables import DatasetRow, JobRow
 from service.web import probe
@@ -103,10 +103,10 @@ def test_faults_in_the_api_and_in_a_child_quote_no_row_and_no_key(start, tmp_pat
 
 _NOISY = """
 import logging, sys, threading, warnings
-from service.logs import configure_logs
+from service.process.logs import configure_logs
 from service.settings import Settings
 
-configure_logs(Settings())
+configure_logs("info", Settings().log_exception_text)
 row = sys.argv[1]
 warnings.warn(row)
 logging.getLogger("some.library").warning(f"Bad cell: {row}")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss, recall_score
 
-from service.jobs import promotion
+from service.jobs.context import Context
 from service.jobs.kinds import KINDS
-from service.jobs.work import Work
+from service.jobs.kinds.train import promotion
 from service.settings import Settings
 from service.store import aliases
 from service.store.database import Database
@@ -195,7 +195,7 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
 
     monkeypatch.setattr(promotion, "examine", interrupted)
     try:
-        kind.perform(plan, Work(Settings(), db, job, attempt, lambda news: None, None, {}))
+        kind.perform(plan, Context(Settings(), db, job, attempt, lambda news: None, None, {}))
     finally:
         db.engine.dispose()
     result = ended["result"]

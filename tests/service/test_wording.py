@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.assess.intervals import Score
-from service.models.verdict import how_good
-from service.models.wording import listed, number, percent, shortened
 from service.reports.charts import Axis
+from service.wording import listed, number, percent, shortened
+from service.wording.verdict import how_good
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 

@@ -1,16 +1,13 @@
 """A model's verdict: in one sentence, how good it is, against what, how sure, and how tested."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from core.assess.intervals import Score
 from core.errors import Notice
-from core.training import ValidationUsed
-from service.models.meanings import MEANINGS
-from service.models.wording import capitalised, counted, listed, number, percent, quoted
-
-if TYPE_CHECKING:
-    from service.models.schemas import Model
+from core.training import Assessment, ValidationUsed
+from service.wording import capitalised, counted, listed, number, percent, quoted
+from service.wording.meanings import MEANINGS
 
 Scores = Mapping[str, Score]
 Tone = Literal["good", "unsure", "bad"]
@@ -21,18 +18,18 @@ class Verdict(NamedTuple):
     text: str
 
 
-def model_verdict(model: "Model") -> Verdict:
+def model_verdict(model: Assessment, target: str, rows: int, warnings: Sequence[Notice]) -> Verdict:
     if not model.metrics:
         claim = (
             "this model is untested, so there is no telling how well it predicts "
-            f"{quoted(model.target)}: it was fitted on {counted(model.rows, 'row')}, and none was "
+            f"{quoted(target)}: it was fitted on {counted(rows, 'row')}, and none was "
             "held out to test it"
         )
-        return doubted(claim, "unsure", model.warnings)
-    good = how_good(model.target, model.metrics, model.baseline)
+        return doubted(claim, "unsure", warnings)
+    good = how_good(target, model.metrics, model.baseline)
     tested = _how_tested(model.validation, model.held_out_rows)
     claim = f"this model {good}, when tested {tested}"
-    return doubted(claim, tone_of(model.metrics), model.warnings)
+    return doubted(claim, tone_of(model.metrics), warnings)
 
 
 def tone_of(metrics: Scores) -> Tone:

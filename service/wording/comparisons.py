@@ -1,27 +1,15 @@
-"""The verdict of a job that sets learners or models side by side, in one sentence."""
+"""The verdict on learners or models that were set side by side, in one sentence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from pydantic import BaseModel
-
+from core.assess.evaluation import Evaluation
 from core.assess.intervals import Score
 from core.errors import Notice
 from core.search.leaderboard import Leaderboard
 from core.studies.results import Traits
-from service.jobs.evaluate import EvaluateResult
-from service.jobs.training import TrainResult
-from service.models.meanings import MEANINGS
-from service.models.verdict import Verdict, doubted, how_good, tone_of
-from service.models.wording import counted, listed, quoted
-
-
-def job_verdict(result: BaseModel | None, warnings: Sequence[Notice]) -> Verdict | None:
-    if isinstance(result, EvaluateResult):
-        return evaluation_verdict(result, warnings)
-    if isinstance(result, Traits):
-        return traits_verdict(result, warnings)
-    board = result.board() if isinstance(result, TrainResult) else None
-    return search_verdict(board, warnings) if board else None
+from service.wording import counted, listed, quoted
+from service.wording.meanings import MEANINGS
+from service.wording.verdict import Verdict, doubted, how_good, tone_of
 
 
 def search_verdict(board: Leaderboard, warnings: Sequence[Notice]) -> Verdict:
@@ -41,8 +29,10 @@ def search_verdict(board: Leaderboard, warnings: Sequence[Notice]) -> Verdict:
     return doubted(claim, "unsure" if board.tied and members < 2 else "good", warnings)
 
 
-def evaluation_verdict(result: EvaluateResult, warnings: Sequence[Notice]) -> Verdict:
-    names = model_names(result)
+def evaluation_verdict(
+    result: Evaluation, names: Mapping[str, str], warnings: Sequence[Notice]
+) -> Verdict:
+    """`names` says what to call each model, by its id."""
     good = how_good(result.target, result.models[0].metrics, result.baseline)
     good += f", when tested on {counted(result.rows, 'row')}"
     if result.verdict == "only_one":
@@ -51,16 +41,6 @@ def evaluation_verdict(result: EvaluateResult, warnings: Sequence[Notice]) -> Ve
     field = f"{len(names)} models by {MEANINGS[result.metric].name}"
     claim = _ranking(names[result.best], [names[key] for key in result.tied], field)
     return doubted(f"{claim}; it {good}", "unsure" if result.tied else "good", warnings)
-
-
-def model_names(result: EvaluateResult) -> dict[str, str]:
-    """By id: an alias as it was asked for, or else the end of the id, where ids differ."""
-    return {
-        each.model: f"{each.algorithm} (…{each.model[-6:]})"
-        if each.ref == each.model
-        else f"{each.ref} ({each.algorithm})"
-        for each in result.models
-    }
 
 
 def _ranking(best: str, tied: list[str], field: str) -> str:

@@ -13,16 +13,10 @@ from core.studies.column import bootstrap_column, require_exponent
 from core.studies.prediction import USUAL_ROWS, bootstrap_predictions
 from core.studies.resampling import ByRow, ByTime, Resample, too_few_units
 from core.studies.results import ColumnBootstrap, PredictionBootstrap, Statistic
-from service.jobs.kind import Kind, Plan
-from service.jobs.roles import (
-    Columns,
-    RolesPlan,
-    RolesRequest,
-    plan_roles,
-    require_able,
-    require_time,
-)
-from service.jobs.work import Work
+from service.jobs.base import Kind, Plan
+from service.jobs.checks.columns import Columns, require_time
+from service.jobs.checks.roles import RolesPlan, RolesRequest, plan_roles, require_able
+from service.jobs.context import Context
 from service.store.database import Database
 
 _OF_COLUMN = ("column", "statistic", "quantile")
@@ -193,7 +187,7 @@ def _resample(asked: Resample, columns: Columns) -> Resample:
     return asked.model_copy(update={"column": column.name})
 
 
-def _perform(plan: BootstrapPlan, work: Work) -> None:
+def _perform(plan: BootstrapPlan, work: Context) -> None:
     of, how = plan.of, plan.resample
     linking = [] if how is None or isinstance(how, ByRow) else [how.column]
     options = how, plan.replicates, plan.level

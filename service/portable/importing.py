@@ -2,8 +2,8 @@
 
 from core.untrusted import trying
 from service.datasets.child import Upload
-from service.models.portable import read_export
 from service.models.schemas import Imported
+from service.portable.file import read_export
 from service.reports.model import model_page
 from service.reports.render import respond
 from service.reports.usage import Server

@@ -17,8 +17,6 @@ from datetime import UTC, datetime
 from types import MappingProxyType
 from typing import Any
 
-from service.settings import Settings
-
 log = logging.getLogger("fityard")
 context: ContextVar[Mapping[str, object]] = ContextVar("log", default=MappingProxyType({}))
 
@@ -36,20 +34,20 @@ def log_fields(**fields: object) -> Iterator[None]:
         context.reset(token)
 
 
-def configure_logs(settings: Settings) -> None:
+def configure_logs(level: str, quoting: bool) -> None:
     """Send all that this process has to say, uncaught exceptions included, through one handler."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines(sys.stderr.isatty(), settings.log_exception_text))
+    handler.setFormatter(_Lines(sys.stderr.isatty(), quoting))
     logging.basicConfig(handlers=[handler], force=True)
     logging.getLogger("dbos").addHandler(logging.NullHandler())  # or it adds a handler of its own
-    log.setLevel(settings.log_level.upper())
+    log.setLevel(level.upper())
 
     def uncaught(error: BaseException | None) -> None:
         if not isinstance(error, SystemExit):
             log.error("An exception was not caught.", exc_info=error)
 
     def warned(message: object, category: type, filename: str, lineno: int, *_: Any) -> None:
-        words = f": {message}" if settings.log_exception_text else ""
+        words = f": {message}" if quoting else ""
         log.warning("%s at %s:%d%s", category.__name__, filename, lineno, words)
 
     sys.excepthook = lambda _kind, error, _trace: uncaught(error)

@@ -10,10 +10,11 @@ from core.errors import InvalidInput
 from core.learners import AnyLearner
 from core.studies.results import Traits
 from core.studies.traits import USUAL_ROWS, default_learners, measure_traits
-from service.jobs.goal import plan_goal
-from service.jobs.kind import Kind
-from service.jobs.roles import Columns, RolesPlan, RolesRequest, plan_roles, require_able
-from service.jobs.work import Work
+from service.jobs.base import Kind
+from service.jobs.checks.columns import Columns
+from service.jobs.checks.goal import plan_goal
+from service.jobs.checks.roles import RolesPlan, RolesRequest, plan_roles, require_able
+from service.jobs.context import Context
 from service.store.database import Database
 
 
@@ -65,7 +66,7 @@ def _prepare(request: TraitsRequest, db: Database) -> TraitsPlan:
     return TraitsPlan(**dict(roles), **dict(goal), learners=learners, max_rows=request.max_rows)
 
 
-def _perform(plan: TraitsPlan, work: Work) -> None:
+def _perform(plan: TraitsPlan, work: Context) -> None:
     kinds = (type(each) for learner in plan.learners for each in learner.nested(plan.task))
     run = work.begin(kinds, plan.seed)
     table = work.table(plan.columns() + plan.validation_columns())

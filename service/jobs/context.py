@@ -16,7 +16,7 @@ from core.run import Run
 from service.datasets.schemas import Dataset
 from service.engine.attempts import Attempt
 from service.engine.child import Tell
-from service.kernels import is_compiled, make_ready
+from service.jobs.kernels import is_compiled, make_ready
 from service.settings import Settings
 from service.store.blobs import Content, open_blob, storing
 from service.store.database import Database, patiently
@@ -27,7 +27,7 @@ _REPORT_EVERY = 0.2
 
 
 @dataclass
-class Work:
+class Context:
     settings: Settings
     db: Database
     job: JobRow

@@ -1,31 +1,27 @@
-"""Scoring stored models on a stored dataset, for `evaluate` and for promotion."""
+"""Whether a stored model can answer a dataset, and how it is to be scored there."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from core.answers import Asking
 from core.assess.evaluation import (
-    Entry,
-    Evaluation,
     Exam,
     Independence,
-    evaluate,
     position_of,
     unknown_labels,
 )
 from core.assess.goal import require_classes
 from core.assess.metrics import Metric, metrics_of
+from core.data.cells import Unreadable, read_cells, read_column
 from core.data.data import Task
-from core.data.schema import Feature, Label
+from core.data.schema import Feature, Label, Schema
+from core.data.spelling import parse
 from core.errors import InvalidInput, Notice
-from core.predictor import Predictor
-from core.run import Run
-from service.jobs.answering import Answering, require_readable
-from service.jobs.goal import known_classes
-from service.jobs.roles import Columns, can_be_time, plan_weight
-from service.jobs.work import Work
+from service.jobs.checks.columns import Columns, can_be_time, known_classes, plan_weight
 from service.models.schemas import Model, ModelFeature
+from service.tables.profile import ColumnProfile
 
 
 def require_scorable(
@@ -118,22 +114,55 @@ def _independence(
     return Independence()
 
 
-def examine(
-    work: Work, dataset: str, exam: Exam, predictors: Mapping[str, Predictor], run: Run
-) -> tuple[Evaluation, list[Notice]]:
-    """Each model answers as `/predict` would, by its own calibration and rule."""
-    count = len(predictors)
-    *parts, scoring = run.split([1] * count + [count], ["predicting"] * count + ["scoring"])
-    entries: dict[str, Entry] = {}
-    flagged: dict[tuple[str, str | None], Notice] = {}
-    for (key, predictor), part in zip(predictors.items(), parts, strict=True):
-        answering, outputs, chosen = Answering(work, dataset, predictor, Asking(), part), [], []
-        for _, answers in answering:
-            outputs += [each.outputs for each in answers]
-            chosen += [each.chosen for each in answers if each.chosen is not None]
-        labels = np.concatenate(chosen) if chosen else None
-        entries[key] = Entry(predictor.schema.classes, np.concatenate(outputs), labels)
-        for notice in answering.warnings():
-            flagged.setdefault((notice.code, notice.column), notice)
-    evaluation, warnings = evaluate(work.table(exam.columns(), dataset), exam, entries, scoring)
-    return evaluation, [*warnings, *flagged.values()]
+def require_answerable(schema: Schema, columns: Columns) -> None:
+    for feature in schema.features:
+        if feature.name in columns:
+            require_readable(feature, columns[feature.name])
+
+
+def require_readable(feature: Feature, column: ColumnProfile) -> None:
+    """Refuse a column whose profile shows that it holds something else than the feature takes."""
+    if not column.distinct:
+        return
+    trained, found = feature.spelling.unit, column.spelling.unit
+    if trained and found not in ("", trained):
+        raise InvalidInput(
+            "invalid_cell",
+            f"The column {column.name!r} is in {found}, and the model takes {trained} there.",
+        )
+    if (label := _lost_label(feature, column)) is not None:
+        raise InvalidInput(
+            "invalid_cell",
+            f"The column {column.name!r} was uploaded as a {column.type}, which loses the spelling "
+            f"of the model's labels, such as {label[:100]!r}. Upload the file again with "
+            f"category={column.name}.",
+        )
+    known = [each.value for each in column.commonest] if column.commonest else [column.min]
+    if column.type == feature.spelling.type or column.type == "number":
+        return
+    for cell in known:
+        try:
+            read_cells(feature, [cell])
+        except Unreadable:
+            continue
+        return
+    raise InvalidInput(
+        "invalid_cell",
+        f"The column {column.name!r} holds values such as {str(known[0])[:100]!r}, and the model "
+        f"takes a {feature.spelling.type} there.",
+    )
+
+
+def _lost_label(feature: Feature, column: ColumnProfile) -> str | None:
+    """A label that the upload may have made a value of, which does not lead back to it."""
+    if feature.spelling.type != "category" or column.type == "category":
+        return None
+    labels = [str(label) for label in feature.categories]
+    values = parse(pa.array(labels, pa.string()), column.spelling).values
+    lost = read_column(feature, values).values != np.arange(len(labels))
+    for label, value, is_lost in zip(labels, values.to_pylist(), lost, strict=True):
+        if is_lost and value is not None:
+            is_code = re.fullmatch(r"0\d+", label)  # which an upload keeps as text
+            if column.type != "number" or (not is_code and column.min <= value <= column.max):
+                return label
+    return None

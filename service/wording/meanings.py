@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from core.assess.intervals import Score
-from service.models.wording import number, percent
+from service.wording import number, percent
 
 
 class Meaning(NamedTuple):

@@ -10,11 +10,11 @@ from core.assess.metrics import Metric
 from core.data.schema import Label
 from core.errors import InvalidInput, Notice
 from service.datasets.schemas import Dataset
-from service.jobs.answering import learners_of, load_predictor, require_answerable
-from service.jobs.exam import examine, plan_exam
-from service.jobs.kind import JobRequest, Kind, Plan
-from service.jobs.roles import Columns, plan_weight, require_time
-from service.jobs.work import Work
+from service.jobs.base import JobRequest, Kind, Plan
+from service.jobs.checks.columns import Columns, plan_weight, require_time
+from service.jobs.checks.scoring import plan_exam, require_answerable
+from service.jobs.context import Context
+from service.jobs.scoring import examine, learners_of, load_predictor
 from service.models.schemas import Model
 from service.store.aliases import resolve
 from service.store.database import Database, patiently
@@ -65,6 +65,15 @@ class EvaluatedModel(Evaluated, _Entrant):
 class EvaluateResult(Evaluation):
     models: Sequence[EvaluatedModel] = Field(description="Best first.")
 
+    def names(self) -> dict[str, str]:
+        """By id: an alias as it was asked for, or else the end of the id, where ids differ."""
+        return {
+            each.model: f"{each.algorithm} (…{each.model[-6:]})"
+            if each.ref == each.model
+            else f"{each.ref} ({each.algorithm})"
+            for each in self.models
+        }
+
 
 def _prepare(request: EvaluateRequest, db: Database) -> EvaluatePlan:
     columns, dataset = Columns(db, request.dataset), Dataset.of(db.get(DatasetRow, request.dataset))
@@ -107,7 +116,7 @@ def _trained_on(model: str) -> Notice:
     return Notice(code="trained_on_dataset", message=message)
 
 
-def _perform(plan: EvaluatePlan, work: Work) -> None:
+def _perform(plan: EvaluatePlan, work: Context) -> None:
     predictors = patiently(lambda: {key: load_predictor(work.db, key) for key in plan.models})
     run = work.begin(learners_of(*predictors.values()), plan.seed)
     found, warnings = examine(work, work.job.dataset, plan.exam, predictors, run)

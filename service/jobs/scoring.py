@@ -1,26 +1,23 @@
-"""A stored model's answers to a stored dataset, a batch at a time, for the jobs that need them."""
+"""Stored models' answers to a stored dataset, a batch at a time, and their scores there."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from core.answers import Answers, Asking
-from core.data.cells import Unreadable, read_cells, read_column
-from core.data.schema import Feature, Schema
-from core.data.spelling import parse
-from core.errors import InvalidInput, Notice
+from core.assess.evaluation import Entry, Evaluation, Exam, evaluate
+from core.errors import Notice
 from core.learner import Learner
 from core.predictor import Predictor
 from core.run import Run
-from service.jobs.roles import Columns
-from service.jobs.work import Work
+from service.jobs.checks.columns import Columns
+from service.jobs.checks.scoring import require_answerable
+from service.jobs.context import Context
 from service.store.blobs import open_blob
 from service.store.database import Database, patiently
 from service.store.tables import DatasetRow, ModelRow
-from service.tables import ColumnProfile
 from service.tables.stored import read_batches
 
 _BATCH_CELLS = 2_000_000
@@ -38,66 +35,12 @@ def learners_of(*predictors: Predictor) -> list[type[Learner]]:
     return [type(learner) for learners in nested for learner in learners]
 
 
-def require_answerable(schema: Schema, columns: Columns) -> None:
-    for feature in schema.features:
-        if feature.name in columns:
-            require_readable(feature, columns[feature.name])
-
-
-def require_readable(feature: Feature, column: ColumnProfile) -> None:
-    """Refuse a column whose profile shows that it holds something else than the feature takes."""
-    if not column.distinct:
-        return
-    trained, found = feature.spelling.unit, column.spelling.unit
-    if trained and found not in ("", trained):
-        raise InvalidInput(
-            "invalid_cell",
-            f"The column {column.name!r} is in {found}, and the model takes {trained} there.",
-        )
-    if (label := _lost_label(feature, column)) is not None:
-        raise InvalidInput(
-            "invalid_cell",
-            f"The column {column.name!r} was uploaded as a {column.type}, which loses the spelling "
-            f"of the model's labels, such as {label[:100]!r}. Upload the file again with "
-            f"category={column.name}.",
-        )
-    known = [each.value for each in column.commonest] if column.commonest else [column.min]
-    if column.type == feature.spelling.type or column.type == "number":
-        return
-    for cell in known:
-        try:
-            read_cells(feature, [cell])
-        except Unreadable:
-            continue
-        return
-    raise InvalidInput(
-        "invalid_cell",
-        f"The column {column.name!r} holds values such as {str(known[0])[:100]!r}, and the model "
-        f"takes a {feature.spelling.type} there.",
-    )
-
-
-def _lost_label(feature: Feature, column: ColumnProfile) -> str | None:
-    """A label that the upload may have made a value of, which does not lead back to it."""
-    if feature.spelling.type != "category" or column.type == "category":
-        return None
-    labels = [str(label) for label in feature.categories]
-    values = parse(pa.array(labels, pa.string()), column.spelling).values
-    lost = read_column(feature, values).values != np.arange(len(labels))
-    for label, value, is_lost in zip(labels, values.to_pylist(), lost, strict=True):
-        if is_lost and value is not None:
-            is_code = re.fullmatch(r"0\d+", label)  # which an upload keeps as text
-            if column.type != "number" or (not is_code and column.min <= value <= column.max):
-                return label
-    return None
-
-
 class Answering:
     """Iterating gives each batch of rows, with the answers to its consecutive pieces."""
 
     def __init__(
         self,
-        work: Work,
+        work: Context,
         dataset: str,
         predictor: Predictor,
         asking: Asking,
@@ -161,3 +104,24 @@ class Answering:
 
 def _row_name(first: int, index: int) -> str:
     return f"Row {first + index + 1} of the dataset"
+
+
+def examine(
+    work: Context, dataset: str, exam: Exam, predictors: Mapping[str, Predictor], run: Run
+) -> tuple[Evaluation, list[Notice]]:
+    """Each model answers as `/predict` would, by its own calibration and rule."""
+    count = len(predictors)
+    *parts, scoring = run.split([1] * count + [count], ["predicting"] * count + ["scoring"])
+    entries: dict[str, Entry] = {}
+    flagged: dict[tuple[str, str | None], Notice] = {}
+    for (key, predictor), part in zip(predictors.items(), parts, strict=True):
+        answering, outputs, chosen = Answering(work, dataset, predictor, Asking(), part), [], []
+        for _, answers in answering:
+            outputs += [each.outputs for each in answers]
+            chosen += [each.chosen for each in answers if each.chosen is not None]
+        labels = np.concatenate(chosen) if chosen else None
+        entries[key] = Entry(predictor.schema.classes, np.concatenate(outputs), labels)
+        for notice in answering.warnings():
+            flagged.setdefault((notice.code, notice.column), notice)
+    evaluation, warnings = evaluate(work.table(exam.columns(), dataset), exam, entries, scoring)
+    return evaluation, [*warnings, *flagged.values()]

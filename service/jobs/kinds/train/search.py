@@ -9,14 +9,14 @@ from pydantic import BaseModel
 from core.run import Run
 from core.saved import Saved, pack, unpack
 from core.search.conclusion import conclude
-from core.search.leaderboard import Searched
+from core.search.leaderboard import Leaderboard
 from core.search.presets import Preset
 from core.search.schedule import next_trials, progress
 from core.search.trials import TOO_SLOW, Budget, Outcome, Search, Summary, Trial, run_trial
-from core.training import prepare
+from core.training import Trained, prepare
 from service.engine.parts import free_slots, parts_of, seconds_spent
-from service.jobs.training import TrainingPlan, end_training
-from service.jobs.work import Work
+from service.jobs.context import Context
+from service.jobs.kinds.train.schemas import TrainingPlan
 from service.store.blobs import open_blob, storing
 from service.store.database import Database, patiently
 from service.store.tables import JobRow
@@ -35,19 +35,21 @@ class _Part(BaseModel):
     """When the round is over, in seconds of the job, should workers be fewer than expected."""
 
 
-def advance_search(preset: Preset, plan: TrainingPlan, work: Work) -> None:
-    """Do one trial, or plan the next round, or conclude."""
+def advance_search(
+    preset: Preset, plan: TrainingPlan, work: Context
+) -> tuple[Trained, Leaderboard] | None:
+    """Do one trial, or plan the next round, or conclude and give what the search found."""
     kinds = map(type, preset.fits(plan.task))
     run = work.begin(kinds, plan.seed, work.job.time_limit + _PATIENCE)
     started = time.monotonic()
     if not work.memo:
-        prepared = prepare(plan.table(work), plan.roles(work.dataset()), plan, run)
+        prepared = prepare(work.table(plan.columns()), plan.roles(work.dataset()), plan, run)
         work.memo["search"] = Search(preset, prepared, plan.seed)
     search: Search = work.memo["search"]
     parts = patiently(lambda: _parts(work))
     if work.part:
         _try(search, _Part.model_validate(work.part.plan), parts, work, run, started)
-        return
+        return None
 
     def spent() -> float:
         return work.job.spent + time.monotonic() - started
@@ -64,20 +66,19 @@ def advance_search(preset: Preset, plan: TrainingPlan, work: Work) -> None:
             planned.append((part.model_dump(mode="json", by_alias=True), 1.1 * trial.seconds + 1))
             outcomes.append(Outcome(trial))
         patiently(partial(work.attempt.divide, work.db, planned, spent()))
-    else:
-        work.tell({"fraction": 0.96, "stage": "assessing"})
-        trained, leaderboard = conclude(search, outcomes, budget, run)
-        work.memo.clear()
-        end_training(plan, work, trained, Searched.showing(leaderboard))
+        return None
+    work.tell({"fraction": 0.96, "stage": "assessing"})
+    work.memo.clear()
+    return conclude(search, outcomes, budget, run)
 
 
-def _parts(work: Work) -> Sequence[JobRow]:
+def _parts(work: Context) -> Sequence[JobRow]:
     with work.db.read() as session:
         return parts_of(session, work.job.id)
 
 
 def _try(
-    search: Search, part: _Part, parts: Sequence[JobRow], work: Work, run: Run, started: float
+    search: Search, part: _Part, parts: Sequence[JobRow], work: Context, run: Run, started: float
 ) -> None:
     assert work.part
     trial, spent = part.trial, seconds_spent(work.job, parts)

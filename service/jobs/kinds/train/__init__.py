@@ -1,51 +1,38 @@
-"""What `train`, `compare` and `tune` share: the request, its plan, and the stored model."""
+"""The `train`, `compare` and `tune` jobs."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import pyarrow as pa
-from pydantic import BaseModel, Field
-
-from core.assess.goal import Goal
 from core.data.data import Task
 from core.data.schema import Feature, plain_number
 from core.learner import Learner
 from core.search.leaderboard import Searched
-from core.training import Trained
-from service.jobs.goal import plan_goal
-from service.jobs.promotion import AliasFields, Promoted, Promotion, end_with_model, plan_promotion
-from service.jobs.roles import Columns, RolesPlan, RolesRequest, plan_roles, require_able
-from service.jobs.work import Work
+from core.search.presets import Auto, Compare, Preset, Tune
+from core.training import Trained, train
+from service.jobs.base import Kind
+from service.jobs.checks.columns import Columns
+from service.jobs.checks.goal import plan_goal
+from service.jobs.checks.roles import plan_roles, require_able
+from service.jobs.context import Context
+from service.jobs.kinds.train.promotion import end_with_model, plan_promotion
+from service.jobs.kinds.train.schemas import (
+    CompareRequest,
+    SearchPlan,
+    TrainingPlan,
+    TrainingRequest,
+    TrainPlan,
+    TrainRequest,
+    TrainResult,
+    TuneRequest,
+)
+from service.jobs.kinds.train.search import advance_search
 from service.models.schemas import Model, ModelFeature
 from service.store.database import Database
 from service.store.tables import new_id, now
-from service.tables import ColumnProfile
+from service.tables.profile import ColumnProfile
 
 
-class TrainingRequest(AliasFields, Goal, RolesRequest, frozen=True):
-    pass
-
-
-class TrainingPlan(Goal, RolesPlan):
-    promotion: Promotion | None = None
-
-    def needs(self) -> list[str]:
-        return self.promotion.needs() if self.promotion else []
-
-    def table(self, work: Work) -> pa.Table:
-        return work.table(self.columns() + self.validation_columns())
-
-
-class _Stored(BaseModel):
-    model: str = Field(description="The id of the new model: for a search, the winner or a blend.")
-    promotion: Promoted | None = Field(default=None, description="With `alias`.")
-
-
-class TrainResult(Searched, _Stored):
-    """Of `train`, `compare` and `tune`."""
-
-
-def plan_training(
+def _plan(
     request: TrainingRequest, db: Database, fits: Callable[[Task], Iterable[Learner]]
 ) -> dict[str, Any]:
     """The fields of a `TrainingPlan`, for a job that may fit the learners that `fits` gives."""
@@ -58,7 +45,41 @@ def plan_training(
     return {**dict(roles), **dict(goal), "promotion": promotion}
 
 
-def end_training(plan: TrainingPlan, work: Work, trained: Trained, searched: Searched) -> None:
+def _plan_train(request: TrainRequest, db: Database) -> TrainPlan:
+    learner = request.learner or Auto()
+
+    def fits(task: Task) -> list[Learner]:
+        return learner.fits(task) if isinstance(learner, Auto) else [learner]
+
+    return TrainPlan(**_plan(request, db, fits), learner=learner)
+
+
+def _plan_search(request: CompareRequest | TuneRequest, db: Database) -> SearchPlan:
+    kind = Compare if isinstance(request, Compare) else Tune
+    preset = kind.model_validate({name: getattr(request, name) for name in kind.model_fields})
+    return SearchPlan(**_plan(request, db, preset.fits), preset=preset)
+
+
+def _train(plan: TrainPlan, work: Context) -> None:
+    if isinstance(plan.learner, Auto):
+        _advance(plan.learner, plan, work)
+        return
+    run = work.begin(map(type, plan.learner.nested(plan.task)), plan.seed)
+    trained = train(work.table(plan.columns()), plan.roles(work.dataset()), plan.learner, plan, run)
+    _end(plan, work, trained, Searched())
+
+
+def _search(plan: SearchPlan, work: Context) -> None:
+    _advance(plan.preset, plan, work)
+
+
+def _advance(preset: Preset, plan: TrainingPlan, work: Context) -> None:
+    if concluded := advance_search(preset, plan, work):
+        trained, leaderboard = concluded
+        _end(plan, work, trained, Searched.showing(leaderboard))
+
+
+def _end(plan: TrainingPlan, work: Context, trained: Trained, searched: Searched) -> None:
     dataset, schema = work.dataset(), trained.predictor.schema
     columns = {column.name: column for column in dataset.columns}
     model = Model(
@@ -101,3 +122,12 @@ def _typical(column: ColumnProfile, feature: Feature) -> Any:
         return next((each.value for each in column.commonest if each.value in feature.codes), None)
     median = column.quantiles["p50"] if column.quantiles else None
     return plain_number(float(f"{median:.12g}")) if isinstance(median, float) else median
+
+
+TRAIN = Kind("train", TrainRequest, TrainPlan, TrainResult, _plan_train, _train)
+COMPARE = Kind[CompareRequest, SearchPlan](
+    "compare", CompareRequest, SearchPlan, TrainResult, _plan_search, _search
+)
+TUNE = Kind[TuneRequest, SearchPlan](
+    "tune", TuneRequest, SearchPlan, TrainResult, _plan_search, _search
+)

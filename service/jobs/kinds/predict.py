@@ -17,10 +17,11 @@ from core.errors import Notice
 from core.predictor import Predictor
 from core.run import Run
 from service.datasets.schemas import MAX_NAME, Dataset, Name
-from service.jobs.answering import Answering, learners_of, load_predictor, require_answerable
-from service.jobs.kind import JobRequest, Kind, Plan
-from service.jobs.roles import Columns
-from service.jobs.work import Work
+from service.jobs.base import JobRequest, Kind, Plan
+from service.jobs.checks.columns import Columns
+from service.jobs.checks.scoring import require_answerable
+from service.jobs.context import Context
+from service.jobs.scoring import Answering, learners_of, load_predictor
 from service.store.aliases import model_id
 from service.store.database import Database, patiently
 from service.store.tables import DatasetRow, new_id, now
@@ -74,7 +75,7 @@ def _prepare(request: PredictJobRequest, db: Database) -> PredictPlan:
     return PredictPlan(model=model, keep=list(keep), name=request.name, asking=asking)
 
 
-def _perform(plan: PredictPlan, work: Work) -> None:
+def _perform(plan: PredictPlan, work: Context) -> None:
     predictor = patiently(lambda: load_predictor(work.db, plan.model))
     predicting, profiling = work.begin(learners_of(predictor)).split(
         [4, 1], ["predicting", "profiling"]

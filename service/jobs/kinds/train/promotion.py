@@ -20,18 +20,18 @@ from core.predictor import Predictor
 from core.run import Run
 from service.datasets.schemas import Dataset
 from service.errors import Conflict, NotFound
-from service.jobs.answering import load_predictor
-from service.jobs.exam import examine, plan_exam, require_rivals, require_scorable
-from service.jobs.goal import known_classes
-from service.jobs.roles import Columns, RolesPlan, plan_weight
-from service.jobs.work import Work
-from service.logs import log
-from service.models.aliases import AliasName, Signature, require_alike
+from service.jobs.checks.columns import Columns, known_classes, plan_weight
+from service.jobs.checks.roles import RolesPlan
+from service.jobs.checks.scoring import plan_exam, require_rivals, require_scorable
+from service.jobs.context import Context
+from service.jobs.scoring import examine, load_predictor
 from service.models.schemas import Model, ModelFeature
-from service.models.wording import number
+from service.models.signature import AliasName, Signature, require_alike
+from service.process.logs import log
 from service.store import aliases
 from service.store.database import Database, patiently
 from service.store.tables import DatasetRow, ModelRow
+from service.wording import number
 
 _TRIES = 3
 _LEAST_SECONDS = 600
@@ -153,7 +153,7 @@ class _Overtaken(Exception):
 
 
 def end_with_model(
-    work: Work,
+    work: Context,
     model: Model,
     predictor: Predictor,
     promotion: Promotion | None,
@@ -185,7 +185,7 @@ def end_with_model(
 
 
 def _hold_contest(
-    work: Work,
+    work: Context,
     promotion: Promotion | None,
     model: Model,
     predictor: Predictor,

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from service.kernels import is_compiled
+from service.jobs.kernels import is_compiled
 from service.web.observer import Tallies
 from service.web.probe import promptly, require_database
 from service.web.requests import Db, part
@@ -41,6 +41,6 @@ async def ready(db: Db) -> Ready:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(db: Db, tallies: Annotated[Tallies, part("tallies")]) -> Response:
     """For Prometheus: this process's requests, and the whole service's jobs and workers."""
-    from service.metrics import MEDIA_TYPE, exposition, read_gauges
+    from service.monitoring.metrics import MEDIA_TYPE, exposition, read_gauges
 
     return Response(exposition(tallies, await promptly(read_gauges, db)), media_type=MEDIA_TYPE)

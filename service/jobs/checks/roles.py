@@ -2,28 +2,22 @@
 
 from collections import Counter
 
-import pyarrow as pa
 from pydantic import Field
 
 from core.assess.goal import require_classes
 from core.data.data import Task
-from core.data.names import names_someone, names_time
 from core.data.schema import Bounds
-from core.data.spelling import tidy
-from core.data.table import PERIOD, Roles
-from core.errors import InvalidInput, nearest
+from core.data.table import Roles
+from core.errors import InvalidInput
 from core.learner import Learner
 from core.learners import LEARNERS
 from service.datasets.schemas import Dataset
-from service.jobs.kind import JobRequest, Plan
+from service.jobs.base import JobRequest, Plan
+from service.jobs.checks.columns import Columns, plan_weight, range_of
 from service.models.schemas import Ignored
-from service.store.database import Database
-from service.store.tables import DatasetRow
 from service.tables import ColumnProfile
-from service.tables.profile import is_id_name
 
 _MOST_INFERRED_CLASSES = 20
-_MAX_WEIGHT = 1e9
 _MAX_TARGET = 1e100
 """Squared errors, and their sums, stay finite below this."""
 
@@ -81,57 +75,6 @@ class RolesPlan(Plan):
         )
 
 
-class Columns(dict[str, ColumnProfile]):
-    """A dataset's columns by name."""
-
-    def __init__(self, db: Database, dataset: str) -> None:
-        found = Dataset.of(db.get(DatasetRow, dataset))
-        super().__init__((column.name, column) for column in found.columns)
-        self.rows = found.rows
-
-    def dates(self) -> list[str]:
-        """Those that may say when a row arose."""
-        return [
-            name
-            for name, column in self.items()
-            if can_be_time(column) and (column.type != "number" or names_time(name))
-        ]
-
-    def identifiers(self) -> list[str]:
-        """Those that repeat."""
-        return [
-            name
-            for name, column in self.items()
-            if (column.identifier or is_id_name(name) or names_someone(name))
-            and (column.type != "number" or column.whole)
-            and column.distinct + column.missing < self.rows
-        ]
-
-    def named(self, field: str, name: str) -> ColumnProfile:
-        column = self.get(name) or self.get(tidy(pa.array([name]))[0].as_py())
-        if column is None:
-            some = ", ".join(map(repr, list(self)[:20])) + (", ..." if len(self) > 20 else ".")
-            hint = nearest(name, self) or f" Its columns are {some}"
-            raise InvalidInput(
-                "unknown_column", f"{field}: the dataset has no column {name[:200]!r}.{hint}"
-            )
-        return column
-
-
-def can_be_time(column: ColumnProfile) -> bool:
-    periods = [PERIOD.fullmatch(str(each.value)) for each in column.commonest or ()]
-    return column.type in ("date", "number") or (bool(periods) and all(periods))
-
-
-def require_time(column: ColumnProfile, code: str, field: str) -> None:
-    if not can_be_time(column):
-        raise InvalidInput(
-            code,
-            f"{field}: {column.name!r} is a {column.type} column, and time needs dates or numbers, "
-            'or periods such as 2024-03. To keep its values together, use "group".',
-        )
-
-
 def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
     target = columns.named("target", request.target)
     task, task_reason = _task(request.task, target, columns.rows - target.missing)
@@ -141,7 +84,7 @@ def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
     if weight == target.name:
         raise InvalidInput("invalid_weight", f"weight: {weight!r} is the target.")
     features, ignored = _features(request, columns, target.name, weight)
-    all_count = weight is None or _range(columns[weight])[0] > 0
+    all_count = weight is None or range_of(columns[weight])[0] > 0
     return RolesPlan(
         target=target.name,
         task=task,
@@ -153,7 +96,7 @@ def plan_roles(request: RolesRequest, columns: Columns) -> RolesPlan:
         seed=request.seed,
         dates=tuple(columns.dates()),
         identifiers=tuple(name for name in columns.identifiers() if name != target.name),
-        least=_range(target)[0] if task == "regression" and all_count else None,
+        least=range_of(target)[0] if task == "regression" and all_count else None,
     )
 
 
@@ -204,13 +147,9 @@ def _task(asked: Task | None, target: ColumnProfile, rows: int) -> tuple[Task, s
         task, reason = "regression", f"The target {name} has {distinct:,} different numbers."
     if task == "classification":
         require_classes(target.name, distinct)
-    elif max(map(abs, _range(target))) > _MAX_TARGET:
+    elif max(map(abs, range_of(target))) > _MAX_TARGET:
         raise InvalidInput("invalid_target", f"The target {name} has values past {_MAX_TARGET:g}.")
     return task, reason
-
-
-def _range(column: ColumnProfile) -> tuple[float, float]:
-    return float(column.min or 0), float(column.max or 0)
 
 
 def _bounds(bounds: Bounds, task: Task, target: ColumnProfile) -> Bounds:
@@ -219,29 +158,13 @@ def _bounds(bounds: Bounds, task: Task, target: ColumnProfile) -> Bounds:
         raise InvalidInput("invalid_bounds", f"bounds is for regression, and the task is {task}.")
     if low is not None and high is not None and low >= high:
         raise InvalidInput("invalid_bounds", f"bounds: {low:g} must be less than {high:g}.")
-    least, most = _range(target)
+    least, most = range_of(target)
     if (low is not None and low >= most) or (high is not None and high <= least):
         raise InvalidInput(
             "invalid_bounds",
             f"bounds: {target.name!r} runs from {least:g} to {most:g}, so these would clip it all.",
         )
     return bounds
-
-
-def plan_weight(column: ColumnProfile) -> str:
-    if column.type != "number":
-        fault = f"is a {column.type} column"
-    elif column.missing:
-        fault = f"is missing in {column.missing:,} rows"
-    elif _range(column)[0] < 0 or not 0 < _range(column)[1] <= _MAX_WEIGHT:
-        fault = "runs from {:g} to {:g}".format(*_range(column))
-    else:
-        return column.name
-    raise InvalidInput(
-        "invalid_weight",
-        f"weight: {column.name!r} {fault}. Every row needs a number from 0 to {_MAX_WEIGHT:g}, "
-        "and not all may be 0.",
-    )
 
 
 def _features(

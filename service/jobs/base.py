@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from core.options import Options
-from service.jobs.work import Work
+from service.jobs.context import Context
 from service.store.database import Database
 
 MAX_TIME_LIMIT = 30 * 86_400
@@ -50,5 +50,5 @@ class Kind(Generic[R, P]):
     result: type[BaseModel]
     prepare: Callable[[R, Database], P]
     """At submission, in the API process: refuse what cannot succeed. Reads no rows."""
-    perform: Callable[[P, Work], None]
-    """In a child process, perhaps more than once. Ends with `Work.end` or `Work.end_storing`."""
+    perform: Callable[[P, Context], None]
+    """In a child process, perhaps more than once. Ends the job through its `Context`."""

@@ -6,7 +6,7 @@ from threading import Event, Thread
 
 from sqlalchemy.exc import DBAPIError
 
-from service.logs import log
+from service.process.logs import log
 
 
 @contextmanager

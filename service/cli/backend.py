@@ -7,7 +7,7 @@ from threading import Thread
 from service.engine.children import Child
 from service.engine.queue import Queue
 from service.engine.worker import Worker
-from service.kernels import is_compiled
+from service.jobs.kernels import is_compiled
 from service.settings import Settings
 from service.store.database import Database
 from service.store.migrate import opened

@@ -1,0 +1,1 @@
+"""Checks of a request against a dataset's profile, which refuse at once what cannot succeed."""
