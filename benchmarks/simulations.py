@@ -7,8 +7,8 @@ import pyarrow as pa
 from scipy.signal import lfilter
 
 from core.assess.goal import Goal
-from core.assess.intervals import sample_of
 from core.assess.metrics import LOSSES, Predictions, replicates
+from core.assess.sample import Sample
 from core.assess.validation import Group, KFold, Method, Time
 from core.data.data import Task
 from core.data.spelling import Spelling
@@ -73,7 +73,8 @@ def simulate(
         table = pa.table({**dict(zip(names, x, strict=True)), "y": y, "key": key})
         prepared = prepare(table, roles, goal, run)
         model = learner.fit(prepared.data, run)
-        trained = finish(prepared, learner, model, fit_folds(prepared, learner, run), run)
+        folds = fit_folds(prepared, learner, run)
+        trained = finish(prepared, learner, model, folds, run, importance=[])
         post = trained.predictor.post
 
         x, y, _ = world.draw(20 * rows, rng)
@@ -88,8 +89,8 @@ def simulate(
             tally.held.append(
                 [post.label_sets(outputs, 0.9)[np.arange(len(y)), y.astype(int)].mean()]
             )
-        sample = sample_of(y, np.ones(len(y)), rng)
-        for name, (true, *_) in replicates(sample, Predictions(outputs), prepared.positive).items():
+        sample = Sample.of(y, np.ones(len(y)), rng)
+        for name, (true, *_) in replicates(sample, Predictions(outputs, prepared.positive)).items():
             score = trained.assessment.metrics[name]
             if score.low is not None and score.high is not None and np.isfinite(true):
                 worse = true > score.high if name in LOSSES else true < score.low

@@ -4,15 +4,15 @@ import operator
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
 from core.assess.default_validation import choose_validation, copies
 from core.assess.figures import Figures, assess
-from core.assess.folds import Fold, Held, do_nothing, fit_fold
+from core.assess.folds import Fold, Held, Pool, do_nothing, fit_fold
 from core.assess.goal import Goal, positive_index, require_classes
 from core.assess.metrics import Metric, metrics_of
 from core.assess.postprocess import Postprocessor
@@ -67,6 +67,11 @@ class Prepared:
     def metric(self) -> Metric:
         return self.goal.metric or metrics_of(self.data.shape.task)[0]
 
+    @cached_property
+    def post(self) -> Postprocessor:
+        """The job's bounds and decision rule, before any calibration."""
+        return Postprocessor(self.schema, self.positive, self.rule, do_nothing(self.data))
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -90,7 +95,7 @@ def train(table: pa.Table, roles: Roles, learner: Learner, goal: Goal, run: Run)
     model = learner.fit(prepared.data, fitting)
     seconds = time.perf_counter() - started
     folds = fit_folds(prepared, learner, validating)
-    return finish(prepared, learner, model, folds, assessing, folds, seconds)
+    return finish(prepared, learner, model, folds, assessing, seconds)
 
 
 def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run, folds: int = 5) -> Prepared:
@@ -141,49 +146,57 @@ def finish(
     model: Model,
     held: Sequence[Held],
     run: Run,
-    explained: Sequence[Fold] = (),
     fit_seconds: float = 0.0,
-    seconds: float = 2.0,
+    *,
+    fair: Sequence[Held] = (),
+    importance: list[Importance] | None = None,
+    dependence_seconds: float = 0.5,
 ) -> Trained:
-    """Calibrate and score `model` by `held`, and explain it by the models of `explained`.
+    """Calibrate, score and explain `model` by `held`, which may cover only some folds or rows.
 
-    Every figure comes from `held`, which may cover only some folds or rows. A search must
-    therefore hand in answers whose rows had no say in its choice. `seconds` is what the
-    explanations plan for.
+    If those rows helped to choose it, a search hands in `fair` answers to give the figures. It has
+    no folds' models, so it brings the `importance` too.
     """
     schema, data, positive = prepared.schema, prepared.data, prepared.positive
     assessing, shuffling, varying = run.split([2, 3, 1], [run.stage, "explaining", "explaining"])
+    pool = Pool.of(data, held, assessing.rng()) if held else None
 
     def score() -> tuple[Postprocessor, Figures]:
-        post = Postprocessor(schema, positive, prepared.rule, do_nothing(data))
-        if not held:
-            return post, Figures(rule=prepared.rule)
-        unseen = 1 - float(np.mean([len(split.train) for split in prepared.splits])) / data.rows
+        if not pool:
+            return prepared.post, Figures(rule=prepared.rule)
         resampled = isinstance(prepared.validation, Bootstrap)
-        return assess(
-            post, data, model, held, unseen, resampled, prepared.goal.calibrate, assessing
+        post, figures = assess(
+            prepared.post, model, pool, resampled, prepared.goal.calibrate, assessing
         )
+        if fair:
+            calibration, crossed = figures.calibration, replace(pool, held=fair)
+            figures = assess(prepared.post, model, crossed, resampled, False, assessing)[1]
+            figures.calibration = calibration
+        return post, figures
 
     def explain() -> dict[str, Any]:
-        if not explained:
-            return {}
-        importance = permutation_importance(schema, data, list(explained), shuffling, seconds)
-        dependence = partial_dependence(
-            schema, data, model, importance, positive, varying, seconds / 4
+        found = importance or []
+        if pool and importance is None:
+            found = permutation_importance(schema, pool, shuffling)
+        curves = partial_dependence(
+            schema, data, model, found, positive, varying, dependence_seconds
         )
-        return {"importance": importance, "dependence": dependence}
+        return {"importance": found, "dependence": curves}
 
-    steps: list[Callable[[], Any]] = [score, explain]
-    (post, figures), explanations = run.map(operator.call, steps)
+    steps: list[Callable[[], Any]] = [
+        score,
+        explain,
+        lambda: Explainer.of(schema, data, model, run.rng()),
+        lambda: leaks(schema, data, run.rng()),
+    ]
+    (post, figures), explanations, explainer, leaking = run.map(operator.call, steps)
     for part in (assessing, shuffling, varying):
         part.report(1)
     used = ValidationUsed(**prepared.validation.model_dump(), reason=prepared.reason)
     assessment = Assessment(**dict(figures), **explanations, validation=used)
-    explainer = Explainer.of(schema, data, model, run.rng())
     # Neighbours in time, or in a group, may well be alike: they are never on both sides.
     linked = getattr(prepared.validation, "column", None)
-    leaking = [each for each in leaks(schema, data, run.rng()) if each.column != linked]
-    warnings = prepared.warnings + leaking + run.warnings
+    warnings = prepared.warnings + [e for e in leaking if e.column != linked] + run.warnings
     useless = no_skill(figures.metrics, figures.baseline, data.shape.classes)
     return Trained(
         Predictor(schema, learner.resolved(model), model, post, explainer),

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.race import best_of, heading, line
 from benchmarks.tables import Case, load
+from core.assess.folds import Pool
 from core.assess.goal import Goal
 from core.explain.dependence import partial_dependence
 from core.explain.explainer import Explainer
@@ -45,7 +46,8 @@ def _measured(case: Case, learner: Learner, threads: int) -> list[str]:
     fitting, (model, folds) = best_of(
         lambda: (learner.fit(data, new_run()), fit_folds(prepared, learner, new_run())), 0
     )
-    shuffling, found = best_of(lambda: permutation_importance(schema, data, folds, new_run()), 0.05)
+    pool = Pool.of(data, folds, new_run().rng())
+    shuffling, found = best_of(lambda: permutation_importance(schema, pool, new_run()), 0.05)
     varying, _ = best_of(
         lambda: partial_dependence(schema, data, model, found, prepared.positive, new_run()), 0.05
     )

@@ -12,7 +12,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
-from core.assess.metrics import LEAST_PROBABILITY, Sample, log_losses
+from core.assess.metrics import LEAST_PROBABILITY, log_losses
+from core.assess.sample import Sample
 from core.compiled import kernel
 from core.compiled.maths import exp
 from core.run import Run
@@ -54,14 +55,14 @@ def calibrate(
     `certain` says that the stored model gives probabilities of 0, as `outputs` may too.
     """
     before = float(np.average(log_losses(sample.y, outputs), weights=sample.weights))
-    parts = sample.group % _PARTS
+    parts = sample.part % _PARTS
     floors = _FLOORS[:-1] if certain and outputs.all() else _FLOORS  # no row could test the least
     fitter = _Fitter.of(sample, outputs, floors, run.rng())
     whole, gain = fitter.fit(np.ones(_PARTS, np.bool_))
     # A probability of 0 will fail on some new row, if on none of these: count half a failure.
     risk = -math.log(LEAST_PROBABILITY) / 2 / sample.rows if certain or not outputs.all() else 0.0
     bar, after = (1 - _WORTHWHILE) * before + risk, None
-    if before - gain < bar and sample.groups > 1:
+    if before - gain < bar and sample.parts > 1:
         crossed = np.empty(outputs.shape)
 
         def cross(part: int) -> None:
@@ -69,7 +70,7 @@ def calibrate(
             crossed[own] = fitter.fit(np.arange(_PARTS) != part)[0](outputs[own])
             run.report(0)
 
-        run.map(cross, range(min(_PARTS, sample.groups)))
+        run.map(cross, range(min(_PARTS, sample.parts)))
         after = float(np.average(log_losses(sample.y, crossed), weights=sample.weights))
     if after is None or after >= bar:
         reason = "It did not lower the log loss on held-out rows."
@@ -114,7 +115,7 @@ class _Fitter:
         greatest = own[np.arange(len(rows)), top[rows], None]
         gaps = np.log((own + lifts) / (greatest + lifts))
         raw = log_losses(sample.y[rows], own)
-        return cls(gaps, truth[rows], top[rows], weights[rows], sample.group[rows] % _PARTS, raw)
+        return cls(gaps, truth[rows], top[rows], weights[rows], sample.part[rows] % _PARTS, raw)
 
     def fit(self, used: Ints) -> tuple[Calibrator, float]:
         """The best calibrator for some parts' rows, and by how much it lowers their log loss."""

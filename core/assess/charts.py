@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
-from core.assess.metrics import Predictions, Sample, confusion
+from core.assess.metrics import Predictions
+from core.assess.sample import Sample
 
 _ROC_POINTS, _LIFT_POINTS, _BINS, _HISTOGRAM_BINS = 100, 20, 10, 30
 _THRESHOLDS = np.r_[0.01, 0.02, np.arange(1, 20) / 20, 0.98, 0.99]
@@ -80,14 +81,16 @@ class Charts(BaseModel):
     residuals: Residuals | None = None
 
 
-def charts(sample: Sample, predictions: Predictions, positive: int | None) -> Charts:
+def charts(sample: Sample, predictions: Predictions) -> Charts:
     y, weights, outputs = sample.y, sample.weights, predictions.outputs
-    if outputs.shape[1] == 1:
+    classes, positive = outputs.shape[1], predictions.positive
+    if classes == 1:
         return Charts(residuals=residuals(y, weights, outputs[:, 0]))
-    found = Charts(confusion=confusion(sample, predictions).tolist())
+    cells = np.bincount(sample.labels * classes + predictions.labels, weights, classes**2)
+    found = Charts(confusion=cells.reshape(classes, classes).tolist())
     claimed = outputs.argmax(axis=1) if positive is None else positive
     hits: Floats = (y == claimed).astype(np.float64)
-    probabilities = outputs[np.arange(len(y)), claimed]
+    probabilities = outputs[np.arange(len(y)) if positive is None else slice(None), claimed]
     found.reliability = reliability(hits, weights, probabilities)
     if positive is not None and 0 < hits.sum() < len(y):
         found.roc, found.lift = roc_and_lift(hits, weights, predictions.ranks[:, positive])
@@ -135,8 +138,15 @@ def by_threshold(hits: Floats, weights: Floats, probabilities: Floats) -> list[A
 
 def reliability(hits: Floats, weights: Floats, probabilities: Floats) -> Reliability:
     bins = np.minimum(probabilities * _BINS, _BINS - 1).astype(np.int64)
-    share, predicted, observed = _bin_means(bins, weights, probabilities, hits)
-    return Reliability(predicted=_short(predicted), observed=_short(observed), share=_short(share))
+    totals = np.bincount(bins, weights)
+    used = totals > 0
+    predicted, observed = (
+        _short(np.bincount(bins, weights * each)[used] / totals[used])
+        for each in (probabilities, hits)
+    )
+    return Reliability(
+        predicted=predicted, observed=observed, share=_short(totals[used] / totals.sum())
+    )
 
 
 def residuals(y: Floats, weights: Floats, predicted: Floats) -> Residuals:
@@ -175,14 +185,6 @@ def _bands(values: Floats, count: int) -> list[Ints]:
     ordered = values[order]
     starts = np.unique(np.searchsorted(ordered, ordered[np.arange(count) * len(order) // count]))
     return np.split(order, starts[1:][np.diff(starts) >= _FEWEST_IN_BIN])
-
-
-def _bin_means(bins: Ints, weights: Floats, *values: Floats) -> list[Floats]:
-    """For each bin that has rows: its share of the weight, and its mean of each of `values`."""
-    totals = np.bincount(bins, weights)
-    used = totals > 0
-    means = (np.bincount(bins, weights * each)[used] / totals[used] for each in values)
-    return [totals[used] / totals.sum(), *means]
 
 
 def _short(values: Floats) -> list[float]:

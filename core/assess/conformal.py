@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats
-from core.assess.metrics import Sample
+from core.assess.sample import Sample
 from core.data.data import effective_rows
 
 _KEPT = 1000

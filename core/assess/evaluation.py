@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from core.arrays import Floats, Ints
 from core.assess.charts import Charts, charts
-from core.assess.intervals import Difference, Score, differences, sample_of, scores
-from core.assess.metrics import LOSSES, Metric, Predictions, Sample
+from core.assess.intervals import Difference, Score, Verdict, differences, scores, verdict
+from core.assess.metrics import LOSSES, Metric, Predictions, as_loss
+from core.assess.sample import Sample
 from core.assess.warnings import no_skill
 from core.data.cells import Unreadable, read_cells
 from core.data.data import Task, as_counts
@@ -22,9 +23,8 @@ from core.errors import InvalidInput, Notice
 from core.options import Options
 from core.run import Run
 
-_LEVEL = 0.05
 _FEWEST_PARTS = 6
-"""With fewer, even winning in every part is no rarer than `_LEVEL`."""
+"""With fewer, even winning in every part is no rarer than one in twenty."""
 _MOST_SHOWN = 5
 
 
@@ -84,7 +84,7 @@ class Evaluation(Exam):
     )
     rows: int = Field(description="How many rows were scored.")
     higher_is_better: bool
-    verdict: Literal["winner", "no_clear_winner", "only_one"]
+    verdict: Verdict
     best: str = Field(description="The model with the best score, be it by chance.")
     tied: list[str] = Field(description="The others that are not clearly worse, at the 5% level.")
     baseline: dict[str, Score] = Field(
@@ -101,35 +101,38 @@ def evaluate(
     rows, sample, classes, warnings = _truth(table, exam, list(entries.values()), run)
     wanted = exam.positive_class
     positive = None if wanted is None else position_of(wanted, classes)
-    predictions = {key: _aligned(entry, classes, rows) for key, entry in entries.items()}
-    baseline = scores(sample, _do_nothing(sample, len(classes)), positive)
+    predictions = {key: _aligned(entry, classes, rows, positive) for key, entry in entries.items()}
+    baseline = scores(sample, Predictions(_do_nothing(sample, len(classes)), positive))
 
     scoring, pairing = run.split([1, 2])
     marked: list[Evaluated] = []
     for key, guess in predictions.items():
-        drawn = charts(sample, guess, positive)
-        marked.append(Evaluated(model=key, metrics=scores(sample, guess, positive), **dict(drawn)))
+        drawn = charts(sample, guess)
+        marked.append(Evaluated(model=key, metrics=scores(sample, guess), **dict(drawn)))
         scoring.report(len(marked) / len(predictions))
-    best, *others = marked = sorted(marked, key=lambda each: _loss(each, exam.metric))
+    best, *others = marked = sorted(
+        marked, key=lambda each: as_loss(exam.metric, each.metrics[exam.metric].value)
+    )
     for done, each in enumerate(others, 1):
-        each.differences = differences(
-            sample, predictions[each.model], predictions[best.model], positive
-        )
+        each.differences = differences(sample, predictions[each.model], predictions[best.model])
         pairing.report(done / len(others))
-    tied = [each.model for each in others if not _is_clear(each.differences[exam.metric], sample)]
+    enough = sample.parts >= _FEWEST_PARTS
+    tied = [
+        each.model for each in others if not (enough and each.differences[exam.metric].is_clear)
+    ]
     evaluation = Evaluation(
         **dict(exam),
         classes=classes or None,
         rows=len(rows),
         higher_is_better=exam.metric not in LOSSES,
-        verdict="no_clear_winner" if tied else "winner" if others else "only_one",
+        verdict=verdict(others, tied),
         best=best.model,
         tied=tied,
         baseline=baseline,
         models=marked,
     )
-    if sample.groups < _FEWEST_PARTS:
-        return evaluation, [*warnings, _too_few(sample.groups, exam.intervals)]
+    if not enough:
+        return evaluation, [*warnings, _too_few(sample.parts, exam.intervals)]
     return evaluation, warnings + no_skill(best.metrics, baseline, len(classes))
 
 
@@ -165,7 +168,7 @@ def _truth(
     links = None
     if (column := exam.intervals.column) is not None:
         links = (time_links if exam.intervals.by == "time" else group_links)(table[column])
-    sample = sample_of(y, as_counts(weights), run.rng(), links)
+    sample = Sample.of(y, as_counts(weights), run.rng(), links)
     return table[""].to_numpy(), sample, classes, warnings
 
 
@@ -233,27 +236,17 @@ def _some(labels: Sequence[Label]) -> str:
     return shown + (" and others" if labels[_MOST_SHOWN:] else "")
 
 
-def _aligned(entry: Entry, classes: list[Label], rows: Ints) -> Predictions:
+def _aligned(entry: Entry, classes: list[Label], rows: Ints, positive: int | None) -> Predictions:
     """A class that the model does not know has no probability."""
     if entry.chosen is None:
         return Predictions(entry.outputs[rows])
     places = np.array(_positions(entry.classes, classes))
     outputs = np.zeros((len(rows), len(classes)))
     np.add.at(outputs.T, places, entry.outputs[rows].T)
-    return Predictions(outputs, places[entry.chosen[rows]])
+    return Predictions(outputs, positive, places[entry.chosen[rows]])
 
 
-def _do_nothing(sample: Sample, classes: int) -> Predictions:
+def _do_nothing(sample: Sample, classes: int) -> Floats:
     shares = sample.weights / sample.weights.sum()
-    answer = np.bincount(sample.y.astype(int), shares, classes) if classes else sample.y @ shares
-    return Predictions(np.tile(answer, (len(shares), 1)))
-
-
-def _loss(marks: Evaluated, metric: str) -> float:
-    value = marks.metrics[metric].value
-    return math.inf if value is None else value if metric in LOSSES else -value
-
-
-def _is_clear(difference: Difference, sample: Sample) -> bool:
-    chance = difference.p_value
-    return chance is not None and chance < _LEVEL and sample.groups >= _FEWEST_PARTS
+    answer = np.bincount(sample.labels, shares, classes) if classes else sample.y @ shares
+    return np.tile(answer, (len(shares), 1))

@@ -1,7 +1,7 @@
 """What held-out answers tell about a model: its figures, its calibration and its intervals."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +13,15 @@ from core.assess.calibration import Calibration, calibrate
 from core.assess.charts import Charts, charts
 from core.assess.conformal import Nonconformity, label_scores
 from core.assess.error_scale import fit_error_scale, rows_needed
-from core.assess.folds import Held, Pool, some_rows
-from core.assess.intervals import Score, claimed_share, intervals, sample_of, scores
+from core.assess.folds import Pool
+from core.assess.intervals import Score, intervals, scores
 from core.assess.metrics import Predictions, Replicates, replicates
 from core.assess.postprocess import Postprocessor
 from core.assess.rule import Rule
+from core.assess.sample import Sample
 from core.assess.widening import measure_widening
 from core.data.data import Data
+from core.data.splits import some_rows
 from core.learner import Model, outputs_of
 from core.run import Run
 
@@ -48,19 +50,11 @@ class Figures(Charts, _Scores):
 
 
 def assess(
-    post: Postprocessor,
-    data: Data,
-    model: Model,
-    held: Sequence[Held],
-    unseen: float,
-    resampled: bool,
-    calibrated: bool,
-    run: Run,
+    post: Postprocessor, model: Model, pool: Pool, resampled: bool, calibrated: bool, run: Run
 ) -> tuple[Postprocessor, Figures]:
-    """`unseen` is the share of rows that a fold's model lacked; `resampled` asks for .632+."""
-    rng, positive = run.rng(), post.positive
-    pool = Pool.of(data, held, rng)
-    sample, raw = pool.sample, post.calibrated(pool.outputs)
+    """`post` with its calibration and intervals, and the figures. `resampled` asks for .632+."""
+    data, sample, rng = pool.data, pool.sample, run.rng()
+    raw = post.calibrated(pool.outputs)
     probe = some_rows(len(pool.rows), _PROBE, rng)
     seen = post.calibrated(outputs_of(model, data.dense(pool.rows[probe])))
     outputs, calibration = raw, None
@@ -70,32 +64,36 @@ def assess(
     run.report(0.3)
 
     # Calibration keeps two classes' ranking, which its several fits would only blur.
-    predictions = post.predictions(outputs, None if positive is None else raw)
-    # The baseline ranks no row above another, though each fold has its own frequencies.
-    nothing = Predictions(pool.baseline, ranked=np.zeros_like(pool.baseline))
-
+    predictions = post.predictions(outputs, None if post.positive is None else raw)
     steps: list[Callable[[], Any]] = [
-        lambda: measure_widening(post, data, model, held, pool, probe, seen, unseen, run.rng()),
-        lambda: replicates(sample, predictions, positive),
-        lambda: scores(sample, nothing, positive),
-        lambda: charts(sample, predictions, positive),
-        lambda: _with_nonconformity(post, data, pool, probe, seen, run),
+        lambda: _with_nonconformity(post, pool, probe, seen, run),
+        lambda: measure_widening(post, model, pool, probe, seen, run.rng()),
+        lambda: replicates(sample, predictions),
+        lambda: _baseline(pool, post.positive),
+        lambda: charts(sample, predictions),
     ]
-    widening, found, baseline, drawn, post = run.map(operator.call, steps)
-    claimed = claimed_share(sample, predictions, positive)
-    metrics = intervals(sample, found, widening, claimed)
+    post, widening, found, baseline, drawn = run.map(operator.call, steps)
+    metrics = intervals(sample, predictions, found, widening)
     if resampled:  # .632+ flatters a model that memorises, so the plain estimate stays in reach
         found = _plus_632(found, *_apparent(post, data, model, run.rng()))
-        blended = intervals(sample, found, widening, claimed)
+        blended = intervals(sample, predictions, found, widening)
         metrics = {name: score.spanning(metrics[name]) for name, score in blended.items()}
     run.report(1)
     return post, Figures(
-        held_out_rows=pool.distinct,
+        held_out_rows=np.count_nonzero(np.bincount(pool.rows)),
         metrics=metrics,
         baseline=baseline,
         calibration=calibration,
         rule=post.rule,
         **dict(drawn),
+    )
+
+
+def _baseline(pool: Pool, positive: int | None) -> dict[str, Score]:
+    """It ranks no row above another, though each fold has its own frequencies."""
+    outputs = pool.baseline()
+    return scores(
+        pool.sample, Predictions(outputs, positive, ranked=np.broadcast_to(0.0, outputs.shape))
     )
 
 
@@ -125,8 +123,8 @@ def _apparent(
     outputs = post.calibrated(outputs_of(model, data.dense(rows)))
 
     def scored(truths: Ints, answered: Ints) -> Replicates:
-        sample = sample_of(data.y[rows[truths]], data.weights[rows[truths]], rng)
-        return replicates(sample, post.predictions(outputs[answered]), post.positive)
+        sample = Sample.of(data.y[rows[truths]], data.weights[rows[truths]], rng)
+        return replicates(sample, post.predictions(outputs[answered]))
 
     own = np.arange(len(rows))
     again = np.tile(own, -(-_BY_CHANCE // len(rows)))
@@ -134,9 +132,9 @@ def _apparent(
 
 
 def _with_nonconformity(
-    post: Postprocessor, data: Data, pool: Pool, probe: Ints, seen: Floats, run: Run
+    post: Postprocessor, pool: Pool, probe: Ints, seen: Floats, run: Run
 ) -> Postprocessor:
-    sample = pool.sample
+    data, sample = pool.data, pool.sample
     if not data.shape.classes:
         predicted = post.calibrated(pool.outputs)[:, 0]
         errors = np.abs(sample.y - predicted)
@@ -147,17 +145,21 @@ def _with_nonconformity(
         )
         post = replace(post, error_scale=error_scale)
 
-    def surprise(rows: Ints, raw: Floats) -> Floats:
+    def measure(places: Ints, raw: Floats) -> Floats:
         run.report(0)
-        outputs = post.calibrated(raw)
-        if data.shape.classes:
-            return label_scores(outputs)[np.arange(len(rows)), data.labels[rows]]
+        if data.shape.classes:  # calibration keeps the likeliest class, and so its score
+            labels, found = sample.labels[places], np.full(len(raw), -1.0)
+            wrong = np.flatnonzero(raw.argmax(axis=1) != labels)
+            found[wrong] = label_scores(post.calibrated(raw[wrong]))[
+                np.arange(len(wrong)), labels[wrong]
+            ]
+            return found
+        rows, predicted = pool.rows[places], post.calibrated(raw)[:, 0]
         used = {source: data.columns[source][rows] for source, *_ in post.error_scale.curves}
-        return np.abs(data.y[rows] - outputs[:, 0]) / post.error_scale(used, outputs[:, 0])
+        return np.abs(sample.y[places] - predicted) / post.error_scale(used, predicted)
 
     count = 1 + pool.outputs.size // _CELLS_AT_ONCE
-    chunks = map(surprise, np.array_split(pool.rows, count), np.array_split(pool.outputs, count))
-    found = Nonconformity.of(sample, np.concatenate(list(chunks))).at_least(
-        surprise(pool.rows[probe], seen), sample.weights[probe], len(probe) / len(pool.rows)
-    )
-    return replace(post, nonconformity=found)
+    chunks = (np.array_split(each, count) for each in (np.arange(len(pool.rows)), pool.outputs))
+    found = Nonconformity.of(sample, np.concatenate(list(map(measure, *chunks))))
+    own, share = measure(probe, seen), len(probe) / len(pool.rows)
+    return replace(post, nonconformity=found.at_least(own, sample.weights[probe], share))

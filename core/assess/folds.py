@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.assess.intervals import sample_of
-from core.assess.metrics import Sample
+from core.assess.sample import Sample
+from core.compiled import kernel
 from core.data.data import Data
 from core.data.splits import Split
 from core.learner import Learner, Model, outputs_of
@@ -17,25 +18,41 @@ from core.run import Run
 
 @dataclass(frozen=True)
 class Held:
-    """What a model and the do-nothing baseline make of rows that they did not see."""
+    """What a model that learned from the rows `train` answers for the `rows` that it did not."""
 
+    train: Ints
     rows: Ints
     outputs: Floats
-    baseline: Floats
 
 
 @dataclass(frozen=True)
 class Fold(Held):
     model: Model
     inputs: Floats
-    train: Ints
-    """The rows that the model learned from."""
 
 
-def held_out(data: Data, split: Split, outputs: Floats) -> Held:
-    """`outputs` answer `split.test`, and were learned from `split.train` alone."""
-    guess = do_nothing(replace(data, columns=()).subset(split.train))
-    return Held(split.test, outputs, np.broadcast_to(guess, outputs.shape))
+@dataclass(frozen=True)
+class Pool:
+    """All folds' held-out rows together."""
+
+    data: Data
+    held: Sequence[Held]
+    rows: Ints
+    sample: Sample
+
+    @classmethod
+    def of(cls, data: Data, held: Sequence[Held], rng: np.random.Generator) -> Self:
+        rows = np.concatenate([each.rows for each in held])
+        return cls(data, held, rows, Sample.held_out(data, rows, rng))
+
+    @cached_property
+    def outputs(self) -> Floats:
+        return np.concatenate([each.outputs for each in self.held])
+
+    def baseline(self) -> Floats:
+        """The outputs of always answering a fold's training frequencies, or mean."""
+        answers = [do_nothing(self.data, each.train) for each in self.held]
+        return np.repeat(answers, [len(each.rows) for each in self.held], axis=0)
 
 
 def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
@@ -43,16 +60,17 @@ def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
     model = learner.fit(train, run)
     inputs = data.dense(split.test)
     forget_unseen(inputs, train)
-    outputs = outputs_of(model, inputs)
-    baseline = np.broadcast_to(do_nothing(train), outputs.shape)
-    return Fold(split.test, outputs, baseline, model, inputs, split.train)
+    return Fold(*split, outputs_of(model, inputs), model, inputs)
 
 
-def do_nothing(train: Data) -> Floats:
+def do_nothing(data: Data, rows: Ints | slice = slice(None)) -> Floats:
     """The classes' frequencies, or the target's mean."""
-    if train.shape.classes:
-        return np.round(train.class_weights() / float(train.weights.sum()), 12)
-    return np.array([train.weights / train.weights.sum() @ train.y])
+    shares = data.weights[rows] / data.weights[rows].sum()
+    if data.shape.classes:
+        return np.asarray(
+            np.bincount(data.labels[rows], shares, data.shape.classes).round(12), float
+        )
+    return np.array([shares @ data.y[rows]])
 
 
 def _training_rows(data: Data, rows: Ints) -> Data:
@@ -66,41 +84,19 @@ def _training_rows(data: Data, rows: Ints) -> Data:
 
 def forget_unseen(inputs: Floats, train: Data) -> None:
     """A category that no training row has is unknown, as it would be in a request."""
-    for line, column, count in zip(inputs, train.columns, train.shape.categories, strict=True):
-        if count:
-            seen = np.zeros(count + 1, np.bool_)
-            seen[np.fmin(column, count).astype(np.int64)] = True  # the last stands for missing
-            if not seen[:count].all():
-                line[~seen[np.fmin(line, count).astype(np.int64)]] = np.nan
+    for j in np.flatnonzero(train.shape.categories).tolist():
+        _forget(inputs[j], train.columns[j], train.shape.categories[j])
 
 
-@dataclass(frozen=True)
-class Pool:
-    """All folds' held-out rows together."""
-
-    rows: Ints
-    distinct: int
-    sample: Sample
-    outputs: Floats
-    baseline: Floats
-
-    @classmethod
-    def of(cls, data: Data, held: Sequence[Held], rng: np.random.Generator) -> Self:
-        """A row that was held out several times counts once in all, and is left out as one."""
-        rows = np.concatenate([each.rows for each in held])
-        counts = np.bincount(rows, minlength=data.rows)
-        distinct, place = np.flatnonzero(counts), (np.cumsum(counts > 0) - 1)[rows]
-        links = data.links.subset(distinct) if data.links else None
-        once = sample_of(data.y[distinct], data.weights[distinct], rng, links)
-        weights = data.weights[rows] / counts[rows]
-        sample = Sample(
-            data.y[rows], weights, once.group[place], once.groups, once.rows, once.units
-        )
-        outputs = np.concatenate([each.outputs for each in held])
-        return cls(
-            rows, len(distinct), sample, outputs, np.concatenate([each.baseline for each in held])
-        )
-
-
-def some_rows(rows: int, most: int, rng: np.random.Generator) -> Ints:
-    return np.sort(rng.choice(rows, most, replace=False)) if rows > most else np.arange(rows)
+@kernel
+def _forget(line: Floats, column: Floats, count: int) -> None:
+    seen = np.zeros(count, np.bool_)
+    for code in column:
+        if code == code and not seen[int(code)]:
+            seen[int(code)] = True
+            count -= 1
+            if not count:
+                return
+    for row in range(line.size):
+        if line[row] == line[row] and not seen[int(line[row])]:
+            line[row] = np.nan

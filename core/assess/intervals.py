@@ -1,18 +1,18 @@
 """Metrics with their 95% intervals, by a jackknife that leaves out part of the rows at a time."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sized
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 from scipy.special import stdtr, stdtrit
 
-from core.arrays import Floats, Ints
-from core.assess.metrics import LOSSES, Predictions, Replicates, Sample, replicates
-from core.data.data import Links, effective_rows
+from core.arrays import Floats
+from core.assess.metrics import LOSSES, Predictions, Replicates, replicates
+from core.assess.sample import Sample
 
-_PARTS, _BLOCKS = 31, 8
+Verdict = Literal["winner", "no_clear_winner", "only_one"]
 
 
 class Score(BaseModel, frozen=True):
@@ -36,6 +36,10 @@ class Difference(Score, frozen=True):
 
     p_value: float | None = Field(default=None, description="Two-sided, for no difference.")
 
+    @property
+    def is_clear(self) -> bool:
+        return self.p_value is not None and self.p_value < 0.05
+
 
 class Widening(NamedTuple):
     """What an interval must allow for when the scored models stand in for the stored one."""
@@ -51,68 +55,51 @@ class Widening(NamedTuple):
 EXACT = Widening()
 
 
-def sample_of(
-    y: Floats, weights: Floats, rng: np.random.Generator, links: Links | None = None
-) -> Sample:
-    """Rows in parts that are independent of each other: at random, by group, or by time."""
-    rows = effective_rows(weights)
-    if links is None:
-        parts = min(_PARTS, len(y))
-        return Sample(y, weights, rng.permutation(len(y)) % parts, parts, rows, rows)
-    unit = links.units()
-    sizes = np.bincount(unit)
-    part: Ints
-    if links.in_time:
-        middles = (np.cumsum(sizes) - sizes / 2) * _BLOCKS // len(y)
-        unit = part = np.unique(middles, return_inverse=True)[1][unit]
-    else:
-        part = (rng.permutation(len(sizes)) % _PARTS)[unit]
-    units = min(effective_rows(np.bincount(unit, weights).astype(np.float64)), rows)
-    return Sample(y, weights, part, int(part.max()) + 1, rows, units)
-
-
-def scores(sample: Sample, predictions: Predictions, positive: int | None) -> dict[str, Score]:
-    """For the very model that made the predictions."""
-    found = replicates(sample, predictions, positive)
-    return intervals(sample, found, claimed=claimed_share(sample, predictions, positive))
-
-
-def claimed_share(sample: Sample, predictions: Predictions, positive: int | None) -> float:
-    """The share of rows that precision is about."""
-    if positive is None:
-        return 1.0
-    return float(np.average(predictions.labels == positive, weights=sample.weights))
+def scores(
+    sample: Sample, predictions: Predictions, widening: Widening = EXACT, only: str | None = None
+) -> dict[str, Score]:
+    return intervals(sample, predictions, replicates(sample, predictions, only), widening)
 
 
 def intervals(
-    sample: Sample, found: Replicates, widening: Widening = EXACT, claimed: float = 1.0
+    sample: Sample, predictions: Predictions, found: Replicates, widening: Widening
 ) -> dict[str, Score]:
-    rarest = 1.0
-    if any(name not in (*LOSSES, "r2") for name in found):
-        counts = np.bincount(sample.y.astype(np.int64), sample.weights)
-        rarest = counts[counts > 0].min() / counts.sum()
-    shares = {"accuracy": 1.0, "precision": min(claimed, rarest)}
-    reach = _reach(sample) * math.sqrt(widening.variance)
-    return {
-        name: _score(name, values, reach, widening, sample.units * shares.get(name, rarest))
-        for name, values in found.items()
-    }
+    reach = float(stdtrit(max(sample.parts - 1, 1), 0.975)) * math.sqrt(widening.variance)
+
+    def rows(name: str) -> float:
+        """How many independent rows a share is about."""
+        if name == "accuracy":
+            return sample.units
+        counts = np.bincount(sample.labels, sample.weights)
+        weight = counts[counts > 0].min()
+        if name == "precision" and predictions.positive is not None:
+            weight = min(weight, sample.weights @ (predictions.labels == predictions.positive))
+        return float(sample.units * weight / counts.sum())
+
+    return {name: _score(name, values, reach, widening, rows) for name, values in found.items()}
 
 
 def differences(
-    sample: Sample, first: Predictions, second: Predictions, positive: int | None
+    sample: Sample,
+    first: Predictions,
+    second: Predictions,
+    widening: Widening = EXACT,
+    only: str | None = None,
 ) -> dict[str, Difference]:
     """Each metric of `first` less that of `second`. What the rows do to both cancels."""
-    ours, theirs = replicates(sample, first, positive), replicates(sample, second, positive)
-    return {name: difference(sample, values - theirs[name]) for name, values in ours.items()}
+    theirs, found = replicates(sample, second, only), {}
+    for name, ours in replicates(sample, first, only).items():
+        value, error = estimate(ours - theirs[name])
+        if value is None or error is None:
+            found[name] = Difference(value=value)
+        else:
+            found[name] = t_test(value, error * math.sqrt(widening.variance), sample.parts - 1)
+    return found
 
 
-def difference(sample: Sample, gaps: Floats) -> Difference:
-    """From the differences between two models' replicates of one metric."""
-    value, error = estimate(gaps)
-    if value is None or error is None:
-        return Difference(value=value)
-    return t_test(value, error, sample.groups - 1)
+def verdict(rivals: Sized, tied: Sized) -> Verdict:
+    """`tied` are those of the best one's `rivals` that are not clearly worse."""
+    return "no_clear_winner" if tied else "winner" if rivals else "only_one"
 
 
 def t_test(value: float, error: float, freedom: int) -> Difference:
@@ -121,21 +108,20 @@ def t_test(value: float, error: float, freedom: int) -> Difference:
     return Difference(value=value, low=value - half, high=value + half, p_value=chance)
 
 
-def _reach(sample: Sample) -> float:
-    return float(stdtrit(max(sample.groups - 1, 1), 0.975))
-
-
 def estimate(values: Floats) -> tuple[float | None, float | None]:
     """A metric and its standard error, as far as they are defined."""
-    value, rest = float(values[0]), values[1:]
+    value, *rest = values.tolist()
     if not math.isfinite(value):
         return None, None
-    if len(rest) < 2 or not np.isfinite(rest).all():
+    if len(rest) < 2 or not math.isfinite(total := sum(rest)):
         return value, None
-    return value, float(rest.std()) * math.sqrt(len(rest) - 1)
+    error = math.dist(rest, [total / len(rest)] * len(rest)) * math.sqrt(1 - 1 / len(rest))
+    return value, error if math.isfinite(error) else None
 
 
-def _score(name: str, values: Floats, reach: float, widening: Widening, rows: float) -> Score:
+def _score(
+    name: str, values: Floats, reach: float, widening: Widening, rows: Callable[[str], float]
+) -> Score:
     value, error = estimate(values)
     if value is None or error is None:
         return Score(value=value)
@@ -147,7 +133,10 @@ def _score(name: str, values: Floats, reach: float, widening: Widening, rows: fl
             high, low = (1 - bound for bound in _loss_interval(1 - values, error, reach))
         else:
             value = min(max(value, 0.0), 1.0)
-            low, high = _share_interval(value, error, reach, rows)
+            # As many rows as would give this error. A perfect or constant score has none to go by.
+            informative = error > 1e-12 and 1e-12 < value < 1 - 1e-12
+            worth = value * (1 - value) / error**2 if informative else rows(name)
+            low, high = _wilson(value, reach, worth)
         high += widening.gain * (1 - high)
     drift = widening.drifts.get(name, 0)
     low, high = value - math.hypot(value - low, drift), value + math.hypot(high - value, drift)
@@ -164,25 +153,17 @@ def _loss_interval(values: Floats, error: float, reach: float) -> tuple[float, f
     A sample that missed the rare large errors looks both better and surer than it is. The
     allowance is the skewness term of the t statistic's Edgeworth expansion (Hall 1992).
     """
-    value, pulls = float(values[0]), values[1:].mean() - values[1:]
+    value, *rest = values.tolist()
     if value <= 0 or not error:
         return value, value
-    skew = max(float(np.mean((pulls / error * math.sqrt(len(pulls) - 1)) ** 3)), 0) / math.sqrt(
-        len(pulls)
-    )
-    longer = reach + skew * (2 * 1.96**2 + 1) / 6
-    return value / math.exp(min(reach * error / value, 20)), value * math.exp(
-        min(longer * error / value, 20)
-    )
+    mean = sum(rest) / len(rest)
+    skew = sum(((mean - each) / error) ** 3 for each in rest) * (1 - 1 / len(rest)) ** 1.5
+    longer = reach + max(skew, 0) * (2 * 1.96**2 + 1) / 6
+    down, up = (math.exp(min(each * error / value, 20)) for each in (reach, longer))
+    return value / down, value * up
 
 
-def _share_interval(value: float, error: float, reach: float, rows: float) -> tuple[float, float]:
-    """Wilson's interval, for as many rows as would give this standard error.
-
-    A perfect or a constant score has no error to go by, and takes `rows` instead.
-    """
-    if error > 1e-12 and 0 < value < 1:
-        rows = value * (1 - value) / error**2
+def _wilson(value: float, reach: float, rows: float) -> tuple[float, float]:
     pull = reach**2 / rows
     centre = (value + pull / 2) / (1 + pull)
     half = math.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)

@@ -4,15 +4,17 @@ Each is computed on all rows, and again with each group of rows left out in turn
 entry 0 of a result is the metric, and the rest are the replicates that give its interval.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
 import numpy as np
 
-from core.arrays import Floats, Ints
-from core.compiled import kernel, signed
-from core.data.data import Task, effective_rows
+from core.arrays import Bools, Floats, Ints
+from core.assess.sample import Sample
+from core.compiled import inlined, kernel, signed
+from core.data.data import Task
 
 Metric = Literal[
     "log_loss",
@@ -32,6 +34,7 @@ Replicates = dict[str, Floats]
 
 LOSSES = ("log_loss", "brier", "rmse", "mae")
 """Lower is better for these, and higher for the rest."""
+_BY_RANK = ("auc", "average_precision")
 
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
 """Log loss takes a probability of zero as this, as scikit-learn does."""
@@ -43,11 +46,20 @@ def metrics_of(task: Task) -> tuple[Metric, ...]:
     return names[-3:] if task == "regression" else names[:-3]
 
 
+def as_loss(metric: str, value: float | None) -> float:
+    """A metric turned so that 0 is perfect and lower is better. Undefined is worst."""
+    if value is None or math.isnan(value):
+        return math.inf
+    return value if metric in LOSSES else 1 - value
+
+
 @dataclass(frozen=True)
 class Predictions:
     """A model's side of some held-out rows."""
 
     outputs: Floats
+    positive: int | None = None
+    """The class that class-wise metrics are about. Without one, they are means over classes."""
     decided: Ints | None = None
     """The labels, where a rule chose them."""
     ranked: Floats | None = None
@@ -62,179 +74,137 @@ class Predictions:
         return self.outputs if self.ranked is None else self.ranked
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The true side of some held-out rows."""
-
-    y: Floats
-    weights: Floats
-    group: Ints
-    groups: int
-    rows: float
-    """How many equal rows these are worth, were they independent."""
-    units: float
-    """The same, were all rows of one group or block of time alike."""
-
-    def worth(self, values: Floats) -> float:
-        """How many independent rows would give the mean of `values` as exactly as these do."""
-        if self.units >= self.rows or self.groups < 2:
-            return self.units
-        mean, *rest = self.mean(values)
-        between = float(np.var(rest)) * (self.groups - 1)
-        within = float(np.average((values - mean) ** 2, weights=self.weights))
-        return min(max(within / max(between, 1e-300), self.units), self.rows)
-
-    def sums(self, values: Floats | float = 1.0, by: Ints | int = 0, kinds: int = 1) -> Floats:
-        """`[replicate, kind]`: the weighted sum of `values` over each kind of row."""
-        each = np.bincount(self.group * kinds + by, self.weights * values, self.groups * kinds)
-        return (1 - np.eye(self.groups + 1, self.groups, -1)) @ each.reshape(self.groups, kinds)
-
-    def mean(self, values: Floats) -> Floats:
-        return _ratio(self.sums(values), self.sums())[:, 0]
+@np.errstate(divide="ignore", invalid="ignore")  # an undefined metric is NaN
+def replicates(sample: Sample, predictions: Predictions, only: str | None = None) -> Replicates:
+    """Every metric or, to spare work, `only` one and those that come with it."""
+    outputs = predictions.outputs
+    if outputs.shape[1] == 1:
+        return _regression_metrics(sample, outputs[:, 0])
+    found: Replicates = {}
+    if only not in (*LOSSES, *_BY_RANK):
+        found |= _label_metrics(sample, predictions)
+    if only in (None, *_BY_RANK):
+        found |= _ranking_metrics(sample, predictions)
+    if only in (None, *LOSSES):
+        found["log_loss"] = sample.mean(log_losses(sample.y, outputs))
+        found["brier"] = sample.mean(squared_errors(sample.y, outputs))
+    return found
 
 
-def replicates(sample: Sample, predictions: Predictions, positive: int | None) -> Replicates:
-    if predictions.outputs.shape[1] == 1:
-        return regression_metrics(sample, predictions.outputs)
-    return (
-        _label_metrics(sample, predictions, positive)
-        | _ranking_metrics(sample, predictions, positive)
-        | _probability_metrics(sample, predictions, positive)
-    )
+def log_losses(y: Floats, outputs: Floats) -> Floats:
+    return -np.log(np.maximum(_of_truth(y, outputs), LEAST_PROBABILITY))
 
 
-def metric_replicates(
-    name: str, sample: Sample, predictions: Predictions, positive: int | None
-) -> Floats:
-    """One metric, without the work of the unrelated ones."""
-    if predictions.outputs.shape[1] == 1:
-        return regression_metrics(sample, predictions.outputs)[name]
-    if name in LOSSES:
-        return _probability_metrics(sample, predictions, positive)[name]
-    ranked = name in ("auc", "average_precision")
-    return (_ranking_metrics if ranked else _label_metrics)(sample, predictions, positive)[name]
+def squared_errors(y: Floats, outputs: Floats) -> Floats:
+    """Each row's squared error; for classes its Brier score, halved for two as is usual.
+
+    `outputs` is `[row, output]`, or several of those.
+    """
+    if outputs.shape[-1] <= 2:
+        return (outputs[..., -1] - y) ** 2
+    squares = np.einsum("...j,...j->...", outputs, outputs)
+    return np.asarray(np.maximum(squares - 2 * _of_truth(y, outputs) + 1, 0))
 
 
-def metric_value(
-    name: str, y: Floats, weights: Floats, outputs: Floats, positive: int | None
-) -> float:
-    """One metric without an interval; NaN where it is undefined."""
-    rows = effective_rows(weights)
-    sample = Sample(y, weights, np.zeros(len(y), np.int64), 1, rows, rows)
-    return float(metric_replicates(name, sample, Predictions(outputs), positive)[0])
+def _of_truth(y: Floats, outputs: Floats) -> Floats:
+    """The probability of each row's own class."""
+    *several, rows, classes = outputs.shape
+    cells = np.arange(0, rows * classes, classes) + y.astype(np.int64)
+    return np.asarray(outputs.reshape(*several, -1).take(cells, axis=-1))
 
 
-def regression_metrics(sample: Sample, outputs: Floats) -> Replicates:
-    errors = outputs[:, 0] - sample.y
-    centred = sample.y - np.average(sample.y, weights=sample.weights)
+def _regression_metrics(sample: Sample, predicted: Floats) -> Replicates:
+    errors = predicted - sample.y
+    centred = sample.y - sample.weights @ sample.y / sample.weights.sum()
     squared, square = sample.mean(errors**2), sample.mean(centred**2)
     variance = square - sample.mean(centred) ** 2
     return {
         "rmse": np.sqrt(squared),
         "mae": sample.mean(np.abs(errors)),
-        "r2": 1 - _ratio(squared, np.where(variance > 1e-12 * square, variance, 0)),
+        "r2": 1 - squared / np.where(variance > 1e-12 * square, variance, np.nan),
     }
 
 
-def _label_metrics(sample: Sample, predictions: Predictions, positive: int | None) -> Replicates:
-    """Class-wise metrics are the `positive` class's or, without one, the mean over classes."""
-    classes = predictions.outputs.shape[1]
-    labels, predicted = sample.y.astype(np.int64), predictions.labels
-    actual = sample.sums(by=labels, kinds=classes)
-    claimed = sample.sums(by=predicted, kinds=classes)
-    hits = sample.sums((labels == predicted).astype(np.float64), labels, classes)
-    recall = _ratio(hits, actual)
-    precision = _ratio(hits, claimed)
+def _label_metrics(sample: Sample, predictions: Predictions) -> Replicates:
+    classes, positive = predictions.outputs.shape[1], predictions.positive
+    weights, labels = sample.weights, predictions.labels
+    actual = sample.by_class(sample.labels, classes, weights)
+    claimed = sample.by_class(labels, classes, weights)
+    hits = sample.by_class(labels, classes, weights * (labels == sample.labels))
+    recall, precision = hits / actual, hits / claimed
     if positive is None:  # a class that is there and is never predicted counts as 0
         precision[(claimed == 0) & (actual > 0)] = 0.0
-    chosen = list(range(classes)) if positive is None else [positive]
+    by_class = {"precision": precision, "recall": recall, "f1": 2 * hits / (actual + claimed)}
     return {
-        "accuracy": _ratio(hits.sum(axis=1), actual.sum(axis=1)),
+        "accuracy": hits.sum(axis=1) / actual.sum(axis=1),
         "balanced_accuracy": _mean_defined(recall),
-        "precision": _mean_defined(precision[:, chosen]),
-        "recall": _mean_defined(recall[:, chosen]),
-        "f1": _mean_defined(_ratio(2 * hits, actual + claimed)[:, chosen]),
+    } | {
+        name: _mean_defined(values) if positive is None else values[:, positive]
+        for name, values in by_class.items()
     }
-
-
-def _ranking_metrics(sample: Sample, predictions: Predictions, positive: int | None) -> Replicates:
-    labels, scores = sample.y.astype(np.int64), predictions.ranks
-    chosen = range(scores.shape[1]) if positive is None else [positive]
-    ranked = np.stack([_ranking(sample, labels, label, scores[:, label]) for label in chosen], -1)
-    return {"auc": _mean_defined(ranked[0]), "average_precision": _mean_defined(ranked[1])}
-
-
-def _probability_metrics(
-    sample: Sample, predictions: Predictions, positive: int | None
-) -> Replicates:
-    return {
-        "log_loss": sample.mean(log_losses(sample.y, predictions.outputs)),
-        "brier": sample.mean(squared_errors(sample.y, predictions.outputs)),
-    }
-
-
-def log_losses(y: Floats, outputs: Floats) -> Floats:
-    truth = outputs[np.arange(len(y)), y.astype(np.int64)]
-    return -np.log(np.maximum(truth, LEAST_PROBABILITY))
-
-
-def squared_errors(y: Floats, outputs: Floats) -> Floats:
-    """Each row's squared error; for classes its Brier score, halved for two as is usual."""
-    if outputs.shape[1] == 1:
-        return (outputs[:, 0] - y) ** 2
-    if outputs.shape[1] == 2:
-        return (outputs[:, 1] - y) ** 2
-    truth = outputs[np.arange(len(y)), y.astype(np.int64)]
-    summed: Floats = np.maximum(np.einsum("ij,ij->i", outputs, outputs) - 2 * truth + 1, 0)
-    return summed
-
-
-def confusion(sample: Sample, predictions: Predictions) -> Floats:
-    """`[actual, predicted]`, by weight."""
-    classes = predictions.outputs.shape[1]
-    cells = sample.y.astype(np.int64) * classes + predictions.labels
-    return np.bincount(cells, sample.weights, classes**2).reshape(classes, classes).astype(float)
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def _mean_defined(values: Floats) -> Floats:
-    return _ratio(np.nansum(values, axis=1), np.sum(~np.isnan(values), axis=1, dtype=np.float64))
+    """Over the last axis, of values that are not negative."""
+    return np.asarray(np.fmax(values, 0).sum(axis=-1) / (values == values).sum(axis=-1))
 
 
-def _ranking(sample: Sample, labels: Ints, label: int, scores: Floats) -> Floats:
-    scores = -scores
-    order = np.argsort(scores)
-    return _sweep(order, scores, labels == label, sample.weights, sample.group, sample.groups)
+def _ranking_metrics(sample: Sample, predictions: Predictions) -> Replicates:
+    ranks, positive = predictions.ranks, predictions.positive
+    actual = sample.by_class(sample.labels, ranks.shape[1], sample.weights)
+    others = actual.sum(axis=1, keepdims=True) - actual
+
+    def areas(label: int) -> Floats:
+        scores, is_hit = np.ascontiguousarray(ranks[:, label]), sample.labels == label
+        # The last rows need no sorting if they all tie, or if none of them is a hit.
+        below_hits = np.nextafter(scores[is_hit].min(initial=np.inf), -np.inf)
+        rows = np.flatnonzero(scores > max(scores.min(), below_hits))
+        order = rows[scores[rows].argsort()]
+        totals = np.array([actual[:, label], others[:, label]])
+        return _sweep(order, scores, is_hit, sample.weights, sample.part, totals)
+
+    chosen = range(ranks.shape[1]) if positive is None else [positive]
+    return dict(zip(_BY_RANK, _mean_defined(np.dstack(list(map(areas, chosen)))), strict=True))
 
 
 @kernel
 def _sweep(
-    order: Ints, scores: Floats, is_hit: Ints, weights: Floats, group: Ints, groups: int
+    order: Ints, scores: Floats, is_hit: Bools, weights: Floats, part: Ints, totals: Floats
 ) -> Floats:
-    """`[AUC or average precision, replicate]`, from one pass down the ranking."""
-    run = np.zeros((2, groups + 1))  # tied rows' weight by group; group 0 stays empty
-    hits, misses = np.zeros(groups + 1), np.zeros(groups + 1)
-    areas = np.zeros((2, groups + 1))
-    run_misses = run_hits = 0.0
-    for at in range(order.size):
+    """`[AUC or average precision, replicate]`, from one pass down the rows of ascending `order`.
+
+    `totals[hit or miss, replicate]` also hold the rows below those, which count as tied.
+    """
+    size = totals.shape[1]
+    passed = np.zeros((2, size))  # `[hit or miss, 1 + part]`
+    sums = np.zeros(2)
+    before, areas = np.zeros((2, size)), np.zeros((2, size))
+    new_hits = False
+    for at in range(order.size - 1, -1, -1):
         row = order[at]
-        run[signed(is_hit[row]), group[row] + 1] += weights[row]
-        run_hits += weights[row] * is_hit[row]
-        run_misses += weights[row] * (1 - is_hit[row])
-        if at + 1 < order.size and scores[order[at + 1]] == scores[row]:
+        kind = 1 - signed(is_hit[row])
+        passed[kind, part[row] + 1] += weights[row]
+        sums[kind] += weights[row]
+        new_hits |= is_hit[row]
+        if at and scores[order[at - 1]] == scores[row]:
             continue
-        for each in range(groups + 1):
-            new_hits, new_misses = run_hits - run[1, each], run_misses - run[0, each]
-            areas[0, each] += new_misses * (hits[each] + new_hits / 2)
-            hits[each] += new_hits
-            misses[each] += new_misses
-            areas[1, each] += new_hits * hits[each] / max(hits[each] + misses[each], 1e-300)
-            run[0, each] = run[1, each] = 0.0
-        run_misses = run_hits = 0.0
-    for each in range(groups + 1):
-        areas[0, each] /= hits[each] * misses[each]
-        areas[1, each] /= hits[each]
+        # Misses alone make a level stretch of the curves, which ends only before a hit or a tie.
+        next_tied = at < 2 or scores[order[at - 1]] == scores[order[at - 2]]
+        if new_hits or next_tied or is_hit[order[at - 1]]:
+            for each in range(size):
+                _step(areas, before, each, sums[0] - passed[0, each], sums[1] - passed[1, each])
+            new_hits = False
+    for each in range(size):
+        _step(areas, before, each, totals[0, each], totals[1, each])
+        areas[0, each] = 1 - areas[0, each] / (totals[0, each] * totals[1, each])
+        areas[1, each] /= totals[0, each]
     return areas
+
+
+@inlined
+def _step(areas: Floats, before: Floats, each: int, hits: float, misses: float) -> None:
+    """Extend a replicate's curves to a point. The first area is that above the ROC curve."""
+    new_hits = hits - before[0, each]
+    areas[0, each] += new_hits * (misses + before[1, each]) / 2
+    areas[1, each] += new_hits * hits / max(hits + misses, 1e-300)
+    before[0, each], before[1, each] = hits, misses

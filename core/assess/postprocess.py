@@ -57,7 +57,9 @@ class Postprocessor:
 
     def predictions(self, outputs: Floats, ranked: Floats | None = None) -> Predictions:
         """The outputs and their labels, to be scored."""
-        return Predictions(outputs, self.labels(outputs) if self.rule else None, ranked)
+        return Predictions(
+            outputs, self.positive, self.labels(outputs) if self.rule else None, ranked
+        )
 
     def require_level(self, level: float) -> float:
         """Refuse an interval that this model cannot give."""

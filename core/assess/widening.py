@@ -4,16 +4,17 @@ Each allowance is measured on the job's own models. benchmarks/simulations.py ch
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.assess.folds import Fold, Held, Pool, some_rows
-from core.assess.intervals import Widening, estimate, sample_of
+from core.assess.folds import Fold, Pool
+from core.assess.intervals import Widening, estimate
 from core.assess.metrics import Replicates, replicates, squared_errors
 from core.assess.postprocess import Postprocessor
+from core.assess.sample import Sample
 from core.data.data import Data
+from core.data.splits import some_rows
 from core.learner import Model, outputs_of
 
 _COMPARED_ROWS = 2000
@@ -26,22 +27,19 @@ _LEARNING_RATE = 0.4
 
 def measure_widening(
     post: Postprocessor,
-    data: Data,
     model: Model,
-    held: Sequence[Held],
     pool: Pool,
     probe: Ints,
     seen: Floats,
-    unseen: float,
     rng: np.random.Generator,
 ) -> Widening:
-    """`seen` is the stored model's answer to the pool's rows `probe`, and `unseen` is the share
-    of all rows that a fold's model lacked.
+    """`seen` is the stored model's answer to the pool's rows `probe`.
 
     Two rows' errors are linked when each row helped to predict the other, which at worst doubles
     the variance of their mean. The link is as strong as predictions follow their own rows' noise,
     and that is half of what the squared error gains from a row's being seen (Efron 2004).
     """
+    data, held = pool.data, pool.held
     y, shares = pool.sample.y[probe], pool.sample.weights[probe] / pool.sample.weights[probe].sum()
     inside, outside = (
         float(shares @ squared_errors(y, each))
@@ -51,7 +49,8 @@ def measure_widening(
     spread /= 2 if data.shape.classes == 2 else 1  # as the Brier score is
     gap = max(outside - inside, 0)
     linked = gap / max(2 * spread, gap) if gap else 0.0
-    gain = 1 - (1 - unseen) ** (_LEARNING_RATE * gap / outside) if gap else 0.0
+    learned = sum(len(each.train) for each in held) / len(held) / data.rows
+    gain = 1 - learned ** (_LEARNING_RATE * gap / outside) if gap else 0.0
     folds = [each for each in held if isinstance(each, Fold)]
     return Widening(1 + linked, gain, _drifts(post, data, model, folds, rng) if folds else {})
 
@@ -66,11 +65,11 @@ def _drifts(
     most = max(_COMPARED_ROWS, data.rows // 8) // len(folds)
     taken = [fold.train[some_rows(len(fold.train), most, rng)] for fold in folds]
     rows, inputs = np.concatenate(taken), [data.dense(each) for each in taken]
-    sample = sample_of(data.y[rows], data.weights[rows], rng)
+    sample = Sample.of(data.y[rows], data.weights[rows], rng)
 
     def scored(models: list[Model]) -> Replicates:
         outputs = np.concatenate(list(map(outputs_of, models, inputs)))
-        return replicates(sample, post.predictions(post.calibrated(outputs)), post.positive)
+        return replicates(sample, post.predictions(post.calibrated(outputs)))
 
     ours, theirs = scored([model] * len(folds)), scored([fold.model for fold in folds])
     drifts = {}

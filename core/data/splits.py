@@ -39,9 +39,8 @@ def holdout(data: Data, share: float, rng: np.random.Generator) -> Split:
         return splits[0]
     unit, order = _units(data, rng)
     count = min(max(round(share * len(order)), 1), len(order) - 1)
-    spaced = ((np.arange(count) + 0.5) * len(order) / max(count, 1)).astype(np.int64)
     held = np.zeros(len(order), np.bool_)
-    held[order[spaced]] = True
+    held[_spaced(order, count)] = True
     return _split(held[unit])
 
 
@@ -50,6 +49,20 @@ def resample(data: Data, rng: np.random.Generator) -> Split:
     unit, order = _units(data, rng)
     counts = np.bincount(rng.integers(len(order), size=len(order)), minlength=len(order))[unit]
     return Split(np.repeat(np.arange(data.rows), counts), np.flatnonzero(counts == 0))
+
+
+def stratified(data: Data, rows: Ints, most: int, rng: np.random.Generator) -> Ints:
+    """At most so many of these rows, in the classes' proportions, whatever links them."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(_spaced(_by_class(data.labels[rows], rng), most))]
+
+
+def some_rows(rows: int, most: int, rng: np.random.Generator) -> Ints:
+    """At most so many row numbers, at random and in order."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(rng.choice(rows, most, replace=False, shuffle=False))
 
 
 def forward(times: Floats, count: int, share: float, gap: float = 0) -> list[Split]:
@@ -85,8 +98,16 @@ def _units(data: Data, rng: np.random.Generator) -> tuple[Ints, Ints]:
             shuffled, labels = rng.permutation(len(sizes)), np.empty(len(sizes), np.int16)
             labels[unit] = data.labels
             return unit, shuffled[np.lexsort((-sizes[shuffled], labels[shuffled]))]
-    shuffled = rng.permutation(data.rows)
-    return np.arange(data.rows), shuffled[np.argsort(data.labels[shuffled], kind="stable")]
+    return np.arange(data.rows), _by_class(data.labels, rng)
+
+
+def _by_class(labels: Ints, rng: np.random.Generator) -> Ints:
+    shuffled = rng.permutation(len(labels))
+    return shuffled[np.argsort(labels[shuffled], kind="stable")]
+
+
+def _spaced(order: Ints, count: int) -> Ints:
+    return order[((np.arange(count) + 0.5) * len(order) / max(count, 1)).astype(np.int64)]
 
 
 def _split(held: Bools) -> Split:

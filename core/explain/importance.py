@@ -25,32 +25,33 @@ _SCREENING_ROWS = 16
 
 
 def permutation_importance(
-    schema: Schema, data: Data, folds: list[Fold], run: Run, seconds: float = 2.0
+    schema: Schema, pool: Pool, run: Run, seconds: float = 2.0
 ) -> list[Importance]:
     """Most important first. A date's calendar parts are shuffled with it.
 
     `seconds` is planned for by the model's size. If that is too little for every feature, only
     those that move the predictions most are measured and listed.
     """
+    data, sample = pool.data, pool.sample
+    folds = [each for each in pool.held if isinstance(each, Fold)]
     affordable = seconds / answer_seconds(folds[0].model, data.shape.inputs)
     screening, *parts = run.split([0.2 * len(folds)] + [1] * len(folds))
     most = max(int(affordable / (2 * _FEWEST_ROWS)), _FEWEST_FEATURES)
     features = _screened(schema, folds[0], most, screening)
-    sample = Pool.of(data, folds, run.rng()).sample
     wanted = int(rows_to_shuffle(affordable, len(features), len(sample.y)) / len(folds))
-    groups = np.split(sample.group, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
+    groups = np.split(sample.part, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
     spans = [schema.spans[each] for each in features]
 
     def of_fold(task: tuple[Fold, Ints, Run]) -> Floats:
         fold, group, part = task
-        return _shuffled(data, spans, wanted, fold, group, sample.groups, part)
+        return _shuffled(data, spans, wanted, fold, group, sample.parts, part)
 
     with np.errstate(all="ignore"):
         sums = np.sum(run.map(of_fold, zip(folds, groups, parts, strict=True)), axis=0)
         losses = sums[1:] / sums[0] if schema.classes else np.sqrt(sums[1:] / sums[0])
         rises = losses[1:] - losses[0]
-        errors = rises[:, 1:].std(axis=1) * math.sqrt(sample.groups - 1)
-    reaches = errors * stdtrit(sample.groups - 1, 0.975)
+        errors = rises[:, 1:].std(axis=1) * math.sqrt(sample.parts - 1)
+    reaches = errors * stdtrit(sample.parts - 1, 0.975)
     found = [
         Importance(
             feature=schema.features[feature].name,
@@ -92,8 +93,8 @@ def _shuffled(
     sums = [counted.sum(axis=0, keepdims=True)]
     changes = [(span, given[span]) for span in [slice(0), *spans]]
     for outputs in answers_to(fold.model, inputs, changes):
-        errors = squared_errors(np.tile(y, len(outputs)), outputs.reshape(-1, outputs.shape[2]))
-        sums.append(errors.reshape(-1, count) @ counted)
+        errors = squared_errors(y, outputs)
+        sums.append(errors @ counted)
         run.report(len(sums) * len(outputs) / len(changes))
     run.report(1.0)
     return np.concatenate(sums)

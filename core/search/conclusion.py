@@ -7,10 +7,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from core.arrays import Floats
-from core.assess.folds import Held, held_out
-from core.data.splits import Split
+from core.assess.folds import Held
 from core.errors import InvalidInput, OutOfTime
-from core.explain.dependence import partial_dependence
 from core.learner import Learner, Model
 from core.learners import AnyLearner
 from core.learners.blend import Blend
@@ -53,32 +51,24 @@ def conclude(
     importance = [e for outcome in outcomes if outcome.summary for e in outcome.summary.importance]
     if held and not importance:
         run.warn("no_importance", "There was no time to measure importance. Raise time_limit.")
-    judging, again, explaining = run.split([1, 0, 1], ["assessing", "assessing", "explaining"])
-    if isinstance(search.preset, Auto) or not held:
-        trained = finish(prepared, learner, model, held, judging, fit_seconds=seconds)
-    else:
+    fair: list[Held] = []
+    if held and not isinstance(search.preset, Auto):
         # The winner is calibrated on its own answers, but they do not give the figures unless it
         # would have won without each part of the rows.
         at = finalists.index(next(iter(chosen)))
-        own = _held(final, final.by_fold(final.raw[at]))
-        trained = finish(prepared, learner, model, own, judging, fit_seconds=seconds)
-        if not np.array_equal(
-            np.concatenate([each.outputs for each in held]), final.calibrated[at]
-        ):
-            plain = replace(prepared, goal=prepared.goal.model_copy(update={"calibrate": False}))
-            fair = finish(plain, learner, model, held, again)
-            fair.assessment.calibration = trained.assessment.calibration
-            trained = replace(trained, assessment=fair.assessment, warnings=fair.warnings)
-
-    trained.assessment.importance = importance
-    trained.assessment.dependence = partial_dependence(
-        prepared.schema,
-        prepared.data,
+        if not np.array_equal(np.concatenate([e.outputs for e in held]), final.calibrated[at]):
+            fair = held
+        held = _held(final, final.by_fold(final.raw[at]))
+    trained = finish(
+        prepared,
+        learner,
         model,
-        importance,
-        prepared.positive,
-        explaining,
-        explaining_seconds(budget),
+        held,
+        replace(run, stage="assessing"),
+        seconds,
+        fair=fair,
+        importance=importance,
+        dependence_seconds=explaining_seconds(budget),
     )
     return trained, rank(history, chosen)
 
@@ -131,7 +121,7 @@ def _fair(history: History, entrants: list[Record], final: Selection) -> list[He
 def _held(selection: Selection, outputs: list[Floats]) -> list[Held]:
     search = selection.search
     return [
-        held_out(search.prepared.data, Split(search.splits[fold].train, rows), own)
+        Held(search.splits[fold].train, rows, own)
         for fold, rows, own in zip(selection.folds, selection.fold_rows, outputs, strict=True)
     ]
 

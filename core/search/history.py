@@ -9,7 +9,7 @@ import numpy as np
 from core.arrays import Array
 from core.learner import Learner
 from core.search.selection import Selection
-from core.search.trials import TOO_SLOW, Outcome, Search, Summary, by_fold, growth
+from core.search.trials import TOO_SLOW, Outcome, Search, Summary, by_fold
 
 
 @dataclass(eq=False)
@@ -91,4 +91,4 @@ class History:
     def seconds_for(self, record: Record, rows: int) -> float:
         """What a fit on so many rows is expected to take."""
         known = record.latest
-        return float(known.fit_seconds * (rows / known.rows) ** growth(self.search, record.learner))
+        return float(known.fit_seconds * (rows / known.rows) ** self.search.growth(record.learner))

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
-from core.assess.intervals import Difference, Score
+from core.assess.intervals import Difference, Score, Verdict
 from core.assess.metrics import Metric
 from core.learners import AnyLearner
 
@@ -37,7 +37,7 @@ class Candidate(BaseModel):
 class Ranking(BaseModel):
     metric: Metric
     higher_is_better: bool
-    verdict: Literal["winner", "no_clear_winner", "only_one"] = Field(
+    verdict: Verdict = Field(
         description="`winner` if the best differs from every other at the 5% level."
     )
     best: str = Field(description="The name of the candidate with the best score.")

@@ -1,5 +1,6 @@
 """What a user asks for: `auto`, `compare` and `tune` differ in their candidates and their pick."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, Union
 
 from pydantic import Field, model_validator
@@ -86,6 +87,15 @@ class Tune(Options, frozen=True):
 
     def fits(self, task: Task) -> list[Learner]:
         return self.learner.nested(task) + Settings(self.learner, self.space).inner(task)
+
+
+def names_of(learners: Sequence[Learner]) -> list[str]:
+    """Each one's algorithm, numbered if it occurs more than once."""
+    kinds = [each.algorithm for each in learners]
+    return [
+        f"{kind} {kinds[: at + 1].count(kind)}" if kinds.count(kind) > 1 else kind
+        for at, kind in enumerate(kinds)
+    ]
 
 
 Preset = Auto | Compare | Tune

@@ -4,15 +4,13 @@ A wave depends only on how the earlier ones did when screened, so it is the same
 trials were spread over rounds and workers.
 """
 
-from collections import Counter
-
 import numpy as np
 
 from core.arrays import Floats
 from core.learner import Learner
 from core.search.history import History, Record
 from core.search.portfolio import Entry, portfolio
-from core.search.presets import Auto, Compare, Tune
+from core.search.presets import Auto, Tune, names_of
 from core.search.selection import Selection
 from core.search.tuning import Settings
 
@@ -30,8 +28,10 @@ def proposals(history: History) -> tuple[list[Entry], bool]:
     preset = history.search.preset
     if isinstance(preset, Auto):
         return _auto(history)
-    entries = _compare(preset, history) if isinstance(preset, Compare) else _tune(preset, history)
-    return _untried(history, entries), False
+    if isinstance(preset, Tune):
+        return _untried(history, _tune(preset, history)), False
+    learners = preset.learners_for(history.search.prepared.data.shape.task)
+    return _untried(history, list(map(Entry, names_of(learners), learners))), False
 
 
 def _untried(history: History, entries: list[Entry]) -> list[Entry]:
@@ -42,16 +42,6 @@ def _screened(history: History, entries: list[Entry]) -> tuple[list[Record], Sel
     names = {entry.name for entry in entries}
     found = [s for s in history.by_name.values() if s.name in names and s.finished("screen")]
     return found, history.selection(found, history.search.screening) if found else None
-
-
-def _compare(preset: Compare, history: History) -> list[Entry]:
-    learners = preset.learners_for(history.search.prepared.data.shape.task)
-    counts, seen, entries = Counter(each.algorithm for each in learners), Counter[str](), []
-    for learner in learners:
-        name = learner.algorithm
-        seen[name] += 1
-        entries.append(Entry(f"{name} {seen[name]}" if counts[name] > 1 else name, learner))
-    return entries
 
 
 def _tune(preset: Tune, history: History) -> list[Entry]:

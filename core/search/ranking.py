@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from core.arrays import Floats
-from core.assess.intervals import Difference, Widening, difference, intervals, t_test
-from core.assess.metrics import LOSSES
+from core.assess.intervals import Difference, Widening, differences, scores, t_test, verdict
+from core.assess.metrics import LOSSES, as_loss
 from core.search.history import History, Record
 from core.search.leaderboard import Candidate, Leaderboard, Stopped
 from core.search.presets import Auto
@@ -14,7 +13,6 @@ from core.search.proposals import proposals
 from core.search.selection import Selection
 from core.search.trials import TOO_SLOW
 
-_LEVEL = 0.05
 _FEWEST_FOLDS = 3
 _FEWEST_BY_FOLD, _FEWEST_BY_ROW = 20, 100
 """On fewer held-out rows, a bold model that has not yet erred seems surely the better."""
@@ -41,46 +39,35 @@ def rank(history: History, chosen: dict[Record, float]) -> Leaderboard:
         )
         if not each.error:
             pair = history.selection([each, best], [f for f in final.folds if f in each.folds])
-            replicates = {str(metric): pair.replicates(pair.sample, pair.calibrated[0])}
-            found.score = intervals(pair.sample, replicates, _POOLED)[metric]
+            own = pair.predictions(pair.calibrated[0])
+            found.score = scores(pair.sample, own, _POOLED, metric)[metric]
             found.folds, found.rows = len(pair.folds), each.latest.rows
             found.difference = None if each is best else _difference(pair)
         candidates.append(found)
 
     untried, spared = proposals(history)
     candidates += [Candidate(name=e.name, learner=e.learner, status="not_tried") for e in untried]
-    sign = 1 if metric in LOSSES else -1
 
     def place(each: Candidate) -> tuple[bool, int, float]:
-        value = each.score.value if each.score else None
-        record = math.inf if value is None else sign * value
-        return each.name != best.name, _STATUSES.index(each.status), record
+        loss = as_loss(metric, each.score.value if each.score else None)
+        return each.name != best.name, _STATUSES.index(each.status), loss
 
     candidates.sort(key=place)
     rivals = {each.name: each.difference for each in candidates if each.difference}
-    tied = [name for name, gap in rivals.items() if gap.p_value is None or gap.p_value >= _LEVEL]
+    tied = [name for name, gap in rivals.items() if not gap.is_clear]
     short = len(final.folds) < len(search.splits) or best.latest.rows < search.fold_rows
     short |= any(each.error == TOO_SLOW for each in candidates)
     stopped: Stopped = "time_limit" if untried or short else "no_gain" if spared else "done"
     return Leaderboard(
         metric=metric,
-        higher_is_better=sign < 0,
-        verdict="no_clear_winner" if tied else "winner" if rivals else "only_one",
+        higher_is_better=metric not in LOSSES,
+        verdict=verdict(rivals, tied),
         best=best.name,
         tied=tied,
         stopped=stopped,
         folds=len(final.folds),
         candidates=candidates,
     )
-
-
-def corrected_t(value: float, gaps: Floats, test_to_train: float) -> Difference:
-    """Nadeau and Bengio (2003), Inference for the generalization error, section 3.1.
-
-    Folds share training rows, so the variance of their `gaps` is multiplied by more than 1/folds.
-    """
-    error = math.sqrt(float(gaps.var(ddof=1)) * (1 / len(gaps) + test_to_train))
-    return t_test(value, error, len(gaps) - 1)
 
 
 def _difference(pair: Selection) -> Difference:
@@ -93,13 +80,13 @@ def _difference(pair: Selection) -> Difference:
     by_fold = len(gaps) >= _FEWEST_FOLDS
     if len(np.unique(pair.rows)) < (_FEWEST_BY_FOLD if by_fold else _FEWEST_BY_ROW):
         return Difference(value=value if math.isfinite(value) else None)
-    if by_fold:
-        return corrected_t(value, gaps, _test_to_train(pair))
-    return difference(
-        pair.sample, pair.replicates(pair.sample, own) - pair.replicates(pair.sample, best)
-    )
-
-
-def _test_to_train(pair: Selection) -> float:
+    if not by_fold:
+        metric = pair.search.prepared.metric
+        return differences(pair.sample, pair.predictions(own), pair.predictions(best), only=metric)[
+            metric
+        ]
+    # Folds share training rows, so the variance of their gaps is multiplied by more than 1/folds:
+    # Nadeau and Bengio (2003), Inference for the generalization error, section 3.1.
     splits = [pair.search.splits[fold] for fold in pair.folds]
-    return sum(len(each.test) for each in splits) / sum(len(each.train) for each in splits)
+    ratio = sum(len(each.test) for each in splits) / sum(len(each.train) for each in splits)
+    return t_test(value, math.sqrt(gaps.var(ddof=1) * (1 / len(gaps) + ratio)), len(gaps) - 1)

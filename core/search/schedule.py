@@ -14,7 +14,7 @@ from core.search.history import History, Record
 from core.search.portfolio import LAST_RESORT, Entry
 from core.search.presets import Auto, Tune
 from core.search.proposals import proposals
-from core.search.trials import Budget, Outcome, Search, Trial, growth
+from core.search.trials import Budget, Outcome, Search, Trial
 
 _OVERHEAD = 0.05  # seconds to hand out a trial and to store its result
 _CAUTION = 1.4  # a fit is given at least so many times the seconds that it is expected to take
@@ -214,7 +214,7 @@ class _Plan:
         copies = {each: self._copies(each) for each in self.chosen}
         most = share * max((whole[each] * copies[each] for each in whole), default=0)
         for each, seconds in whole.items():
-            part = min(most / max(seconds, 1e-9), 1) ** (1 / growth(self.search, each.learner))
+            part = min(most / max(seconds, 1e-9), 1) ** (1 / self.search.growth(each.learner))
             scored = each.latest.rows  # with fewer rows, its figures would flatter the stored model
             own = rows if scored == self.search.fold_rows else max(int(rows * part), scored)
             count = max(min(int(most / max(seconds, 1e-9) + 1e-6), copies[each]), 1)

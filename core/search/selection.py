@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.assess.folds import do_nothing
-from core.assess.metrics import LOSSES, Predictions, Sample, metric_replicates
-from core.assess.postprocess import Postprocessor
+from core.assess.metrics import LOSSES, Predictions, as_loss, replicates
+from core.assess.sample import Sample
 from core.data.data import effective_rows
 from core.learners.blend import evidence, pooled
 from core.search.presets import Auto
@@ -46,34 +45,21 @@ class Selection:
         return np.arange(len(self.rows))
 
     @cached_property
-    def _post(self) -> Postprocessor:
-        prepared = self.search.prepared
-        return Postprocessor(
-            prepared.schema, prepared.positive, prepared.rule, do_nothing(prepared.data)
-        )
-
-    @cached_property
     def _evidence(self) -> Floats:
         return evidence(np.array(self.raw))
 
-    def replicates(self, sample: Sample, outputs: Floats) -> Floats:
-        """The job's metric, under the job's bounds and decision rule."""
-        prepared = self.search.prepared
-        outputs = prepared.schema.clip(outputs)
-        predictions = Predictions(outputs, self._post.labels(outputs) if prepared.rule else None)
-        return metric_replicates(prepared.metric, sample, predictions, prepared.positive)
+    def predictions(self, outputs: Floats) -> Predictions:
+        """Under the job's bounds and decision rule."""
+        post = self.search.prepared.post
+        return post.predictions(post.calibrated(outputs))
 
     def value(self, outputs: Floats, among: Ints) -> float:
         """The metric of the outputs for the rows at some places; NaN if it is undefined."""
-        y, weights = self.sample.y[among], self.sample.weights[among]
-        sample = Sample(y, weights, np.zeros(len(y), np.int64), 1, len(y), len(y))
-        return float(self.replicates(sample, outputs)[0])
+        metric, sample = self.search.prepared.metric, self.sample.only(among)
+        return float(replicates(sample, self.predictions(outputs), metric)[metric][0])
 
     def loss(self, outputs: Floats, among: Ints) -> float:
-        """The metric turned so that zero is perfect and lower is better."""
-        value = self.value(outputs, among)
-        loss = value if self.search.prepared.metric in LOSSES else 1 - value
-        return math.inf if math.isnan(loss) else loss
+        return as_loss(self.search.prepared.metric, self.value(outputs, among))
 
     def losses(self, among: Ints | None = None) -> Floats:
         among = self.everywhere if among is None else among
@@ -124,7 +110,7 @@ class Selection:
 
         The score of these is that of the search as a whole, which luck in choosing cannot raise.
         """
-        parts, outputs = self.sample.group % _PARTS, np.empty_like(self.raw[0])
+        parts, outputs = self.sample.part % _PARTS, np.empty_like(self.raw[0])
         for part in np.unique(parts):
             own, others = np.flatnonzero(parts == part), np.flatnonzero(parts != part)
             outputs[own] = self.outputs(self.choose(others), own)

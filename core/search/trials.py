@@ -12,11 +12,9 @@ from pydantic import BaseModel
 
 from core.arrays import Array, Ints
 from core.assess.calibration import calibrate
-from core.assess.folds import Fold, fit_fold
-from core.assess.intervals import sample_of
-from core.assess.metrics import Sample
-from core.data.data import Links
-from core.data.splits import Split, folds, holdout
+from core.assess.folds import Fold, Pool, fit_fold
+from core.assess.sample import Sample
+from core.data.splits import Split, folds, stratified
 from core.errors import InvalidInput, Notice, OutOfTime
 from core.explain.importance import permutation_importance
 from core.explain.results import Importance
@@ -122,23 +120,18 @@ class Search:
 
     def thinned(self, rows: Ints, most: int) -> Ints:
         """At most so many of these rows, in the classes' proportions; the same for everyone."""
-        if len(rows) <= most:
-            return rows
-        targets = replace(self.prepared.data, columns=(), links=None).subset(rows)
-        return rows[holdout(targets, most / len(rows), self.rng("thinning")).test]
+        return stratified(self.prepared.data, rows, most, self.rng("thinning"))
 
     def sample(self, rows: Ints) -> Sample:
-        """Held-out rows in independent parts. A row that is there twice stays in one part."""
+        """A choice is checked on parts of the rows, so one group or moment is parted too."""
         data = self.prepared.data
-        links = data.links.subset(rows) if data.links else None
-        if links is None or np.ptp(links.keys) == 0:
-            links = Links(rows.astype(np.float64), in_time=False)
-        return sample_of(data.y[rows], data.weights[rows], self.rng("parts"), links)
+        if data.links and np.ptp(data.links.keys[rows]) == 0:
+            data = replace(data, links=None)
+        return Sample.held_out(data, rows, self.rng("parts"))
 
-
-def growth(search: Search, learner: Learner) -> float:
-    """The power of the rows by which a fit's time is taken to grow."""
-    return max(each.growth for each in learner.nested(search.prepared.data.shape.task))
+    def growth(self, learner: Learner) -> float:
+        """The power of the rows by which a fit's time is taken to grow."""
+        return max(each.growth for each in learner.nested(self.prepared.data.shape.task))
 
 
 def run_trial(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
@@ -158,7 +151,7 @@ def _screen(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     """Start on few enough rows to be quick, and go on to as many as there is time for."""
     if not search.races:
         return _score(search, trial, run)
-    power, each = growth(search, trial.learner), trial.seconds / len(trial.folds)
+    power, each = search.growth(trial.learner), trial.seconds / len(trial.folds)
     rows = _CELLS_A_SECOND * each / search.row_work
     rows = min(rows, 8000 * each**0.5) if power >= 2 else rows / 3
     rows = trial.rows if rows > 0.7 * trial.rows else min(max(rows, _FEWEST_ROWS), trial.rows)
@@ -239,7 +232,8 @@ def _explain(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     prepared, held = search.prepared, _fit_folds(search, trial, run)
     run = replace(run, seed=search.stream("importance"))
     seconds = min(trial.seconds / 4, 1.0)
-    importance = permutation_importance(prepared.schema, prepared.data, held, run, seconds)
+    pool = Pool.of(prepared.data, held, run.rng())
+    importance = permutation_importance(prepared.schema, pool, run, seconds)
     return Summary(seconds=0, rows=trial.rows, importance=importance), Saved()
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from core.arrays import Floats
+from core.data.units import Units
 from core.run import Run
-from core.studies.resampling import Units
 
 
 class Replicated(NamedTuple):

@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.data.table import Roles, usable_rows
+from core.data.units import Units
 from core.errors import InvalidInput
 from core.learners.linear.model import finite
 from core.run import Run
 from core.studies.bca import Replicated
-from core.studies.resampling import Resample, Units, choose, links_of, too_few_units
+from core.studies.resampling import Resample, choose, described, links_of, too_few_units, units_of
 from core.studies.results import ColumnBootstrap, Statistic
 
 _Measure = Callable[[Floats], Floats]
@@ -42,7 +43,7 @@ def bootstrap_column(
     how, reason = choose(table, roles, resample)
     if table.num_rows < 2:
         raise too_few_units(how)
-    units = Units.of(how, links_of(table, how), weights)
+    units = units_of(how, links_of(table, how), weights)
     drawn, values = (
         units.bundled(_MOST_UNITS, run.rng()),
         table[roles.target].to_numpy().astype(np.float64),
@@ -79,7 +80,7 @@ def bootstrap_column(
         level=level,
         replicates=replicates,
         rows=len(values),
-        resampled=units.described(how, reason),
+        resampled=described(how, units, reason),
     )
 
 

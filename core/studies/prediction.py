@@ -16,7 +16,7 @@ from core.learner import Learner, outputs_of
 from core.learners.linear.model import finite
 from core.run import Run
 from core.studies.bca import Replicated
-from core.studies.resampling import Resample, Units, choose, links_of
+from core.studies.resampling import Resample, choose, described, links_of, units_of
 from core.studies.results import PredictionBootstrap
 from core.studies.sample import thinned
 
@@ -53,7 +53,7 @@ def bootstrap_predictions(
     data = replace(data, links=links_of(table, how))
     data = thinned(data, max_rows, USUAL_ROWS, run, "a model of all rows will vary less than this")
     forget_unseen(inputs, data)
-    units = Units.of(how, data.links, data.weights)
+    units = units_of(how, data.links, data.weights)
     bundles = units.bundled(_JACKKNIFE_FITS, run.rng())
 
     count = replicates + bundles.count
@@ -98,7 +98,7 @@ def bootstrap_predictions(
         level=level,
         replicates=len(drawn),
         rows=data.rows,
-        resampled=units.described(how, reason),
+        resampled=described(how, units, reason),
     )
 
 

@@ -1,17 +1,16 @@
 """What a bootstrap draws: rows or, where rows depend on each other, groups or blocks of time."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats
 from core.assess.default_validation import choose_validation
 from core.assess.validation import Group, Time
-from core.data.data import Links, effective_rows
+from core.data.data import Links
 from core.data.table import Roles, group_links, time_links
+from core.data.units import BLOCKS, Units
 from core.errors import InvalidInput
 from core.options import Options
 from core.studies.results import Resampled
@@ -36,7 +35,7 @@ class ByTime(Options, frozen=True, title="blocks of time"):
     method: Literal["time"] = "time"
     column: str = Field(description="A date or number column.")
     blocks: int = Field(
-        default=8,
+        default=BLOCKS,
         ge=2,
         le=5000,
         description="More blocks give a steadier variance, but each must last far longer than "
@@ -65,44 +64,16 @@ def links_of(table: pa.Table, how: Resample) -> Links | None:
     return (time_links if isinstance(how, ByTime) else group_links)(table[how.column])
 
 
-@dataclass(frozen=True)
-class Units:
-    """The things that are drawn, each independent of the others."""
+def units_of(how: Resample, links: Links | None, weights: Floats) -> Units:
+    units = Units.of(links, weights, how.blocks if isinstance(how, ByTime) else BLOCKS)
+    if units.count < 2:
+        raise too_few_units(how)
+    return units
 
-    of_row: Ints
-    count: int
-    worth: float
-    """How many units of equal size would tell as much."""
 
-    @classmethod
-    def of(cls, how: Resample, links: Links | None, weights: Floats) -> Self:
-        if links is None:
-            return cls(np.arange(len(weights)), len(weights), effective_rows(weights))
-        unit = links.units()
-        if isinstance(how, ByTime):
-            sizes = np.bincount(unit)
-            middles = (sizes.cumsum() - sizes / 2) * how.blocks // len(unit)
-            unit = np.unique(middles, return_inverse=True)[1][unit]
-        totals = np.asarray(np.bincount(unit, weights), np.float64)
-        if len(totals) < 2:
-            raise too_few_units(how)
-        return cls(unit, len(totals), effective_rows(totals))
-
-    def bundled(self, most: int, rng: np.random.Generator) -> "Units":
-        """Independent units stay so when they are dealt at random into fewer bundles."""
-        if self.count <= most:
-            return self
-        return Units((rng.permutation(self.count) % most)[self.of_row], most, self.worth)
-
-    def draw(self, replicates: int, rng: np.random.Generator) -> Floats:
-        """`[replicate, unit]`: how often each is drawn."""
-        drawn = rng.integers(self.count, size=(replicates, self.count))
-        drawn += self.count * np.arange(replicates)[:, None]
-        return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
-
-    def described(self, how: Resample, reason: str) -> Resampled:
-        column = None if isinstance(how, ByRow) else how.column
-        return Resampled(method=how.method, column=column, units=self.count, reason=reason)
+def described(how: Resample, units: Units, reason: str) -> Resampled:
+    column = None if isinstance(how, ByRow) else how.column
+    return Resampled(method=how.method, column=column, units=units.count, reason=reason)
 
 
 def too_few_units(how: Resample) -> InvalidInput:

@@ -1,9 +1,9 @@
 """Fewer rows, for a study that fits a learner many times."""
 
-from dataclasses import replace
+import numpy as np
 
 from core.data.data import Data
-from core.data.splits import holdout
+from core.data.splits import stratified
 from core.run import Run
 
 _WIDE, _FEWEST_ROWS = 100, 500
@@ -18,4 +18,4 @@ def thinned(data: Data, asked: int | None, usual: int, run: Run, consequence: st
         "sampled",
         f"{most:,} of the {data.rows:,} rows were used, so {consequence}. max_rows can raise that.",
     )
-    return data.subset(holdout(replace(data, links=None), most / data.rows, run.rng()).test)
+    return data.subset(stratified(data, np.arange(data.rows), most, run.rng()))

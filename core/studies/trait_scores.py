@@ -1,4 +1,4 @@
-"""From held-out answers, times and sizes to a trait: a figure, its doubt, and a plain word."""
+"""From held-out answers, times and sizes to a trait: a figure, its interval, and a plain word."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
 
 from core.arrays import Floats
 from core.assess.folds import Held, Pool
-from core.assess.intervals import Score, Widening, differences, intervals
-from core.assess.metrics import LOSSES, Predictions, metric_replicates
+from core.assess.intervals import (
+    EXACT,
+    Difference,
+    Score,
+    Widening,
+    differences,
+    scores,
+    t_test,
+)
+from core.assess.metrics import LOSSES, Predictions
 from core.data.data import Data
 from core.data.schema import Schema
 from core.run import Run
@@ -29,8 +36,8 @@ MEASURES: dict[TraitName, str] = {
     "predictive_power": "The metric on the table as it is.",
 }
 
-_WIDENING = 2.0
-"""Of a variance. The folds' models share rows, and each fit has chances of its own."""
+_SHARED = Widening(variance=2.0)
+"""The folds' models share rows, and each fit has chances of its own."""
 
 
 def _rating(value: float, good: float, fair: float) -> Rating:
@@ -51,7 +58,7 @@ class Scoring:
 
     @cached_property
     def baseline(self) -> float | None:
-        return self._score(self._pool.baseline).value
+        return self._score(self._pool.baseline()).value
 
     def power(self, plain: Sequence[Held]) -> Trait:
         outputs = self._outputs(plain)
@@ -64,7 +71,8 @@ class Scoring:
             return Trait(**dict(score), rating="poor", summary=summary)
         best = max(map(self._outputs, self.rivals), key=lambda each: self._lead(each) or 0)
         most = self._lead(best) or lead
-        rating, clear = self._rated(self._difference(outputs, best), most, 0.03, 0.15)
+        gap = self._difference(outputs, best)
+        rating, clear = self._rated(gap, most, 0.03, 0.15), gap.is_clear
         behind = f"{1 - lead / most:.0%} less of a lead over the baseline than the best has"
         place = (
             "the best here" if lead >= most else behind if clear else "not clearly below the best"
@@ -81,21 +89,20 @@ class Scoring:
         if lead is None:
             summary = "Not rated: even untreated, it is not clearly better than the baseline."
             return Trait(**dict(change), summary=summary)
-        rating, clear = self._rated(change, lead, perturbation.good, perturbation.fair)
+        rating = self._rated(change, lead, perturbation.good, perturbation.fair)
         share = self._sign * change.value / lead
         if abs(share) < 0.005:
             effect = "changes next to nothing"
         else:
             effect = f"{'adds' if share > 0 else 'costs'} {abs(share):.0%} "
             effect += f"{'to' if share > 0 else 'of'} its lead over the baseline"
-            effect += "" if clear else ", which may be chance"
+            effect += "" if change.is_clear else ", which may be chance"
         return Trait(**dict(change), rating=rating, summary=f"{perturbation.doing} {effect}.")
 
-    def _rated(self, change: Score, lead: float, good: float, fair: float) -> tuple[Rating, bool]:
-        """The rating, and whether the change is more than chance. Only such a loss is poor."""
-        clear = change.low is not None and change.high is not None and change.low * change.high > 0
+    def _rated(self, change: Difference, lead: float, good: float, fair: float) -> Rating:
+        """Only a loss that is more than chance is poor."""
         lost = -self._sign * (change.value or 0) / lead
-        return _rating(lost, good, fair if clear else math.inf), clear
+        return _rating(lost, good, fair if change.is_clear else math.inf)
 
     @property
     def _undefined(self) -> Trait:
@@ -112,29 +119,21 @@ class Scoring:
     def _outputs(self, held: Sequence[Held]) -> Floats:
         return self.schema.clip(np.concatenate([each.outputs for each in held]))
 
+    @np.errstate(all="ignore")
     def _score(self, outputs: Floats) -> Score:
-        sample = self._pool.sample
-        with np.errstate(all="ignore"):
-            found = metric_replicates(self.metric, sample, Predictions(outputs), self.positive)
-            return intervals(sample, {self.metric: found}, Widening(_WIDENING))[self.metric]
+        predictions = Predictions(outputs, self.positive)
+        return scores(self._pool.sample, predictions, _SHARED, self.metric)[self.metric]
 
-    def _difference(self, first: Floats, second: Floats, widening: float = _WIDENING) -> Score:
-        with np.errstate(all="ignore"):
-            found = differences(
-                self._pool.sample, Predictions(first), Predictions(second), self.positive
-            )
-        value, high = found[self.metric].value, found[self.metric].high
-        if value is None or high is None or not math.isfinite(high):
-            return Score(value=value)
-        half = (high - value) * math.sqrt(widening)
-        return Score(value=value, low=value - half, high=value + half)
+    @np.errstate(all="ignore")
+    def _difference(self, first: Floats, second: Floats, by: Widening = _SHARED) -> Difference:
+        ours, theirs = (Predictions(each, self.positive) for each in (first, second))
+        return differences(self._pool.sample, ours, theirs, by, self.metric)[self.metric]
 
     def _lead(self, outputs: Floats) -> float | None:
         """How much better than the baseline; None unless it clearly is."""
-        lead = self._difference(outputs, self._pool.baseline, widening=1)
-        if lead.value is None or lead.low is None or lead.high is None:
-            return None
-        return abs(lead.value) if min(self._sign * lead.low, self._sign * lead.high) > 0 else None
+        gap = self._difference(outputs, self._pool.baseline(), EXACT)
+        lead = self._sign * (gap.value or 0)
+        return lead if gap.is_clear and lead > 0 else None
 
 
 def scalability(fewer: list[float], full: list[float]) -> Trait:
@@ -165,5 +164,4 @@ def _mean(values: Floats) -> Score:
     mean, count = float(values.mean()), len(values)
     if count < 2:
         return Score(value=mean)
-    half = stdtrit(count - 1, 0.975) * values.std(ddof=1) * math.sqrt(_WIDENING / count)
-    return Score(value=mean, low=mean - half, high=mean + half)
+    return t_test(mean, values.std(ddof=1) * math.sqrt(_SHARED.variance / count), count - 1)

@@ -1,7 +1,6 @@
 """The nine traits of Hastie, Tibshirani and Friedman (2009, table 10.1), measured on one table."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -21,7 +20,7 @@ from core.learner import Learner
 from core.learners.mars import Mars
 from core.run import Run
 from core.saved import Saved
-from core.search.presets import Compare
+from core.search.presets import Compare, names_of
 from core.studies.perturbations import PERTURBATIONS, Perturbed, numbers_of
 from core.studies.results import LearnerTraits, Trait, TraitName, Traits
 from core.studies.sample import thinned
@@ -72,7 +71,7 @@ def measure_traits(
     tables = _tables(data, splits, run.rng())
 
     found: list[_Findings] = []
-    names = _names(learners)
+    names = names_of(learners)
     for learner, part in zip(learners, run.split([1] * len(names), names), strict=True):
         # Each has its share of the time that is left, and the same seed as the others.
         now, waiting = time.monotonic(), len(learners) - len(found)
@@ -105,15 +104,6 @@ def measure_traits(
             for name, learner, each in zip(names, learners, found, strict=True)
         ],
     )
-
-
-def _names(learners: Sequence[Learner]) -> list[str]:
-    kinds = [each.algorithm for each in learners]
-    counts = Counter(kinds)
-    return [
-        f"{kind} {kinds[: at + 1].count(kind)}" if counts[kind] > 1 else kind
-        for at, kind in enumerate(kinds)
-    ]
 
 
 _Table = tuple[Perturbed, list[Split]]
@@ -170,7 +160,7 @@ def _fit_folds(
         data, started = table.for_fold(split), time.thread_time()
         fold = fit_fold(learner, data, split, replace(part, threads=1, warnings=[]))
         seconds = time.thread_time() - started
-        return _Fit(Held(fold.rows, fold.outputs, fold.baseline), seconds, _size(fold.model.save()))
+        return _Fit(Held(*split, fold.outputs), seconds, _size(fold.model.save()))
 
     try:
         return run.map(fit, zip(splits, run.split([1] * len(splits)), strict=True))

@@ -6,15 +6,9 @@ from sklearn.calibration import calibration_curve
 from core.assess.charts import charts
 from core.assess.default_validation import choose_validation
 from core.assess.goal import Goal
-from core.assess.intervals import Score, differences, sample_of, scores
-from core.assess.metrics import (
-    Predictions,
-    confusion,
-    metric_value,
-    metrics_of,
-    regression_metrics,
-    replicates,
-)
+from core.assess.intervals import Score, differences, scores
+from core.assess.metrics import Predictions, metrics_of, replicates
+from core.assess.sample import Sample
 from core.assess.validation import Holdout, KFold, NoValidation
 from core.assess.warnings import leaks, no_skill
 from core.data.data import Links
@@ -53,25 +47,28 @@ def peers_classification(y, outputs, weights, positive):
     }
 
 
+@pytest.mark.parametrize("tied", [1, 0.5, 0])
 @pytest.mark.parametrize(("classes", "positive"), [(2, 0), (2, 1), (4, None)])
-def test_classification_metrics_and_their_replicates_equal_scikit_learns(classes, positive):
+def test_classification_metrics_and_their_replicates_equal_scikit_learns(classes, positive, tied):
     rng = np.random.default_rng(classes)
     (y, outputs), weights = guesses(rng, 400, classes), rng.uniform(0.1, 3, 400)
-    sample = sample_of(y.astype(float), weights, rng)
-    ours = replicates(sample, Predictions(outputs), positive)
-    for replicate in (0, 1, sample.groups):
-        kept = sample.group != replicate - 1
+    outputs += rng.random(outputs.shape) / 10 * (rng.random((400, 1)) > tied)
+    outputs /= outputs.sum(axis=1, keepdims=True)
+    sample = Sample.of(y.astype(float), weights, rng)
+    ours = replicates(sample, Predictions(outputs, positive))
+    for replicate in (0, 1, sample.parts):
+        kept = sample.part != replicate - 1
         expected = peers_classification(y[kept], outputs[kept], weights[kept], positive)
         assert {name: values[replicate] for name, values in ours.items()} == pytest.approx(expected)
     expected = peer.confusion_matrix(y, outputs.argmax(axis=1), sample_weight=weights)
-    np.testing.assert_allclose(confusion(sample, Predictions(outputs)), expected)
+    np.testing.assert_allclose(charts(sample, Predictions(outputs)).confusion, expected)
 
 
 def test_regression_metrics_equal_scikit_learns():
     rng = np.random.default_rng(0)
     y, weights = 1e6 + rng.normal(size=300), rng.uniform(0.1, 3, 300)
     predicted = y + rng.normal(size=300) / 2
-    ours = regression_metrics(sample_of(y, weights, rng), predicted[:, None])
+    ours = replicates(Sample.of(y, weights, rng), Predictions(predicted[:, None]))
     expected = {
         "rmse": peer.root_mean_squared_error(y, predicted, sample_weight=weights),
         "mae": peer.mean_absolute_error(y, predicted, sample_weight=weights),
@@ -89,8 +86,8 @@ def test_intervals_cover_the_score_on_new_rows(classes):
         outputs = (y + rng.normal(size=rows) / 2)[:, None]
         if classes:
             y, outputs = guesses(rng, rows, classes)
-        sample = sample_of(y.astype(float), np.ones(rows), rng)
-        return scores(sample, Predictions(outputs), 1 if classes == 2 else None)
+        sample = Sample.of(y.astype(float), np.ones(rows), rng)
+        return scores(sample, Predictions(outputs, 1 if classes == 2 else None))
 
     truth, trials = scored(300_000), [scored(200) for _ in range(400)]
     for name, true in truth.items():
@@ -99,12 +96,12 @@ def test_intervals_cover_the_score_on_new_rows(classes):
 
 
 def test_an_undefined_metric_is_none_and_a_perfect_one_keeps_its_doubt():
-    sample = sample_of(np.zeros(20), np.ones(20), np.random.default_rng(0))
-    found = scores(sample, Predictions(np.tile([0.9, 0.1], (20, 1))), 1)
+    sample = Sample.of(np.zeros(20), np.ones(20), np.random.default_rng(0))
+    found = scores(sample, Predictions(np.tile([0.9, 0.1], (20, 1)), 1))
     assert [found[name].value for name in ("auc", "precision", "recall")] == [None] * 3
     assert (found["accuracy"].value, found["accuracy"].high) == (1, 1)
     assert found["accuracy"].low == pytest.approx(0.83, abs=0.02)  # Wilson's, for 20 of 20
-    assert scores(sample, Predictions(np.ones((20, 1))), None)["r2"].value is None
+    assert scores(sample, Predictions(np.ones((20, 1))))["r2"].value is None
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -211,7 +208,8 @@ def test_one_metric_alone_equals_scikit_learns(name):
     rng = np.random.default_rng(0)
     (y, outputs), weights = guesses(rng, 200, 3), rng.uniform(0.1, 3, 200)
     expected = peers_classification(y, outputs, weights, None)[name]
-    assert metric_value(name, y.astype(float), weights, outputs, None) == pytest.approx(expected)
+    found = replicates(Sample.of(y * 1.0, weights, rng), Predictions(outputs), name)
+    assert found[name][0] == pytest.approx(expected)
 
 
 def test_charts_equal_scikit_learns():
@@ -219,7 +217,7 @@ def test_charts_equal_scikit_learns():
     y, outputs = guesses(rng, 2000, 2)
     chance = outputs[:, 1] + 1e-6  # off the bins' edges
     found = charts(
-        sample_of(y * 1.0, np.ones(2000), rng), Predictions(np.c_[1 - chance, chance]), 1
+        Sample.of(y * 1.0, np.ones(2000), rng), Predictions(np.c_[1 - chance, chance], 1)
     )
     points = np.transpose(peer.roc_curve(y, chance, drop_intermediate=False)[:2])
     ours = np.c_[found.roc.false_positive_rate, found.roc.true_positive_rate]
@@ -242,9 +240,7 @@ def test_residuals_are_summed_up_by_prediction():
     rng = np.random.default_rng(0)
     predicted = rng.uniform(1, 2, 50_000)
     y = predicted * (1 + rng.normal(size=50_000)) + 0.5
-    found = charts(
-        sample_of(y, np.ones(50_000), rng), Predictions(predicted[:, None]), None
-    ).residuals
+    found = charts(Sample.of(y, np.ones(50_000), rng), Predictions(predicted[:, None])).residuals
     assert (found.mean, sum(found.shares)) == pytest.approx((0.5, 1), abs=0.02)
     assert len(found.edges) == len(found.shares) + 1 == 31
     assert len(found.by_prediction) == 10
@@ -257,8 +253,8 @@ def test_paired_differences_cover_when_rows_come_in_clumps(in_time):
     rng, keys, covered = np.random.default_rng(0), np.arange(400) // 10, []
     for _ in range(300):
         first, second = (rng.normal(size=(40, 1))[keys] + shift for shift in (0.5, 0))
-        sample = sample_of(np.zeros(400), np.ones(400), rng, Links(keys * 1.0, in_time))
-        found = differences(sample, Predictions(first), Predictions(second), None)["rmse"]
+        sample = Sample.of(np.zeros(400), np.ones(400), rng, Links(keys * 1.0, in_time))
+        found = differences(sample, Predictions(first), Predictions(second))["rmse"]
         assert (found.p_value < 0.05) == (not found.low <= 0 <= found.high)
         covered.append(found.low <= 1.25**0.5 - 1 <= found.high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.035)

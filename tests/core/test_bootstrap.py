@@ -9,6 +9,7 @@ import pytest
 from scipy import signal, stats
 
 from core.data.table import Roles
+from core.data.units import Units
 from core.errors import InvalidInput
 from core.learners.linear.regression import Linear
 from core.learners.svm import Svm
@@ -18,7 +19,7 @@ from core.run import Run
 from core.studies.bca import Replicated
 from core.studies.column import _quantile, bootstrap_column
 from core.studies.prediction import bootstrap_predictions
-from core.studies.resampling import ByGroup, ByRow, ByTime, Units
+from core.studies.resampling import ByGroup, ByRow, ByTime
 from tests.core.support import mixed_table, roles_of, table_of
 
 STATISTICS = {

@@ -7,6 +7,7 @@ from scipy import signal
 from sklearn import inspection
 from sklearn.linear_model import LinearRegression
 
+from core.assess.folds import Pool
 from core.assess.goal import Goal
 from core.assess.validation import Group, Holdout, KFold, Time
 from core.explain.dependence import partial_dependence
@@ -41,10 +42,12 @@ def test_importance_is_scikit_learns():
     held = x[fold.rows, :3], y[fold.rows]
     options = {"scoring": "neg_root_mean_squared_error", "random_state": 0}
     theirs = inspection.permutation_importance(peer, *held, **options).importances_mean
-    ours = permutation_importance(schema, data, [fold], Run())
+    ours = permutation_importance(schema, Pool.of(data, [fold], Run().rng()), Run())
     assert [each.value for each in ours] == pytest.approx(theirs, rel=0.04, abs=1e-3)
     assert [each.low > 0 for each in ours] == [True, True, False]
-    assert ours == permutation_importance(schema, data, [fold], Run(threads=3))
+    assert ours == permutation_importance(
+        schema, Pool.of(data, [fold], Run().rng()), Run(threads=3)
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,7 +65,9 @@ def test_intervals_tell_a_real_feature_from_noise(validation):
         features = {f"x{j}": each for j, each in enumerate(values[1:])}
         table = table_of(**features, key=key, y=values[0] + 1.5 * values[1])
         schema, data, folds = folded(table, Linear(), validation, features=features)
-        for each in permutation_importance(schema, data, folds, Run(), seconds=1e-3):
+        for each in permutation_importance(
+            schema, Pool.of(data, folds, Run().rng()), Run(), seconds=1e-3
+        ):
             (real if each.feature == "x0" else false).append(each.low > 0)
     assert np.mean(real) >= 0.95
     assert np.mean(false) <= 0.04
@@ -83,7 +88,9 @@ def test_of_very_many_features_those_that_matter_are_found_within_the_budget():
     table = table_of(**{f"x{j}": each for j, each in enumerate(x)}, y=y)
     schema, data, [fold] = folded(table, Mars(degree=2, max_terms=9), Holdout())
     counted = type(fold)(**vars(fold) | {"model": Counting(fold.model)})
-    found = permutation_importance(schema, data, [counted], Run(), seconds=0.01)
+    found = permutation_importance(
+        schema, Pool.of(data, [counted], Run().rng()), Run(), seconds=0.01
+    )
     assert {each.feature for each in found[:3]} == {"x7", "x1234", "x1999"}
     assert len(found) <= 64
     assert counted.model.rows < 20_000

@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 
 from core.assess.calibration import calibrate
 from core.assess.goal import Goal
-from core.assess.intervals import sample_of
 from core.assess.postprocess import Postprocessor
+from core.assess.sample import Sample
 from core.assess.validation import NoValidation
 from core.errors import CorruptModel, InvalidInput
 from core.learner import outputs_of
@@ -52,7 +52,7 @@ def test_a_wrong_temperature_is_undone_and_a_right_one_left_alone(classes, heat)
     rng = np.random.default_rng(0)
     odds = rng.normal(size=(8000, classes))
     y, true = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1), softmax(odds, axis=1)
-    sample = sample_of(y.astype(float), np.ones(len(y)), rng)
+    sample = Sample.of(y.astype(float), np.ones(len(y)), rng)
     calibrator, outputs, said = calibrate(sample, softmax(heat * odds, axis=1), Run())
     assert said.applied == (calibrator is not None) == (heat != 1)
     assert np.abs(outputs - true).mean() < 0.015
@@ -62,8 +62,8 @@ def test_a_wrong_temperature_is_undone_and_a_right_one_left_alone(classes, heat)
 def test_no_row_is_scored_by_a_calibrator_that_saw_it():
     rng = np.random.default_rng(0)
     outputs, y = softmax(5 * rng.normal(size=(300, 3)), axis=1), rng.integers(3, size=300) * 1.0
-    sample = sample_of(y, np.ones(300), rng)
-    own = sample.group == 0
+    sample = Sample.of(y, np.ones(300), rng)
+    own = sample.part == 0
     changed = replace(sample, y=np.where(own, outputs.argmax(axis=1), y))
     first, second = (calibrate(each, outputs, Run())[1] for each in (sample, changed))
     np.testing.assert_allclose(first[own], second[own], rtol=1e-12)

@@ -10,7 +10,6 @@ from pydantic import TypeAdapter, ValidationError
 from scipy import optimize, special, stats
 
 from core.assess.goal import Goal
-from core.assess.metrics import metric_value
 from core.assess.validation import Bootstrap, Group, Holdout, KFold, NoValidation, Time
 from core.errors import FityardError, OutOfTime
 from core.learners import LEARNERS, AnyLearner
@@ -26,13 +25,13 @@ from core.predictor import Predictor
 from core.run import Run
 from core.saved import pack, unpack
 from core.search.conclusion import conclude
-from core.search.driver import outcome_of, run_search
 from core.search.portfolio import portfolio
 from core.search.presets import Auto, Compare, LearnerOrAuto, Tune
 from core.search.schedule import next_trials
 from core.search.stacking import blend_weights
 from core.search.trials import TOO_SLOW, Budget, Outcome, Search, Summary, Trial, by_fold
 from core.training import prepare, train
+from tests.core.search_driver import outcome_of, run_search
 from tests.core.support import mixed_table, roles_of, table_of
 
 AMPLE = 3600
@@ -426,7 +425,11 @@ def test_blend_weights_are_those_of_a_general_optimiser(classes):
     def loss(weights):
         total = np.tensordot(weights, members, 1)
         outputs = special.softmax(total, axis=1) if classes else total / weights.sum()
-        return metric_value("log_loss" if classes else "rmse", y, np.ones(rows), outputs, None)
+        return (
+            -np.log(outputs[np.arange(rows), y]).mean()
+            if classes
+            else np.mean((outputs[:, 0] - y) ** 2) ** 0.5
+        )
 
     best = optimize.minimize(loss, np.full(4, 0.25), bounds=[(0, 9)] * 4).x
     found = blend_weights(members, y.astype(float), np.ones(rows))

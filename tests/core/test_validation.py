@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from core.assess.folds import fit_fold
+from core.assess.folds import Pool, fit_fold
 from core.assess.goal import Goal
 from core.assess.validation import Bootstrap, Group, Holdout, KFold, Time
 from core.data.data import Data, Links
@@ -63,7 +63,8 @@ def test_held_out_rows_do_not_reach_the_folds_model(kind, task):
     other = Data(data.shape, columns, y, weights, data.links)
     first, second = (fit_fold(kind(), each, split, Run()) for each in (data, other))
     assert pack(first.model.save()) == pack(second.model.save())
-    np.testing.assert_array_equal(first.baseline, second.baseline)
+    pools = Pool.of(data, [first], rng), Pool.of(other, [second], rng)
+    np.testing.assert_array_equal(*(each.baseline() for each in pools))
 
 
 def test_bike_is_validated_forward_in_time_unasked(shared):

@@ -3,19 +3,16 @@
 import time
 
 from core.errors import FityardError
-from core.run import Run
 from core.search.conclusion import conclude
-from core.search.leaderboard import Leaderboard
 from core.search.schedule import next_trials
-from core.search.trials import Budget, Outcome, Search, Trial, run_trial
-from core.training import Trained
+from core.search.trials import Budget, Outcome, run_trial
 
 
-def run_search(search: Search, limit: float, run: Run) -> tuple[Trained, Leaderboard]:
+def run_search(search, limit, run):
     started = time.monotonic()
-    outcomes: list[Outcome] = []
+    outcomes = []
 
-    def budget() -> Budget:
+    def budget():
         return Budget(limit, time.monotonic() - started, workers=1)
 
     while trials := next_trials(search, outcomes, budget()):
@@ -23,7 +20,7 @@ def run_search(search: Search, limit: float, run: Run) -> tuple[Trained, Leaderb
     return conclude(search, outcomes, budget(), run)
 
 
-def outcome_of(search: Search, trial: Trial, run: Run) -> Outcome:
+def outcome_of(search, trial, run):
     try:
         summary, saved = run_trial(search, trial, run)
     except FityardError as error:
