@@ -5,11 +5,13 @@ import statistics
 import time
 import tracemalloc
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks.page import Verdict, heading, line, megabytes, times, title
 from benchmarks.tables import Case, load
 from core.data.table import encode_table
 from core.learner import Learner, Model, outputs_of
@@ -29,6 +31,41 @@ Peer = Callable[[Case, Namespace], Result | str | None]
 a word to print if it is not run on this table."""
 
 
+@dataclass
+class Tally:
+    """What a verdict says of several tables."""
+
+    ratios: list[float] = field(default_factory=list)
+    peaks: list[float] = field(default_factory=list)
+    """As multiples of the table."""
+    accuracies: list[tuple[float, float]] = field(default_factory=list)
+    errors: list[float] = field(default_factory=list)
+    """Our RMSE over the peer's."""
+
+    def beside(self, case: Case, mine: Result, theirs: Result) -> str:
+        """Count a table, and give its ratio."""
+        self.ratios.append(theirs.seconds / mine.seconds)
+        if case.train.shape.classes:
+            self.accuracies.append((mine.score, theirs.score))
+        else:
+            self.errors.append(mine.score / theirs.score)
+        return times(self.ratios[-1])
+
+    def peak(self, size: int, rows: int, inputs: int) -> str:
+        self.peaks.append(size / (8 * rows * (inputs + 1)))
+        return f"{megabytes(size)}, {self.peaks[-1]:.1f}"
+
+    def verdict(self, work: str, peers: str, target: float | None, floor: float | None) -> Verdict:
+        scores = []
+        if self.accuracies:
+            mine, theirs = map(statistics.mean, zip(*self.accuracies, strict=True))
+            scores.append(f"{mine:.1%} ({theirs:.1%})")
+        if self.errors:
+            scores.append(f"RMSE {statistics.geometric_mean(self.errors):.2f}")
+        peak = f"{min(self.peaks):.1f} to {max(self.peaks):.1f}" if self.peaks else ""
+        return Verdict(work, peers, self.ratios, target, floor, "; ".join(scores), peak)
+
+
 def best_of(work: Callable[[], T], seconds: float) -> tuple[float, T]:
     """The shortest of as many runs as start within `seconds`, and the last one's result."""
     best, end = math.inf, time.perf_counter() + seconds
@@ -40,6 +77,28 @@ def best_of(work: Callable[[], T], seconds: float) -> tuple[float, T]:
             return best, result
 
 
+def peak_of(work: Callable[[], object]) -> int:
+    """The most bytes that Python, NumPy and Numba hold for it at once."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def cases(tables: str, options: Namespace) -> Iterator[Case]:
+    """The tables that `--tables` names, or else these. An absent one gets a line that says so."""
+    for name in options.tables or tables.split():
+        if case := load(name, options.data):
+            yield case
+        else:
+            line([name, "absent: see --data"])
+
+
+def wanted(learner: str, options: Namespace) -> bool:
+    return learner in (options.learners or [learner])
+
+
 def ours(learner: Learner, case: Case, options: Namespace) -> tuple[Result, int]:
     """From the typed table to the model, and the peak bytes allocated on the way."""
     table = case.train_table
@@ -49,68 +108,41 @@ def ours(learner: Learner, case: Case, options: Namespace) -> tuple[Result, int]
 
     with threadpool_limits(1, "blas"):  # as in a worker
         warm_up(type(learner))  # `budgets` reports the time that compiling takes
+        peak = peak_of(fit)
         seconds, model = best_of(fit, options.seconds)
-        tracemalloc.start()
-        fit()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        outputs = outputs_of(model, case.test.dense())
-    predicted = outputs.argmax(axis=1) if case.test.shape.classes else outputs[:, 0]
-    return Result(seconds, case.score(predicted)), peak
+        return Result(seconds, case.score_outputs(outputs_of(model, case.test.dense()))), peak
 
 
 def race(
-    title: str,
+    work: str,
     learner: Learner | Callable[[Case], Learner],
     peers: Mapping[str, Peer],
-    tables: Sequence[str],
+    tables: str,
     options: Namespace,
     *,
     target: float,
     floor: float,
-) -> None:
-    """Print a line for each table, then the geometric mean of the fastest peer's time over ours."""
+    note: str = "",
+) -> Verdict:
+    """Print a line for each table."""
     peers = {name: peer for name, peer in peers.items() if name in (options.peers or peers)}
-    print(f"\n### {title}\n\nSeconds (test accuracy, or RMSE). Peak is a multiple of the table.\n")
+    title(work, note)
     heading(["Table", "Rows x inputs", "Fityard", *peers, "Ratio", "Peak"])
-    ratios = []
-    for name in options.tables or tables:
-        case = load(name, options.data)
-        if case is None:
-            line([name, "absent: see --data"])
-            continue
+    tally = Tally()
+    for case in cases(tables, options):
         mine, peak = ours(learner if isinstance(learner, Learner) else learner(case), case, options)
         with threadpool_limits(options.threads):
             theirs = [peer(case, options) for peer in peers.values()]
-        fastest = min((each.seconds for each in theirs if isinstance(each, Result)), default=None)
-        ratios += [fastest / mine.seconds] if fastest else []
+        fastest = min((each for each in theirs if isinstance(each, Result)), default=None)
         rows, inputs = case.train.rows, case.train.shape.inputs
-        line(
-            [
-                name,
-                f"{rows:,} x {inputs}",
-                *map(cell, [mine, *theirs]),
-                f"{ratios[-1]:.1f}x" if fastest else "",
-                f"{peak / 1e6:.1f} MB, {peak / (8 * rows * (inputs + 1)):.1f}x",
-            ]
-        )
-    if ratios:
-        print(
-            f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x (target {target:g}x); "
-            f"lowest {min(ratios):.1f}x (floor {floor:g}x)."
-        )
+        ratio = tally.beside(case, mine, fastest) if fastest else ""
+        cells = [*map(cell, [mine, *theirs]), ratio, tally.peak(peak, rows, inputs)]
+        line([case.name, f"{rows:,} x {inputs}", *cells])
+    return tally.verdict(work, ", ".join(peers), target, floor)
 
 
 def cell(result: Result | str | None) -> str:
-    if isinstance(result, Result):
-        return f"{result.seconds:.3g} ({result.score:.4g})"
-    return result or "absent"
-
-
-def heading(cells: Sequence[str]) -> None:
-    line(cells)
-    line("---" for _ in cells)
-
-
-def line(cells: Iterable[str]) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
+    if not isinstance(result, Result):
+        return result or "absent"
+    score = f"{result.score:,.0f}" if result.score >= 1000 else f"{result.score:.4g}"
+    return f"{result.seconds:.3g} ({score})"

@@ -15,6 +15,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any, NamedTuple
 
 import httpx
+import psutil
 
 from benchmarks.outside import PEERS
 
@@ -26,6 +27,11 @@ class Post(NamedTuple):
     url: str
     body: bytes
     headers: Mapping[str, str] = {"Content-Type": "application/json"}
+
+
+class Running(NamedTuple):
+    url: str
+    process: psutil.Process
 
 
 class Load(NamedTuple):
@@ -59,15 +65,15 @@ def load(post: Post, connections: int, seconds: int) -> Load:
 
 
 @contextmanager
-def echo() -> Iterator[str]:
+def echo() -> Iterator[Running]:
     port = _free_port()
     command = [sys.executable, "-m", "uvicorn", "echo:app", "--app-dir", str(PEERS)]
-    with _running([*command, "--port", port, "--no-access-log"], port, "/docs") as url:
-        yield url
+    with _running([*command, "--port", port, "--no-access-log"], port, "/docs") as server:
+        yield server
 
 
 @contextmanager
-def mlserver(estimators: Mapping[str, Any]) -> Iterator[str | None]:
+def mlserver(estimators: Mapping[str, Any]) -> Iterator[Running | None]:
     """In its fastest setting for one process: no worker pool, access log or metrics."""
     if MLSERVER is None:
         yield None
@@ -84,8 +90,8 @@ def mlserver(estimators: Mapping[str, Any]) -> Iterator[str | None]:
             model = {"name": name, "implementation": "mlserver_sklearn.SKLearnModel"}
             Path(folder, name, "model-settings.json").write_text(json.dumps(model))
         ready = [f"/v2/models/{name}/ready" for name in estimators]
-        with _running([MLSERVER, "start", folder], port, *ready, cwd=folder) as url:
-            yield url
+        with _running([MLSERVER, "start", folder], port, *ready, cwd=folder) as server:
+            yield server
 
 
 def _free_port() -> str:
@@ -94,7 +100,9 @@ def _free_port() -> str:
 
 
 @contextmanager
-def _running(command: list[str], port: str, *ready: str, cwd: str | None = None) -> Iterator[str]:
+def _running(
+    command: list[str], port: str, *ready: str, cwd: str | None = None
+) -> Iterator[Running]:
     url, waiting = f"http://127.0.0.1:{port}", list(ready)
     with (
         NamedTemporaryFile() as log,
@@ -109,6 +117,6 @@ def _running(command: list[str], port: str, *ready: str, cwd: str | None = None)
                         waiting.pop()
                         continue
                 time.sleep(0.2)
-            yield url
+            yield Running(url, psutil.Process(process.pid))
         finally:
             process.terminate()

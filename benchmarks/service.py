@@ -10,8 +10,9 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,7 +21,16 @@ import httpx
 import numpy as np
 import psutil
 import psycopg
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 from sqlalchemy import make_url
+
+from benchmarks.tables import Case
+from core.learner import Learner
+
+PENGUINS = Path(str(files("service").joinpath("example/penguins.csv")))
+_FITYARD = str(Path(sys.executable).with_name("fityard"))
 
 
 @dataclass
@@ -29,6 +39,10 @@ class Server:
     process: psutil.Process
     started: float
     """On the clock of `time.perf_counter`, just before the command was run."""
+
+    @property
+    def url(self) -> str:
+        return str(self.http.base_url)
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         return self.http.request(method, path, **options).raise_for_status().json()
@@ -45,12 +59,41 @@ class Server:
     def upload(self, content: Any) -> str:
         return str(self.call("POST", "/v1/datasets", content=content)["id"])
 
-    def train(self, dataset: str, target: str, algorithm: str = "c45") -> Any:
-        body = {"dataset": dataset, "target": target, "learner": {"algorithm": algorithm}}
-        job = self.call("POST", "/v1/jobs/train?wait=300", json=body)
+    def job(self, kind: str, body: dict[str, Any]) -> Any:
+        """To its end, which must be a success."""
+        job = self.call("POST", f"/v1/jobs/{kind}?wait=300", json=body)
         if job["status"] != "succeeded":
             raise RuntimeError(job)
         return job
+
+    def train(self, dataset: str, target: str, algorithm: str = "c45") -> Any:
+        body = {"dataset": dataset, "target": target, "learner": {"algorithm": algorithm}}
+        return self.job("train", body)
+
+    def watched_job(self, kind: str, body: dict[str, Any]) -> tuple[Any, int]:
+        """The job once it has ended, and the most bytes that a job's process was seen to hold."""
+        job, peak = self.call("POST", f"/v1/jobs/{kind}", json=body), 0
+        while job["status"] in ("queued", "running") or not peak:
+            job = self.call("GET", f"/v1/jobs/{job['id']}?wait=0.05")
+            peak = max(peak, self.resident("jobs"))
+        return job, peak
+
+    def children(self, role: str) -> list[psutil.Process]:
+        """Those whose module's name holds `role`."""
+        return [each for each in self.process.children() if role in " ".join(each.cmdline()[1:])]
+
+    def resident(self, role: str) -> int:
+        with suppress(psutil.Error):  # a child may end while it is looked at
+            return max((each.memory_info().rss for each in self.children(role)), default=0)
+        return 0
+
+    def command(self, *arguments: object) -> float:
+        """The seconds that a `fityard` client command takes, as a whole process."""
+        variables, started = os.environ | {"FITYARD_URL": self.url}, time.perf_counter()
+        done = subprocess.run([_FITYARD, *map(str, arguments)], env=variables, capture_output=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr.decode())
+        return time.perf_counter() - started
 
     def items(self, kind: str, **filters: str) -> list[Any]:
         found, page = [], {"next_cursor": ""}
@@ -74,7 +117,7 @@ class Site:
 
     def start(self, *arguments: str) -> tuple[psutil.Process, str]:
         """Run `fityard`, and give its process once it has printed its first line."""
-        command = [str(Path(sys.executable).with_name("fityard")), *arguments]
+        command = [_FITYARD, *arguments]
         process = subprocess.Popen(command, env=self.environment, stdout=subprocess.PIPE, text=True)
         self._stack.enter_context(process)
         self._stack.callback(process.terminate)
@@ -128,6 +171,24 @@ def serving(cache: Path | None = None) -> Iterator[Server]:
     """`fityard serve` on a new SQLite file."""
     with site(**({"cache_dir": cache} if cache else {})) as new:
         yield new.serve()
+
+
+def training(dataset: str, case: Case, learner: Learner | None = None) -> dict[str, Any]:
+    """The request. It names the features, or 50,000 categories might pass for an identifier."""
+    roles = case.roles
+    body = {"dataset": dataset, "target": roles.target, "task": roles.task, "weight": roles.weight}
+    named = {"learner": learner.model_dump(mode="json", exclude_none=True)} if learner else {}
+    return body | named | {"features": list(roles.features)}
+
+
+def parquet_of(table: pa.Table) -> bytes:
+    pyarrow.parquet.write_table(table, file := io.BytesIO())
+    return file.getvalue()
+
+
+def csv_of(table: pa.Table) -> bytes:
+    pyarrow.csv.write_csv(table, file := io.BytesIO())
+    return file.getvalue()
 
 
 def noisy_csv(rows: int, features: int) -> bytes:

@@ -60,6 +60,16 @@ class Case:
             return float(np.mean(predicted == self.test.y))
         return float(np.sqrt(np.mean((predicted - self.test.y) ** 2)))
 
+    def score_outputs(self, outputs: Floats) -> float:
+        """The same, from what a model gives."""
+        return self.score(outputs.argmax(axis=1) if self.test.shape.classes else outputs[:, 0])
+
+    def loss(self, outputs: Floats) -> float:
+        """Log loss, or RMSE."""
+        if not self.test.shape.classes:
+            return self.score_outputs(outputs)
+        return -np.log(outputs[np.arange(self.test.rows), self.test.labels].clip(1e-15)).mean()
+
 
 def load(name: str, folder: Path | None) -> Case | None:
     """None if the table is a public one that is not there."""

@@ -3,22 +3,19 @@
 import statistics
 import time
 from argparse import Namespace
-from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.race import heading, line
-from benchmarks.service import Server, serving
-
-PENGUINS = files("service").joinpath("example/penguins.csv").read_bytes()
+from benchmarks.page import heading, line, megabytes, title
+from benchmarks.service import PENGUINS, Server, serving
 
 
 def run(options: Namespace) -> None:
-    print("\n### Budgets\n")
+    title("Budgets")
     heading(["What", "Measured", "Budget"])
     with TemporaryDirectory() as cache:
         with serving(Path(cache)) as server:
-            server.train(server.upload(PENGUINS), "species")
+            server.train(server.upload(PENGUINS.read_bytes()), "species")
             line(["Very first start, to a finished `c45` job", f"{_age(server):.1f} s", "30 s"])
             server.wait_until_compiled()
             line(["Very first start, to everything compiled", f"{_age(server):.0f} s", "120 s"])
@@ -29,7 +26,7 @@ def run(options: Namespace) -> None:
 
 
 def small_job(server: Server) -> None:
-    header, *rows = PENGUINS.splitlines()
+    header, *rows = PENGUINS.read_bytes().splitlines()
     dataset = server.upload(b"\n".join([header, *rows[22:322:2]]))
     model = server.train(dataset, "species")["result"]["model"]
     time.sleep(3)  # the spare child has then started too
@@ -46,8 +43,8 @@ def small_job(server: Server) -> None:
     server.call("POST", f"/v1/models/{model}/predict", json=example)
     children = sum(child.memory_info().rss for child in server.process.children())
     own = server.process.memory_info().rss
-    line(["Idle API process, resident, after a prediction", f"{own / 1e6:.0f} MB", "300 MB"])
-    line(["Its idle children (two for jobs, one for uploads)", f"{children / 1e6:.0f} MB", ""])
+    line(["Idle API process, resident, after a prediction", megabytes(own), "300 MB"])
+    line(["Its idle children (two for jobs, one for uploads)", megabytes(children), ""])
 
 
 def _age(server: Server) -> float:

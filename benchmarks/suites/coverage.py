@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.race import heading, line
+from benchmarks.page import heading, line, title
 from benchmarks.simulations import METHODS, World, simulate
 from core.assess.validation import Bootstrap, Holdout
 from core.learners.linear.lda import Lda
@@ -33,9 +33,10 @@ SETTINGS = [
 
 
 def run(options: Namespace) -> None:
-    print(
-        "\n### Coverage\n\nPercent. The truth is the stored model's score on twenty times as many "
-        "new rows. Flattered: the truth was worse than the whole interval (2.5 is nominal).\n"
+    title(
+        "Coverage",
+        "Percent. The truth is the stored model's score on twenty times as many new rows. "
+        "Flattered: the truth was worse than the whole interval (2.5 is nominal).",
     )
     heading(
         [

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.race import best_of, heading, line
-from benchmarks.tables import Case, load
+from benchmarks.page import heading, line, title
+from benchmarks.race import best_of, cases
+from benchmarks.tables import Case
 from core.assess.folds import Pool
 from core.assess.goal import Goal
 from core.explain.dependence import partial_dependence
@@ -28,15 +29,14 @@ _LEARNERS = [Linear(), Cart(), Forest(), Gbdt(), Mlp(), Svm()]
 
 
 def run(options: Namespace) -> None:
-    print("\n### explanations\n\nMilliseconds. Contributions run on one thread.\n")
+    title("Explanations", "Milliseconds. Contributions run on one thread.")
     times = ["Folds and final fit", "Importance", "Dependence", "Contributions of a row"]
     heading(["Table", "Learner", *times, "Method", "Rows allowed"])
     with threadpool_limits(1, "blas"):
-        for name in options.tables or ["concrete", "churn", "spam"]:
-            case = load(name, options.data)
-            for learner in _LEARNERS if case else []:
+        for case in cases("concrete churn spam", options):
+            for learner in _LEARNERS:
                 warm_up(type(learner))
-                line([name, learner.algorithm, *_measured(case, learner, options.threads)])
+                line([case.name, learner.algorithm, *_measured(case, learner, options.threads)])
 
 
 def _measured(case: Case, learner: Learner, threads: int) -> list[str]:

@@ -6,9 +6,11 @@ Only our time includes the out-of-bag error.
 import importlib
 import math
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from benchmarks.page import Verdict
 from benchmarks.race import Result, race
 from benchmarks.suites.tree import time_fit
 from benchmarks.tables import Case
@@ -43,6 +45,6 @@ def peer(package: str, case: Case, options: Namespace) -> Result | None:
     return time_fit(forest, case, options)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> Iterator[Verdict]:
     peers = {"intelex": partial(peer, "sklearnex"), "scikit-learn": partial(peer, "sklearn")}
-    race("forest", ours, peers, TABLES.split(), options, target=2.5, floor=1.5)
+    yield race("`forest`", ours, peers, TABLES, options, target=2.5, floor=1.5)

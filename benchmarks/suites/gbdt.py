@@ -1,11 +1,13 @@
 """`gbdt` beside LightGBM and XGBoost: 100 rounds of 31 leaves, on every row and input."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from benchmarks.page import Verdict
 from benchmarks.race import Result, race
 from benchmarks.suites.tree import time_fit
 from benchmarks.tables import Case
@@ -61,6 +63,6 @@ def peer(name: str, case: Case, options: Namespace) -> Result | None:
     return time_fit(estimator, case, options, **settings)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> Iterator[Verdict]:
     peers = {name: partial(peer, name) for name in PEERS}
-    race("gbdt", OURS, peers, TABLES.split(), options, target=4, floor=2)
+    yield race("`gbdt`", OURS, peers, TABLES, options, target=4, floor=2)

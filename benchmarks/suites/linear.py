@@ -5,6 +5,7 @@ The peer gets its numbers standardised and its categories as indicators, outside
 
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -15,7 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
-from benchmarks.race import Peer, Result, best_of, race
+from benchmarks.page import Verdict
+from benchmarks.race import Peer, Result, best_of, race, wanted
 from benchmarks.tables import Case
 from core.data.data import Data
 from core.learners.linear.lda import Lda
@@ -57,15 +59,16 @@ def timed(peer: Any) -> Peer:
     return fit
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> Iterator[Verdict]:
     logistic = {name: LogisticRegression(solver=name) for name in ("lbfgs", "newton-cholesky")}
     races = [
-        ("linear, ridge", Linear(ridge=1), VALUES, {"cholesky": Ridge(solver="cholesky")}),
-        ("linear, logistic", Linear(ridge=1), CLASSES, logistic),
-        ("lda", Lda(), CLASSES, {"lsqr": LinearDiscriminantAnalysis(solver="lsqr")}),
+        ("`linear`, ridge", Linear(ridge=1), VALUES, {"cholesky": Ridge(solver="cholesky")}),
+        ("`linear`, logistic", Linear(ridge=1), CLASSES, logistic),
+        ("`lda`", Lda(), CLASSES, {"lsqr": LinearDiscriminantAnalysis(solver="lsqr")}),
     ]
     for title, learner, tables, solvers in races:
         names = [name for name in tables.split() if name in (options.tables or tables.split())]
         peers = {f"scikit-learn {name}": timed(peer) for name, peer in solvers.items()}
         own = Namespace(**vars(options) | {"tables": None})
-        race(title, learner, peers, names, own, target=2, floor=1)
+        if wanted(learner.algorithm, options):
+            yield race(title, learner, peers, " ".join(names), own, target=2, floor=1)

@@ -3,12 +3,14 @@
 import importlib.util
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from benchmarks.coded import coded, score
+from benchmarks.page import Verdict
 from benchmarks.race import Result, best_of, race
 from benchmarks.tables import Case
 from core.learners.mlp import Mlp
@@ -38,18 +40,21 @@ def _epochs(hidden: tuple[int, ...], case: Case) -> int:
     return max(1, min(20, round(NETWORKS[hidden][0] / case.train.rows)))
 
 
-def scikit_learn(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result:
-    x, y, test = coded(case)
+def peer_mlp(hidden: tuple[int, ...], case: Case) -> MLPClassifier | MLPRegressor:
     epochs = _epochs(hidden, case)
-    model = (MLPClassifier if case.train.shape.classes else MLPRegressor)(
+    return (MLPClassifier if case.train.shape.classes else MLPRegressor)(
         hidden_layer_sizes=hidden,
-        batch_size=min(BATCH, len(x)),
+        batch_size=min(BATCH, case.train.rows),
         learning_rate_init=RATE,
         alpha=0,
         max_iter=epochs,
         n_iter_no_change=epochs,
         random_state=0,
     )
+
+
+def scikit_learn(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result:
+    (x, y, test), model = coded(case), peer_mlp(hidden, case)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         seconds, _ = best_of(lambda: model.fit(x, y, **case.weighting), options.seconds)
     return Result(seconds, score(case, model.predict(test)))
@@ -89,14 +94,9 @@ def pytorch(hidden: tuple[int, ...], case: Case, options: Namespace) -> Result |
     return Result(seconds, score(case, outputs.argmax(1) if shape.classes else outputs[:, 0]))
 
 
-def compare(hidden: tuple[int, ...], options: Namespace) -> None:
-    rows, target, floor = NETWORKS[hidden]
-    title = f"mlp, hidden {list(hidden)}: 1 to 20 epochs, as near to {rows:,} rows as may be"
-    peers = {"scikit-learn": partial(scikit_learn, hidden), "PyTorch": partial(pytorch, hidden)}
-    learner = partial(learner_for, hidden)
-    race(title, learner, peers, TABLES.split(), options, target=target, floor=floor)
-
-
-def run(options: Namespace) -> None:
-    for hidden in NETWORKS:
-        compare(hidden, options)
+def run(options: Namespace) -> Iterator[Verdict]:
+    for hidden, (rows, target, floor) in NETWORKS.items():
+        work, learner = f"`mlp`, hidden {list(hidden)}", partial(learner_for, hidden)
+        peers = {"scikit-learn": partial(scikit_learn, hidden), "PyTorch": partial(pytorch, hidden)}
+        note = f"1 to 20 epochs, as near to {rows:,} rows as may be."
+        yield race(work, learner, peers, TABLES, options, target=target, floor=floor, note=note)

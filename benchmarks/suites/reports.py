@@ -3,20 +3,19 @@
 import io
 import time
 from argparse import Namespace
-from importlib.resources import files
 
 import numpy as np
 
-from benchmarks.race import heading, line
-from benchmarks.service import serving
+from benchmarks.page import heading, line, title
+from benchmarks.service import PENGUINS, serving
 
 _UNTESTED = {"validation": {"method": "none"}}
 
 
 def run(options: Namespace) -> None:
-    print("\n### Reports\n")
+    title("Reports")
     heading(["Model", "First report", "Again", "Page", "Budget"])
-    penguins = files("service").joinpath("example/penguins.csv").read_bytes()
+    penguins = PENGUINS.read_bytes()
     deep = {"learner": {"algorithm": "tree", "min_leaf": 1}, **_UNTESTED}
     lda = {"learner": {"algorithm": "lda"}, "task": "classification"}
     cases = {
@@ -29,7 +28,7 @@ def run(options: Namespace) -> None:
         server.wait_until_compiled()
         for name, (table, body) in cases.items():
             body = {"dataset": server.upload(table), "target": "y", **body}
-            model = server.call("POST", "/v1/jobs/train?wait=300", json=body)["result"]["model"]
+            model = server.job("train", body)["result"]["model"]
             seconds = []
             for _ in range(2):
                 started = time.perf_counter()

@@ -1,18 +1,16 @@
-"""Predictions in process and over HTTP, beside scikit-learn, ONNX Runtime and MLServer.
+"""Predictions over HTTP, beside MLServer.
 
-Fityard answers named, raw cells with labels and probabilities. The peers get their fastest form:
+Fityard answers named, raw cells with labels and probabilities. The peer gets its fastest form:
 one matrix of numbers and codes in, and probabilities out.
 """
 
 import shutil
-import statistics
 import time
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from io import BytesIO
 from threading import Event, Thread
 from typing import Any
 
@@ -20,24 +18,19 @@ import httpx
 import numpy as np
 import orjson
 import pyarrow as pa
-import pyarrow.csv
-from threadpoolctl import threadpool_limits
 from tritonclient.http import InferenceServerClient, InferInput
 
 from benchmarks import servers
-from benchmarks.race import best_of, heading, line
-from benchmarks.servers import Load, Post
-from benchmarks.service import Server, serving
+from benchmarks.page import Verdict, heading, line, megabytes, title
+from benchmarks.race import Result, Tally, best_of, cases, wanted
+from benchmarks.servers import Load, Post, Running
+from benchmarks.service import Server, csv_of, serving, training
 from benchmarks.suites import forest, tree
-from benchmarks.suites.tree_answers import ROWS, onnx_runtime, scikit_learn
-from benchmarks.tables import Case, load
-from core.answers import Asking
-from core.assess.postprocess import Postprocessor
-from core.data.table import encode_table
+from benchmarks.suites.answers import ROWS, sample, scikit_learn
+from benchmarks.suites.auto import answered
+from benchmarks.tables import Case
 from core.learner import Learner
-from core.learners.tree.cart import Cart
-from core.predictor import Predictor
-from core.run import Run
+from core.learners import Cart
 
 TABLES = "magic spam satellite california adult"
 TARGETS = {"tree": 4, "forest": 25}
@@ -55,14 +48,23 @@ class Entry:
     def __post_init__(self) -> None:
         case = self.case
         self.name = f"{case.name}-{self.learner.algorithm}"
-        self.answer, self.export = scikit_learn(self.estimator, case)
-        picked = np.random.default_rng(0).integers(case.test.rows, size=ROWS)
-        self.table = case.table.filter(case.is_test).take(picked).select(case.roles.features)
-        self.matrix = case.test.subset(picked).dense().T
+        self.peer_score = scikit_learn(self.estimator, case).score
+        self.table, self.matrix = sample(case)
+
+    def train(self, server: Server) -> None:
+        case = self.case
+        self.request = training(server.upload(csv_of(case.train_table)), case, self.learner)
+        server.job(
+            "train", self.request | {"validation": {"method": "holdout"}, "alias": self.name}
+        )
+        self.score = case.score_outputs(answered(server, self.name, case))
+
+    def count(self, tally: Tally, mine: float, theirs: float) -> str:
+        return tally.beside(self.case, Result(mine, self.score), Result(theirs, self.peer_score))
 
     def rows(self, server: Server, count: int) -> Post:
         body = orjson.dumps({"rows": self.table[:count].to_pylist()})
-        return Post(f"{server.http.base_url}/v1/models/{self.name}/predict", body)
+        return Post(f"{server.url}/v1/models/{self.name}/predict", body)
 
     def csv(self, server: Server) -> Post:
         return Post(self.rows(server, 0).url, csv_of(self.table), {"Content-Type": "text/csv"})
@@ -72,7 +74,7 @@ class Entry:
             tensor(name, [count], "BYTES" if isinstance(cells[0], str) else "FP64", cells)
             for name, cells in self.table[:count].to_pydict().items()
         ]
-        url = f"{server.http.base_url}/v2/models/{self.name}/infer"
+        url = f"{server.url}/v2/models/{self.name}/infer"
         return Post(url, orjson.dumps({"inputs": inputs}))
 
     def binary(self, server: Server) -> Post:
@@ -88,173 +90,132 @@ class Entry:
         headers = {"Inference-Header-Content-Length": str(length)}
         return Post(self.tensors(server, 1).url, body, headers)
 
-    def for_mlserver(self, url: str, count: int) -> Post:
+    def for_mlserver(self, peer: Running, count: int) -> Post:
         x = self.matrix[:count]
         output = "predict_proba" if self.case.train.shape.classes else "predict"
         inputs = [tensor("x", x.shape, "FP32", x.ravel().tolist())]
         body = orjson.dumps({"inputs": inputs, "outputs": [{"name": output}]})
-        return Post(f"{url}/v2/models/{self.name}/infer", body)
+        return Post(f"{peer.url}/v2/models/{self.name}/infer", body)
 
 
 def tensor(name: str, shape: Any, datatype: str, data: list[Any]) -> dict[str, Any]:
     return {"name": name, "shape": shape, "datatype": datatype, "data": data}
 
 
-def csv_of(table: pa.Table) -> bytes:
-    pyarrow.csv.write_csv(table, file := BytesIO())
-    return file.getvalue()
-
-
-def run(options: Namespace) -> None:
-    """`--peers` takes the parts to run: process, one, many, latency."""
-    parts = options.peers or ["process", "one", "many", "latency"]
-    cases = [load(name, options.data) for name in options.tables or TABLES.split()]
-    if not all(cases) or not shutil.which("wrk"):
-        print("\n### Serving\n\nabsent: it needs --data, and wrk on the path")
+def run(options: Namespace) -> Iterator[Verdict]:
+    found = list(cases(TABLES, options))
+    if not found or not shutil.which("wrk"):
+        title("Serving", "absent: it needs --data, and wrk on the path")
         return
-    entries = [Entry(case, Cart(), tree.peer_tree(case)) for case in cases]
+    entries = [Entry(case, Cart(), tree.peer_tree(case)) for case in found]
     entries += [
         Entry(case, forest.ours(case), forest.peer_forest("sklearn", case, options.threads))
-        for case in cases
+        for case in found
+        if wanted("forest", options)
     ]
-    if "process" in parts:
-        in_process(entries, options)
-    if parts == ["process"]:
-        return
     with ExitStack() as stack:
         server = stack.enter_context(serving())
         peer = stack.enter_context(servers.mlserver({e.name: e.estimator for e in entries}))
         echo = stack.enter_context(servers.echo())
         server.wait_until_compiled()
-        datasets = {case.name: server.upload(csv_of(case.train_table)) for case in cases}
         for entry in entries:
-            submit(server, entry, datasets[entry.case.name], {"method": "holdout"}, wait=300)
+            entry.train(server)
         seconds = max(1, round(options.seconds))
-        if "one" in parts:
-            one_row(entries, server, peer, echo, seconds)
-        if "many" in parts:
-            many_rows(entries, server, peer, options.seconds / 2)
-        if "latency" in parts:
-            first = [entry for entry in entries if entry.case is cases[0]]
-            latency(first, server, peer, datasets[cases[0].name], 2 * seconds)
+        yield from one_row(entries, server, peer, echo, seconds)
+        yield from many_rows(entries, server, peer, options.seconds / 2)
+        latency([each for each in entries if each.case is found[0]], server, peer, 2 * seconds)
 
 
-def submit(server: Server, entry: Entry, dataset: str, validation: Any, wait: int) -> str:
-    roles = entry.case.roles
-    body = {"dataset": dataset, "target": roles.target, "task": roles.task}
-    body |= {"features": list(roles.features), "validation": validation}
-    body |= {"learner": entry.learner.model_dump(mode="json", by_alias=True)}
-    job = server.call("POST", f"/v1/jobs/train?wait={wait}", json=body)
-    if wait:
-        server.call("PUT", f"/v1/aliases/{entry.name}", json={"model": job["result"]["model"]})
-    return job["id"]
-
-
-def summary(what: str, ratios: list[float], goal: str) -> None:
-    if ratios:
-        mean = statistics.geometric_mean(ratios)
-        print(f"\n{what}: geometric mean {mean:.3g}x, lowest {min(ratios):.3g}x ({goal}).")
-
-
-def in_process(entries: list[Entry], options: Namespace) -> None:
-    print(f"\n### {ROWS:,} rows in process: milliseconds on one thread\n")
-    print("Ours is from typed columns to answers, with encoding and the checks for warnings.\n")
-    heading(["Model", "Fityard", "scikit-learn", "ONNX Runtime", "Ratio"])
-    ratios = []
-    for entry in entries:
-        schema, data, _ = encode_table(entry.case.train_table, entry.case.roles)
-        model = entry.learner.fit(data, Run(threads=options.threads))
-        predictor = Predictor(schema, entry.learner, model, Postprocessor(schema))
-        x = entry.matrix.astype(np.float32, order="C")
-        calls = [
-            partial(predictor.answer_table, entry.table, Asking()),
-            partial(entry.answer, x),
-            partial(onnx_runtime(entry.export), x),
-        ]
-        with threadpool_limits(1):
-            calls[0]()
-            times = [best_of(call, options.seconds / 4)[0] for call in calls]
-        ratios.append(min(times[1:]) / times[0])
-        line([entry.name, *(f"{1000 * each:.3g}" for each in times), f"{ratios[-1]:.1f}x"])
-    summary("Against the faster peer", ratios, "target 2x, floor 1x")
+def _with_memory(verdict: Verdict, server: Server, peer: Running | None) -> Verdict:
+    """What the servers hold, with every model loaded."""
+    mine = megabytes(server.process.memory_info().rss)
+    theirs = f" ({megabytes(peer.process.memory_info().rss)})" if peer else ""
+    return verdict._replace(peak=mine + theirs)
 
 
 def one_row(
-    entries: list[Entry], server: Server, peer: str | None, echo: str, seconds: int
-) -> None:
-    print(f"\n### One-row requests a second: one API process, {CONNECTIONS} connections\n")
+    entries: list[Entry], server: Server, peer: Running | None, echo: Running, seconds: int
+) -> Iterator[Verdict]:
+    title("One-row requests a second", f"One API process, {CONNECTIONS} connections.")
     heading(["Model", "Fityard", "Fityard, /v2", "MLServer", "Ratio", "Echo", "Share of echo"])
-    ratios: dict[str, list[float]] = {algorithm: [] for algorithm in TARGETS}
-    shares = []
+    tallies, shares = {algorithm: Tally() for algorithm in TARGETS}, []
 
     def rate(post: Post) -> float:
         return servers.load(post, CONNECTIONS, seconds).rate
 
     for entry in entries:
         post = entry.rows(server, 1)
-        ours, bare, v2 = map(rate, [post, post._replace(url=echo), entry.tensors(server, 1)])
+        ours, bare, v2 = map(rate, [post, post._replace(url=echo.url), entry.tensors(server, 1)])
         shares.append(ours / bare)
         theirs = ["absent", ""]
         if peer:
             other = rate(entry.for_mlserver(peer, 1))
-            ratios[entry.learner.algorithm].append(ours / other)
-            theirs = [f"{other:,.0f}", f"{ours / other:.1f}x"]
+            tally = tallies[entry.learner.algorithm]
+            theirs = [f"{other:,.0f}", entry.count(tally, 1 / ours, 1 / other)]
         line(
             [entry.name, f"{ours:,.0f}", f"{v2:,.0f}", *theirs, f"{bare:,.0f}", f"{shares[-1]:.0%}"]
         )
-    for algorithm, target in TARGETS.items():
-        summary(f"`{algorithm}` against MLServer", ratios[algorithm], f"target {target}x")
-    summary("Against the echo", shares, "floor 0.7x")
+    for name, target in TARGETS.items():
+        verdict = tallies[name].verdict(f"One-row requests: `{name}`", "MLServer", target, None)
+        yield _with_memory(verdict, server, peer)
+    yield Verdict("One-row requests: both", "A bare FastAPI echo", shares, None, 0.7)
 
 
-def many_rows(entries: list[Entry], server: Server, peer: str | None, seconds: float) -> None:
-    print(f"\n### {ROWS:,} rows over HTTP: milliseconds, without the client's own parsing\n")
-    print("The ratio is of /v2 in JSON, the protocol that both speak.\n")
-    heading(["Model", "Fityard, /v2", "/v2, binary", "JSON rows", "CSV", "MLServer", "Ratio"])
-    ratios, as_rows, as_bytes = [], [], []
+def many_rows(
+    entries: list[Entry], server: Server, peer: Running | None, seconds: float
+) -> Iterator[Verdict]:
+    title(
+        f"{ROWS:,} rows over HTTP",
+        "Milliseconds (ratio), without the client's own parsing. MLServer is always sent one "
+        "tensor as JSON. JSON rows repeat the columns' names, and so are up to five times as long.",
+    )
+    tallies = {name: Tally() for name in ("/v2 JSON", "/v2 binary", "JSON rows", "CSV")}
+    heading(["Model", *tallies, "MLServer"])
+
+    def timed(post: Post) -> float:
+        send(server.http, post)
+        return best_of(partial(send, server.http, post), seconds)[0]
+
     for entry in entries:
+        theirs = timed(entry.for_mlserver(peer, ROWS)) if peer else None
         posts = [entry.tensors(server, ROWS), entry.binary(server)]
         posts += [entry.rows(server, ROWS), entry.csv(server)]
-        posts += [entry.for_mlserver(peer, ROWS)] if peer else []
-        times = []
-        for post in posts:
-            send(server.http, post)
-            times.append(best_of(partial(send, server.http, post), seconds)[0])
-        cells = [f"{1000 * each:.3g}" for each in times]
-        if peer:
-            ratios.append(times[-1] / times[0])
-            as_bytes.append(times[-1] / times[1])
-            as_rows.append(times[-1] / times[2])
-        line([entry.name, *cells, *([f"{ratios[-1]:.1f}x"] if peer else ["absent", ""])])
-    summary("/v2 against MLServer", ratios, "target 2x, floor 1x")
-    summary("/v2 binary against MLServer", as_bytes, "which is sent JSON")
-    summary("JSON rows against MLServer", as_rows, "each row repeats the names")
+        cells = [
+            f"{1000 * mine:.3g}" + (f" ({entry.count(tally, mine, theirs)})" if theirs else "")
+            for tally, mine in zip(tallies.values(), map(timed, posts), strict=True)
+        ]
+        line([entry.name, *cells, f"{1000 * theirs:.3g}" if theirs else "absent"])
+    for name, tally in tallies.items():
+        verdict = tally.verdict(f"{ROWS:,} rows over HTTP: {name}", "MLServer", 2, 1)
+        yield _with_memory(verdict, server, peer)
 
 
 def send(http: httpx.Client, post: Post) -> None:
     http.post(post.url, content=post.body, headers=post.headers).raise_for_status()
 
 
-def latency(
-    entries: list[Entry], server: Server, peer: str | None, dataset: str, seconds: int
-) -> None:
-    print("\n### One row at a time: median and 99th percentile, in milliseconds\n")
-    print("The job is Fityard's, on every core. The large requests go to the server timed.\n")
+def latency(entries: list[Entry], server: Server, peer: Running | None, seconds: int) -> None:
+    title(
+        "One row at a time",
+        "Median and 99th percentile, in milliseconds. The job is Fityard's, on every core. The "
+        "large requests go to the server timed.",
+    )
     heading(["Model", "Server", "Idle", "While a job trains", f"Beside {ROWS:,}-row requests"])
     for entry in entries:
         posts = {"Fityard": partial(entry.rows, server)}
         posts |= {"MLServer": partial(entry.for_mlserver, peer)} if peer else {}
         for name, post in posts.items():
             found: list[Load] = [servers.load(post(1), 1, seconds)]
-            for busy in (training(server, entries[-1], dataset), repeating(post(ROWS))):
+            for busy in (busy_training(server, entries[-1]), repeating(post(ROWS))):
                 with busy:
                     found.append(servers.load(post(1), 1, seconds))
             line([entry.name, name, *(f"{each.median:.2f}, {each.p99:.2f}" for each in found)])
 
 
 @contextmanager
-def training(server: Server, entry: Entry, dataset: str) -> Iterator[None]:
-    job = f"/v1/jobs/{submit(server, entry, dataset, {'method': 'kfold', 'folds': 100}, wait=0)}"
+def busy_training(server: Server, entry: Entry) -> Iterator[None]:
+    body = entry.request | {"validation": {"method": "kfold", "folds": 100}}
+    job = f"/v1/jobs/{server.call('POST', '/v1/jobs/train', json=body)['id']}"
     while not server.call("GET", job)["progress"]["fraction"]:
         time.sleep(0.05)
     yield

@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import psutil
 
-from benchmarks.race import heading, line
+from benchmarks.page import heading, line, title
 from benchmarks.service import Site, databases, noisy_csv, site
 
 JOBS, KILLS = 1000, 50
@@ -26,7 +26,12 @@ _STUCK = 300
 
 
 def run(options: Namespace) -> None:
-    print("\n### Soak\n")
+    title(
+        "Soak",
+        "Two APIs and two workers run jobs in turns of twenty, each with one `kill -9` at a random "
+        "moment. Every fiftieth job is a search. One API and one worker are spared, and their "
+        "resident memory is read four times. The suite fails unless each job ends with one model.",
+    )
     columns = ["Database", "Jobs", "Kills", "Taken up again", "Ended once"]
     heading([*columns, "API, MB", "Worker, MB"])
     for name, postgres in databases(options).items():

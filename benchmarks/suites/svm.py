@@ -3,6 +3,7 @@
 import importlib.util
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,14 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.coded import coded, score
-from benchmarks.race import Result, best_of, race
-from benchmarks.tables import Case
+from benchmarks.page import Verdict, heading, line, megabytes, title
+from benchmarks.race import Result, best_of, cell, ours, race
+from benchmarks.tables import Case, load
 from core.learners.svm import Svm
 
 KERNEL = "spam churn satellite magic letter shuttle adult bike california diamonds mixed-100k"
 LINEAR = "spam churn magic adult bike california diamonds mixed-100k numbers-200k numbers-1m"
+LARGE = [("numbers-200k", "none"), ("numbers-200k", "nystrom"), ("numbers-1m", "nystrom")]
 TOO_SLOW_FOR_LIBSVM = {"adult", "mixed-100k"}  # where it is many times slower than intelex
 
 
@@ -65,12 +68,22 @@ def liblinear(case: Case, options: Namespace) -> Result:
     return kept
 
 
-def run(options: Namespace) -> None:
-    """Nobody calibrates probabilities here: the quality suite's times include that."""
-    peers = {"libsvm": libsvm, "intelex": intelex}
-    if not options.peers or set(options.peers) & set(peers):
-        tables = KERNEL.split()
-        race("svm, RBF", Svm(probability=False), peers, tables, options, target=4, floor=1.5)
-    if not options.peers or "liblinear" in options.peers:
-        learner, tables = Svm(kernel="linear", probability=False), LINEAR.split()
-        race("svm, linear", learner, {"liblinear": liblinear}, tables, options, target=2, floor=1)
+def run(options: Namespace) -> Iterator[Verdict]:
+    """Nobody calibrates probabilities here: `train_job` includes that."""
+    kernel, peers = Svm(probability=False), {"libsvm": libsvm, "intelex": intelex}
+    if set(options.peers or peers) & set(peers):
+        yield race("`svm`, RBF", kernel, peers, KERNEL, options, target=4, floor=1.5)
+    linear, peers = Svm(kernel="linear", probability=False), {"liblinear": liblinear}
+    if set(options.peers or peers) & set(peers):
+        yield race("`svm`, linear", linear, peers, LINEAR, options, target=2, floor=1)
+    if not (options.peers or options.tables):
+        low_rank(options)
+
+
+def low_rank(options: Namespace) -> None:
+    title("`svm`, RBF, exact and low-rank", "On tables too large for the peers.")
+    heading(["Table", "Rows", "`approximation`", "Fityard", "Peak"])
+    for name, approximation in LARGE:
+        case = load(name, None)
+        mine, peak = ours(Svm(approximation=approximation, probability=False), case, options)
+        line([name, f"{case.train.rows:,}", f"`{approximation}`", cell(mine), megabytes(peak)])

@@ -1,33 +1,25 @@
-"""A whole `train` job beside the same steps in scikit-learn: five folds, the final fit, the
-metrics, and permutation importance from as many predictions.
+"""A whole `train` job beside the same steps in scikit-learn, with as many predictions made."""
 
-The peer's folds run in warm processes, one for each thread, on a table that is already coded.
-Only our time includes intervals, calibration, conformal scores, charts and partial dependence
-and, through HTTP, reading the stored table and storing the model.
-"""
-
-import io
-import statistics
 import warnings
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow.parquet as pq
 from joblib import Parallel, delayed
-from sklearn import ensemble, linear_model, metrics, neural_network, svm
+from sklearn import ensemble, linear_model, metrics, svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import permutation_importance
 from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from benchmarks.race import best_of, heading, line
-from benchmarks.service import Server, serving
+from benchmarks.page import Verdict, heading, line, title
+from benchmarks.race import Result, Tally, best_of, cases, cell, peak_of, wanted
+from benchmarks.service import Server, parquet_of, serving, training
 from benchmarks.suites import forest, gbdt, linear, mlp, tree
-from benchmarks.tables import Case, load
+from benchmarks.tables import Case
 from core.assess import validation
 from core.assess.goal import Goal
 from core.explain.cost import answer_seconds
@@ -37,7 +29,7 @@ from core.learners.linear.regression import Linear
 from core.learners.svm import Svm
 from core.learners.tree.cart import Cart
 from core.run import Run
-from core.training import train
+from core.training import Trained, train
 from core.warmup import warm_up
 
 TABLES = "credit-g spam magic letter california adult"
@@ -45,6 +37,13 @@ SVM_TABLES = "credit-g concrete satellite churn spam"
 GOAL = Goal(validation=validation.KFold())
 Pair = tuple[Learner, Any, np.ndarray]
 """Our learner, the peer's with the same settings, and the table as the peer wants it."""
+
+
+class Timed(NamedTuple):
+    in_process: float
+    ours: Result
+    theirs: Result
+    peak: int
 
 
 def _of_task(case: Case, classifier: Any, regressor: Any) -> Any:
@@ -72,10 +71,8 @@ def _linear(case: Case) -> Pair:
 
 
 def _mlp(case: Case) -> Pair:
-    ours = mlp.learner_for((100,), case)
-    kind = _of_task(case, neural_network.MLPClassifier, neural_network.MLPRegressor)
-    peer = kind(alpha=0, max_iter=ours.max_epochs, n_iter_no_change=ours.max_epochs, random_state=0)
-    return ours, peer, linear.matrix(case.train, case.train).astype(np.float32)
+    x = linear.matrix(case.train, case.train).astype(np.float32)
+    return mlp.learner_for((100,), case), mlp.peer_mlp((100,), case), x
 
 
 def _svm(case: Case) -> Pair:
@@ -122,7 +119,7 @@ def _fold(peer: Any, x: np.ndarray, y: np.ndarray, split: Any, shuffled: int) ->
 
 
 def peer_job(case: Case, peer: Any, x: np.ndarray, predictions: float, pool: Parallel) -> float:
-    """Importance makes so many `predictions`. Gives the held-out accuracy, or R²."""
+    """Importance makes so many `predictions`. Gives the held-out accuracy, or RMSE."""
     data = case.train
     y = data.y.astype(np.int64) if data.shape.classes else (data.y - data.y.mean()) / data.y.std()
     splits = list(_of_task(case, StratifiedKFold, KFold)(shuffle=True, random_state=0).split(x, y))
@@ -131,8 +128,8 @@ def peer_job(case: Case, peer: Any, x: np.ndarray, predictions: float, pool: Par
     _, *found = pool(delayed(_fold)(peer, x, y, split, shuffled) for split in [final, *splits])
     outputs, y = np.concatenate(found), y[np.concatenate([test for _, test in splits])]
     if not data.shape.classes:
-        metrics.root_mean_squared_error(y, outputs), metrics.mean_absolute_error(y, outputs)
-        return float(metrics.r2_score(y, outputs))
+        metrics.r2_score(y, outputs), metrics.mean_absolute_error(y, outputs)
+        return float(metrics.root_mean_squared_error(y, outputs) * data.y.std())
     labels, truth = outputs.argmax(axis=1), np.eye(data.shape.classes)[y]
     ranked = (truth[:, 1], outputs[:, 1]) if data.shape.classes == 2 else (truth, outputs)
     metrics.roc_auc_score(*ranked), metrics.average_precision_score(*ranked)
@@ -141,71 +138,51 @@ def peer_job(case: Case, peer: Any, x: np.ndarray, predictions: float, pool: Par
     return float(metrics.accuracy_score(y, labels))
 
 
-def through_http(server: Server, case: Case, learner: Learner, options: Namespace) -> float:
-    """The least `timings.total`."""
-    file = io.BytesIO()
-    pq.write_table(case.train_table, file)
-    body = {
-        "dataset": server.upload(file.getvalue()),
-        "target": case.roles.target,
-        "task": case.roles.task,
-        "features": list(case.roles.features),
-        "learner": learner.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        | {"algorithm": learner.algorithm},
-        "validation": {"method": "kfold"},
-    }
-    totals = []
+def _timed(name: str, case: Case, server: Server, pool: Parallel, options: Namespace) -> Timed:
+    learner, peer, x = PAIRS[name](case)
 
-    def submit() -> None:
-        job = server.call("POST", "/v1/jobs/train?wait=300", json=body)
-        if job["status"] != "succeeded":
-            raise RuntimeError(job)
-        totals.append(job["timings"]["total"])
+    def in_process() -> Trained:
+        return train(case.train_table, case.roles, learner, GOAL, Run(options.threads))
 
-    submit()  # the child may have had to load its kernels
-    best_of(submit, options.seconds)
-    return float(min(totals))
+    with threadpool_limits(1, "blas"):
+        warm_up(type(learner))
+        peak = peak_of(in_process)
+        inside, trained = best_of(in_process, options.seconds / 2)
 
+    body = training(server.upload(parquet_of(case.train_table)), case, learner)
+    submit = partial(server.job, "train", body | {"validation": {"method": "kfold"}})
+    submit()  # the child may have to load its kernels
+    served, _ = best_of(submit, options.seconds)
 
-def race(name: str, server: Server, pool: Parallel, options: Namespace) -> None:
-    print(f"\n### A whole `train` job: {name}\n\nSeconds (held-out accuracy, or R²).\n")
-    heading(["Table", "Rows", "In process", "Through HTTP", "scikit-learn", "Ratio", "HTTP ratio"])
-    ratios = []
-    for table in options.tables or (SVM_TABLES if name == "svm" else TABLES).split():
-        if (case := load(table, options.data)) is None:
-            line([table, "absent: see --data"])
-            continue
-        learner, peer, x = PAIRS[name](case)
-        with threadpool_limits(1, "blas"):
-            warm_up(type(learner))
-            job = partial(train, case.train_table, case.roles, learner, GOAL)
-            ours, trained = best_of(lambda job=job: job(Run(options.threads)), options.seconds)
-        features = len(trained.assessment.importance)
-        affordable = 2 / answer_seconds(trained.predictor.model, case.train.shape.inputs)
-        predictions = features * rows_to_shuffle(affordable, features, case.train.rows)
-        served = through_http(server, case, learner, options)
-        with warnings.catch_warnings(action="ignore"):
-            theirs, score = best_of(
-                partial(peer_job, case, peer, x, predictions, pool), options.seconds
-            )
-        own = trained.assessment.metrics[_of_task(case, "accuracy", "r2")].value
-        ratios.append((theirs / ours, theirs / served))
-        times = [f"{ours:.3g} ({own:.3f})", f"{served:.3g}", f"{theirs:.3g} ({score:.3f})"]
-        line([table, f"{case.train.rows:,}", *times, *(f"{each:.1f}x" for each in ratios[-1])])
-    for where, found in zip(
-        ("In process", "Through HTTP"), zip(*ratios, strict=True), strict=False
-    ):
-        print(
-            f"\n{where}: geometric mean {statistics.geometric_mean(found):.1f}x (target 4x); "
-            f"lowest {min(found):.1f}x (floor 2x)."
-        )
+    features = len(trained.assessment.importance)
+    affordable = 2 / answer_seconds(trained.predictor.model, case.train.shape.inputs)
+    predictions = features * rows_to_shuffle(affordable, features, case.train.rows)
+    with warnings.catch_warnings(action="ignore"):
+        theirs = best_of(partial(peer_job, case, peer, x, predictions, pool), options.seconds)
+    score = trained.assessment.metrics[_of_task(case, "accuracy", "rmse")].value
+    return Timed(inside, Result(served, score), Result(*theirs), peak)
 
 
-def run(options: Namespace) -> None:
-    """`--peers` picks learners."""
+def run(options: Namespace) -> Iterator[Verdict]:
+    title(
+        "A whole `train` job",
+        "Seconds (held-out accuracy, or RMSE) for five folds, the final fit, the metrics and "
+        "permutation importance. The ratio is of the client's time, from its request to the "
+        "answer. scikit-learn's folds run in warm processes, on a table that is already coded. "
+        "Only our time includes intervals, calibration, charts and partial dependence and, "
+        "through HTTP, reading the table and storing the model.",
+    )
+    timed = ["In process", "Through HTTP", "scikit-learn"]
+    heading(["Learner", "Table", "Rows", *timed, "Ratio", "Peak"])
     with serving() as server, Parallel(options.threads) as pool:
         server.wait_until_compiled()
         pool(delayed(_fold)(svm.SVR(), np.eye(3), np.ones(3), ([0, 1], []), 0) for _ in range(8))
-        for name in PAIRS:
-            if name in (options.peers or PAIRS):
-                race(name, server, pool, options)
+        for name in filter(partial(wanted, options=options), PAIRS):
+            tally = Tally()
+            for case in cases(SVM_TABLES if name == "svm" else TABLES, options):
+                inside, mine, theirs, peak = _timed(name, case, server, pool, options)
+                rows, inputs = case.train.rows, case.train.shape.inputs
+                cells = [f"{rows:,}", f"{inside:.3g}", cell(mine), cell(theirs)]
+                cells += [tally.beside(case, mine, theirs), tally.peak(peak, rows, inputs)]
+                line([f"`{name}`", case.name, *cells])
+            yield tally.verdict(f"A `train` job through HTTP: `{name}`", "scikit-learn", 4, 2)

@@ -1,11 +1,13 @@
 """`tree` beside scikit-learn's, with the same criterion and the same least leaf."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from benchmarks.page import Verdict
 from benchmarks.race import Result, best_of, race
 from benchmarks.tables import Case
 from core.data.data import Data
@@ -31,6 +33,6 @@ def peer_tree(case: Case) -> Any:
     return DecisionTreeRegressor(min_samples_leaf=5, random_state=0)
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> Iterator[Verdict]:
     peers = {"scikit-learn": lambda case, options: time_fit(peer_tree(case), case, options)}
-    race("tree", Cart(), peers, TABLES.split(), options, target=6, floor=1.5)
+    yield race("`tree`", Cart(), peers, TABLES, options, target=6, floor=1.5)

@@ -14,38 +14,40 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from benchmarks.race import best_of, heading, line
-from benchmarks.service import Server, serving
-from benchmarks.suites.budgets import PENGUINS
-from service.jobs.kernels import compile_all
+from benchmarks.page import Verdict, heading, line, megabytes, times, title
+from benchmarks.race import best_of
+from benchmarks.service import PENGUINS, Server, serving
 
 
-def run(options: Namespace) -> None:
-    compile_all()  # or the server would, in the background
+def run(options: Namespace) -> Iterator[Verdict]:
     with TemporaryDirectory() as folder, serving() as server:
-        path = Path(folder, "table.csv")
-        model = server.train(server.upload(PENGUINS), "species")["result"]["model"]
-
-        print("\n### Upload\n\nSeconds. pandas: `read_csv`, `describe`, `to_parquet`.\n")
+        server.wait_until_compiled()
+        path, ratios = Path(folder, "table.csv"), []
+        title("Upload", "Seconds, to the profile. pandas: `read_csv`, `describe`, `to_parquet`.")
         heading(["File", "Fityard", "pandas", "Ratio"])
         for kind in ("numbers", "mixed"):
             _write(path, kind, 100)
             mine, _ = best_of(lambda: server.upload(_pieces(path)), 4 * options.seconds)
             theirs, _ = best_of(lambda: _pandas(path), 4 * options.seconds)
-            line([f"100 MB, {kind}", f"{mine:.2f}", f"{theirs:.2f}", f"{theirs / mine:.2f}x"])
-        print("\nTarget 1x; floor 0.7x. Below, one run each, with one-row predictions beside it.\n")
+            ratios.append(theirs / mine)
+            line([f"100 MB, {kind}", f"{mine:.2f}", f"{theirs:.2f}", times(ratios[-1])])
 
-        heading(["File", "Seconds", "Reader's peak", "Predictions: median, slowest"])
-        for megabytes in (50, 150, 500):
-            _write(path, "mixed", megabytes)
-            line([f"{megabytes} MB, mixed", *_while_predicting(server, model, path)])
+        print("\nOne run each, with one-row predictions beside it:\n")
+        heading(["File", "Seconds", "Reader's resident peak", "Predictions: median, slowest"])
+        model = server.train(server.upload(PENGUINS.read_bytes()), "species")["result"]["model"]
+        found = {}
+        for size in (50, 100, 500):
+            _write(path, "mixed", size)
+            found[size] = _while_predicting(server, model, path)
+            line([f"{size} MB, mixed", *found[size]])
+    yield Verdict("Upload of a 100 MB CSV", "pandas", ratios, 1, 0.7, peak=found[100][1])
 
 
-def _write(path: Path, kind: str, megabytes: int) -> None:
+def _write(path: Path, kind: str, size: int) -> None:
     rng, rows = np.random.default_rng(0), 20_000
     words = np.array([f"word{number}" for number in range(200)])
     with path.open("wb") as file:
-        while file.tell() < megabytes * 1e6:
+        while file.tell() < size * 1e6:
             numbers = rng.normal(size=(20 if kind == "numbers" else 5, rows)) * 100
             columns = {f"x{j}": values.round(3) for j, values in enumerate(numbers)}
             if kind == "mixed":
@@ -71,12 +73,10 @@ def _pandas(path: Path) -> None:
 def _while_predicting(server: Server, model: str, path: Path) -> list[str]:
     example = server.call("GET", f"/v1/models/{model}")["example_request"]
     server.call("POST", f"/v1/models/{model}/predict", json=example)
-    readers = [each for each in server.process.children() if "ingest" in each.cmdline()[-1]]
-    for reader in readers:  # a new one holds nothing from the last file
+    for reader in server.children("ingest"):  # a new one holds nothing from the last file
         reader.kill()
     time.sleep(0.2)
-    server.upload(PENGUINS)
-    readers = [each for each in server.process.children() if "ingest" in each.cmdline()[-1]]
+    server.upload(PENGUINS.read_bytes())
 
     waits, peak, started = [], 0, time.perf_counter()
     with ThreadPoolExecutor(1) as thread:
@@ -85,9 +85,9 @@ def _while_predicting(server: Server, model: str, path: Path) -> list[str]:
             asked = time.perf_counter()
             server.call("POST", f"/v1/models/{model}/predict", json=example)
             waits.append((time.perf_counter() - asked) * 1e3)
-            peak = max([peak, *(each.memory_info().rss for each in readers if each.is_running())])
+            peak = max(peak, server.resident("ingest"))
             time.sleep(0.02)
         upload.result()
     seconds = time.perf_counter() - started
     answered = f"{statistics.median(waits):.1f} ms, {max(waits):.0f} ms"
-    return [f"{seconds:.2f}", f"{peak / 1e6:,.0f} MB", answered]
+    return [f"{seconds:.2f}", megabytes(peak), answered]

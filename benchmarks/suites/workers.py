@@ -3,14 +3,14 @@
 import time
 from argparse import Namespace
 
-from benchmarks.race import heading, line
+from benchmarks.page import heading, line, title
 from benchmarks.service import Server, databases, noisy_csv, site
 
-_JOBS = 24
+_JOBS = 12
 
 
 def run(options: Namespace) -> None:
-    print(f"\n### Two workers against one\n\n{_JOBS} `gbdt` jobs on 20,000 rows.\n")
+    title("Two workers against one", f"{_JOBS} `gbdt` jobs on 20,000 rows.")
     heading(["Database", "One worker, s", "Two workers, s", "Ratio", "Target"])
     for name, postgres in databases(options).items():
         with site(postgres, threads=1) as new:
@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
             dataset, seconds = api.upload(noisy_csv(20_000, 12)), []
             for _ in range(2):
                 new.start("worker")
-                _finish(api, dataset, 6)  # every child has then started and loaded its kernels
+                _finish(api, dataset, 4)  # every child has then started and loaded its kernels
                 seconds.append(_finish(api, dataset, _JOBS))
         one, two = seconds
         line([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x", "1.7x"])

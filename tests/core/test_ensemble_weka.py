@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.suites.ensembles_quality import LEARNERS, accuracy
+from benchmarks.suites.quality import ENSEMBLES, accuracy
 
 
-@pytest.mark.parametrize("learner", LEARNERS, ids=lambda learner: learner.algorithm)
+@pytest.mark.parametrize("learner", ENSEMBLES, ids=lambda learner: learner.algorithm)
 def test_mean_accuracy_is_within_a_point_of_wekas(shared, learner):
     weka = json.loads((shared / "data/reference/ensembles.json").read_text())
     ours = np.mean([accuracy(learner, name, shared / "data", 2) for name in weka["results"]])
