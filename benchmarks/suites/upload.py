@@ -73,7 +73,7 @@ def _pandas(path: Path) -> None:
 def _while_predicting(server: Server, model: str, path: Path) -> list[str]:
     example = server.call("GET", f"/v1/models/{model}")["example_request"]
     server.call("POST", f"/v1/models/{model}/predict", json=example)
-    for reader in server.children("ingest"):  # a new one holds nothing from the last file
+    for reader in server.children("datasets"):  # a new one holds nothing from the last file
         reader.kill()
     time.sleep(0.2)
     server.upload(PENGUINS.read_bytes())
@@ -85,7 +85,7 @@ def _while_predicting(server: Server, model: str, path: Path) -> list[str]:
             asked = time.perf_counter()
             server.call("POST", f"/v1/models/{model}/predict", json=example)
             waits.append((time.perf_counter() - asked) * 1e3)
-            peak = max(peak, server.resident("ingest"))
+            peak = max(peak, server.resident("datasets"))
             time.sleep(0.02)
         upload.result()
     seconds = time.perf_counter() - started
