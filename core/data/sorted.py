@@ -14,6 +14,9 @@ from core.data.data import Data
 from core.run import Run
 
 _VALUES_PER_TASK = 30_000
+_NAN = 0x7FF8 << 48
+_TURNS = 8
+"""Missing values take so many cells in turn, or each addition to theirs would wait for the last."""
 
 
 class Sorted(NamedTuple):
@@ -22,7 +25,7 @@ class Sorted(NamedTuple):
     starts: Ints
     """`[input]`: where its cells begin in `values` and `classes`."""
     values: Floats
-    """Each cell's value; infinity if missing."""
+    """Each cell's value; NaN if missing."""
     classes: Ints
     """Each cell's class."""
     known: Ints
@@ -57,7 +60,8 @@ def _sort(data: Data, run: Run) -> Sorted:
                 view.classes[j * rows :],
             )
             view.sizes[j] = size = _find_cells(data.columns[j], view.labels, cells, values, classes)
-            view.known[j] = _reorder(values[:size].argsort(), cells, values, classes)
+            order = np.fmin(values[:size], np.inf).argsort()  # a NaN would slow the sort
+            view.known[j] = _reorder(order, cells, values, classes)
 
     stride = max(1, _VALUES_PER_TASK // rows)
     run.map(sort_columns, [range(j, min(j + stride, inputs)) for j in range(0, inputs, stride)])
@@ -82,24 +86,24 @@ def _close_up(view: Sorted) -> int:
 @kernel
 def _find_cells(column: Floats, labels: Ints, cells: Ints, values: Floats, classes: Ints) -> int:
     """Number the distinct pairs as they first appear, by open addressing; return their count."""
-    bits = 1
-    while 1 << bits < 2 * column.size:
-        bits += 1
-    slots = np.zeros(1 << bits, np.uint32)  # a cell's number plus one
-    last, shift, one = unsigned(slots.size - 1), unsigned(64 - bits), unsigned(1)
-    size = 0
+    width = 1
+    while 1 << width < 2 * column.size:
+        width += 1
+    slots = np.zeros(1 << width, np.uint32)  # a cell's number plus one
+    last, shift, one = unsigned(slots.size - 1), unsigned(64 - width), unsigned(1)
+    size, patterns = 0, values.view(np.int64)
     for row in range(column.size):
-        value = np.inf if np.isnan(column[row]) else column[row] + 0.0  # -0.0 becomes 0.0
-        word = np.float64(value).view(np.uint64)
-        word = (word ^ (word >> unsigned(32))) + unsigned(labels[row])
+        bits = np.float64(column[row] + 0.0).view(np.int64)  # -0.0 becomes 0.0
+        bits = _NAN + (row & _TURNS - 1) if np.isnan(column[row]) else bits
+        word = unsigned(bits ^ (bits >> 32)) + (unsigned(labels[row]) << unsigned(8))
         slot = (word * unsigned(0x9E3779B97F4A7C15)) >> shift
         while True:
             if slots[slot] == 0:
-                values[size], classes[size] = value, labels[row]
+                patterns[size], classes[size] = bits, labels[row]
                 size += 1
                 slots[slot] = size
             cell = slots[slot] - one
-            if values[cell] == value and classes[cell] == labels[row]:
+            if patterns[cell] == bits and classes[cell] == labels[row]:
                 break
             slot = (slot + one) & last
         cells[row] = cell

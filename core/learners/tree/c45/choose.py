@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Bools, Floats, Ints
-from core.compiled import inlined, kernel, step
+from core.compiled import inlined, kernel, signed, step
 from core.data.data import Data
 from core.data.sorted import Sorted
 from core.learners.tree.c45.tally import Tally, add_rows, new_tally
@@ -96,7 +96,7 @@ def rules_for(data: Data, view: Sorted, min_leaf: int, by_ratio: bool) -> Rules:
 def new_scratch(view: Sorted, classes: int) -> Scratch:
     inputs = len(view.sizes)
     return Scratch(
-        tally=new_tally(int(view.sizes.max()), len(view.labels)),
+        tally=new_tally(int(view.sizes.max())),
         left=np.empty(classes),
         right=np.empty(classes),
         terms=np.empty(classes),
@@ -180,7 +180,7 @@ def _rate_inputs(
             known_rows = rows.size
             if count < filled:
                 known_rows = _count_below(view.cells[column], view.known[column], rows, 2 * least)
-            if known_rows < 2 * least - SMALL:
+            if known_rows < 2 * least - SMALL or known < 2 * (least - SMALL):
                 continue
             margin = SMALL * total
             cuts = _Cuts(values, classes, least - SMALL, rules.gaps[column], margin)
@@ -263,7 +263,8 @@ def _best_of_two(
     """The same between `label` and one other class, with no logarithm for most cuts.
 
     A fall, in nats, is at most Pearson's chi-square. So a cut is passed over if that shows that it
-    neither beats the best so far nor pays for naming one of the candidates so far.
+    neither beats the best so far nor pays for naming one of the candidates so far. The search
+    ends once not even a perfect cut would pay, as it soon does among fractions of rows.
     """
     f, weight, weights = known.f, known.weight, scratch.tally.weights
     cells, next_cells = scratch.tally.cells, scratch.tally.cells[1:]
@@ -271,7 +272,10 @@ def _best_of_two(
     uncut, unit = term(f, weight) - known.class_terms, _LN2 * own * (weight - own) / weight
     best, best_at, best_terms, wanted = 0.0, 0, 0.0, 0.0
     below, left, candidates = 0.0, 0.0, 0
+    too_many = 1 << min(signed(uncut) + 1, 62)
     for i in range(known.cells - 1):
+        if candidates > too_many:
+            break
         below += weights[i]
         left += weights[i] * (cuts.classes[cells[i]] == label)
         above, excess = weight - below, left * weight - below * own

@@ -29,7 +29,7 @@ _LEAST_TASK = 12_000
 """Rows times inputs. A smaller subtree is grown sooner than another thread could be woken."""
 _TASKS = 64
 _CALL = 4_000_000
-"""Rows times inputs, summed over nodes, after which a kernel hands back its large subtrees."""
+"""Rows times inputs, summed over nodes, after which a kernel must hand back its large subtrees."""
 
 
 class Tests(NamedTuple):
@@ -63,17 +63,19 @@ def grow(view: Sorted, rules: Rules, data: Data, run: Run) -> Tests:
     pieces: list[Floats] = []
     idle: list[tuple[Scratch, Spare]] = []
     lock = Lock()
-    grown, done, total = 0, 0.0, float(totals.sum())
+    grown, worked, done, total = 0, 0, 0.0, float(totals.sum())
 
     def task(bud: _Bud) -> list[_Bud]:
-        nonlocal grown, done
+        nonlocal grown, worked, done
         with lock:
             memory = idle.pop() if idle else None
         memory = memory or (new_scratch(view, rules.classes), new_spare(data))
-        piece, buds, finished = _grow(view, rules, bud, small, *memory)
+        patience = min(worked // _TASKS, _CALL)  # the longer a tree takes, the larger its tasks
+        piece, buds, finished, work = _grow(view, rules, bud, small, patience, *memory)
         with lock:
             idle.append(memory)
             offset, grown, done = grown, grown + len(piece), done + finished
+            worked += work
             piece[1:, 0] += offset
             pieces.append(piece)
             run.report(done / total)
@@ -88,18 +90,24 @@ def grow(view: Sorted, rules: Rules, data: Data, run: Run) -> Tests:
 
 @kernel
 def _grow(
-    view: Sorted, rules: Rules, root: _Bud, small: int, scratch: Scratch, spare: Spare
-) -> tuple[Floats, list[_Bud], float]:
+    view: Sorted,
+    rules: Rules,
+    root: _Bud,
+    small: int,
+    patience: int,
+    scratch: Scratch,
+    spare: Spare,
+) -> tuple[Floats, list[_Bud], float, int]:
     """Grow from `root` until only subtrees of more than `small` rows are left to share out.
 
-    Returns a line of `Tests` for each new node, numbered from 0, the buds that are left, and
-    the weight that ended in leaves.
+    Returns a line of `Tests` for each new node, numbered from 0, the buds that are left,
+    the weight that ended in leaves, and the work done.
     """
     view, rules, scratch, spare = borrowed((view, rules, scratch, spare))
     tests = [(0.0, 0.0, 0.0, 0.0, 0.0) for _ in range(0)]
     stack, large = [root], [root for _ in range(0)]
     work = 0
-    while stack or (len(large) == 1 and work < _CALL):
+    while stack or (large and work < (_CALL if len(large) == 1 else patience)):
         bud = stack.pop() if stack else large.pop()
         totals = bud.parts.counts[bud.part]
         if not _can_split(totals, rules.min_leaf):
@@ -127,7 +135,7 @@ def _grow(
     finished = weigh(root.parts.counts[root.part])[0]
     for bud in large:
         finished -= weigh(bud.parts.counts[bud.part])[0]
-    return lines, large, finished
+    return lines, large, finished, work
 
 
 @step

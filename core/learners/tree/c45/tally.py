@@ -7,8 +7,11 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.compiled import inlined, signed, step, unsigned
 from core.compiled.bits import lowest_bit
+from core.compiled.compress import WIDTH, take_nonzero
 
 _LANES = 4
+_MOST_IN_LANES = 2048  # cells; the lanes of more would not stay in the nearest cache
+_SWEPT = 12  # cells for each row, up to which looking at all is quicker than marking some
 
 
 class Tally(NamedTuple):
@@ -24,51 +27,56 @@ class Tally(NamedTuple):
     """The result: the filled cells in order, and what each holds."""
 
 
-def new_tally(cells: int, rows: int) -> Tally:
+def new_tally(cells: int) -> Tally:
+    cells += WIDTH
     return Tally(
-        sums=np.zeros(max(cells, min(_LANES * cells, 2 * rows, 1 << 15))),
+        sums=np.zeros(max(cells, _LANES * min(cells, _MOST_IN_LANES))),
         filled=np.zeros((cells >> 6) + 1, np.uint64),
         filled_words=np.zeros((cells >> 12) + 1, np.uint64),
-        cells=np.empty(cells + 1, np.uint32),
-        weights=np.empty(cells + 1),
+        cells=np.empty(cells, np.uint32),
+        weights=np.empty(cells),
     )
 
 
 @step
 def add_rows(tally: Tally, cells: Ints, size: int, rows: Ints, weights: Floats) -> int:
-    """Tally a column of `size` cells; return how many are filled.
-
-    Rows often fall into the same cell one after another, and each sum would wait for the last.
-    So where there is room, a cell has four sums that the rows take in turn.
-    """
-    sums, count = tally.sums, unsigned(0)
-    one, two, six, low = unsigned(1), unsigned(2), unsigned(6), unsigned(63)
-    lanes = _LANES * size <= sums.size and rows.size >= 32
-    shift, lane = (two, unsigned(_LANES - 1)) if lanes else (unsigned(0), unsigned(0))
-
-    if 3 * size <= rows.size:  # few cells: sweep them all
-        for i in range(rows.size):
-            sums[unsigned(cells[rows[i]]) << shift | unsigned(i) & lane] += weights[i]
-        for cell in range(size):
-            tally.cells[count] = cell
-            tally.weights[count] = weight = _take(sums, unsigned(cell), lanes)
-            count += unsigned(weight > 0)
-        return signed(count)
-
-    words = unsigned(0)
-    if size <= 64 * 64:  # one word of words, which stays in a register
-        for i in range(rows.size):
-            cell = unsigned(cells[rows[i]])
-            sums[cell << shift | unsigned(i) & lane] += weights[i]
-            tally.filled[cell >> six] |= one << (cell & low)
-            words |= one << (cell >> six & low)
-        tally.filled_words[0] = words
+    """Tally a column of `size` cells; return how many are filled."""
+    sums, count = tally.sums, 0
+    if size > _SWEPT * rows.size:
+        return _add_few(tally, cells, size, rows, weights)
+    if size <= _MOST_IN_LANES and rows.size >= 16 + size // 2:
+        _add_in_lanes(sums, cells, (size + WIDTH - 1) & -WIDTH, rows, weights)
     else:
         for i in range(rows.size):
-            cell = unsigned(cells[rows[i]])
-            sums[cell << shift | unsigned(i) & lane] += weights[i]
-            tally.filled[cell >> six] |= one << (cell & low)
-            tally.filled_words[cell >> six >> six] |= one << (cell >> six & low)
+            sums[cells[rows[i]]] += weights[i]
+    for start in range(0, size, WIDTH):
+        count = take_nonzero(sums, start, tally.cells, tally.weights, count)
+    return count
+
+
+@inlined
+def _add_in_lanes(sums: Floats, cells: Ints, size: int, rows: Ints, weights: Floats) -> None:
+    """Rows often fall into the same cell one after another, and each sum would wait for the last.
+    So they take several sums in turn.
+    """
+    for i in range(rows.size):
+        sums[unsigned(size * (i & _LANES - 1)) + cells[rows[i]]] += weights[i]
+    for lane in range(1, _LANES):
+        more = sums[lane * size :]
+        for cell in range(size):
+            sums[cell], more[cell] = sums[cell] + more[cell], 0.0
+
+
+@inlined
+def _add_few(tally: Tally, cells: Ints, size: int, rows: Ints, weights: Floats) -> int:
+    """The rows mark their cells, so that no other is looked at."""
+    sums, count = tally.sums, unsigned(0)
+    one, six, low = unsigned(1), unsigned(6), unsigned(63)
+    for i in range(rows.size):
+        cell = unsigned(cells[rows[i]])
+        sums[cell] += weights[i]
+        tally.filled[cell >> six] |= one << (cell & low)
+        tally.filled_words[cell >> six >> six] |= one << (cell >> six & low)
     for group in range((size >> 12) + 1):
         words, tally.filled_words[group] = tally.filled_words[group], 0
         while words:
@@ -80,17 +88,5 @@ def add_rows(tally: Tally, cells: Ints, size: int, rows: Ints, weights: Floats) 
                 bits &= bits - one
                 count += one
     for i in range(count):  # apart from the unpredictable loops above, so that cache misses overlap
-        tally.weights[i] = _take(sums, unsigned(tally.cells[i]), lanes)
+        tally.weights[i], sums[tally.cells[i]] = sums[tally.cells[i]], 0.0
     return signed(count)
-
-
-@inlined
-def _take(sums: Floats, cell: int, lanes: bool) -> float:
-    if not lanes:
-        total, sums[cell] = sums[cell], 0.0
-        return float(total)
-    total = 0.0
-    for lane in range(_LANES):
-        at = cell << unsigned(2) | unsigned(lane)
-        total, sums[at] = total + sums[at], 0.0
-    return float(total)
