@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel, unsigned
+from core.compiled import kernel, signed, unsigned
 from core.data.data import Data
 from core.run import Run
 
@@ -93,7 +93,7 @@ def _find_cells(column: Floats, labels: Ints, cells: Ints, values: Floats, class
     last, shift, one = unsigned(slots.size - 1), unsigned(64 - width), unsigned(1)
     size, patterns = 0, values.view(np.int64)
     for row in range(column.size):
-        bits = np.float64(column[row] + 0.0).view(np.int64)  # -0.0 becomes 0.0
+        bits = signed(np.float64(column[row] + 0.0).view(np.int64))  # -0.0 becomes 0.0
         bits = _NAN + (row & _TURNS - 1) if np.isnan(column[row]) else bits
         word = unsigned(bits ^ (bits >> 32)) + (unsigned(labels[row]) << unsigned(8))
         slot = (word * unsigned(0x9E3779B97F4A7C15)) >> shift
