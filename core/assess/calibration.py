@@ -1,7 +1,7 @@
 """Making probabilities mean what they say, without changing which class is the likeliest.
 
-A row's probabilities p become (p + floor)^power, normalised. The floor gives a pure leaf some
-doubt, and the power is temperature scaling (Guo et al. 2017), with one for each likeliest class
+A row's probabilities p become (p + floor)^power, normalised. The floor softens a pure
+leaf, and the power is temperature scaling (Guo et al. 2017), with one for each likeliest class
 so that a rare class's claims can be trusted less than a common one's.
 """
 
@@ -11,11 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel, Field
 
-from core.arrays import Floats, Ints
+from core.arrays import Array, Floats, Ints
 from core.assess.metrics import LEAST_PROBABILITY, log_losses
 from core.assess.sample import Sample
-from core.compiled import kernel
-from core.compiled.maths import exp
+from core.compiled import doubles, kernel, maths, unsigned
 from core.run import Run
 
 LEAST_POWER, MOST_POWER = 0.01, 1000.0
@@ -54,24 +53,25 @@ def calibrate(
 
     `certain` says that the stored model gives probabilities of 0, as `outputs` may too.
     """
-    before = float(np.average(log_losses(sample.y, outputs), weights=sample.weights))
+    before = float(sample.mean(log_losses(sample.y, outputs))[0])
     parts = sample.part % _PARTS
-    floors = _FLOORS[:-1] if certain and outputs.all() else _FLOORS  # no row could test the least
+    zeros = not outputs.all()
+    floors = _FLOORS[:-1] if certain and not zeros else _FLOORS  # no row could test the least
     fitter = _Fitter.of(sample, outputs, floors, run.rng())
     whole, gain = fitter.fit(np.ones(_PARTS, np.bool_))
     # A probability of 0 will fail on some new row, if on none of these: count half a failure.
-    risk = -math.log(LEAST_PROBABILITY) / 2 / sample.rows if certain or not outputs.all() else 0.0
+    risk = -math.log(LEAST_PROBABILITY) / 2 / sample.rows if certain or zeros else 0.0
     bar, after = (1 - _WORTHWHILE) * before + risk, None
     if before - gain < bar and sample.parts > 1:
         crossed = np.empty(outputs.shape)
 
         def cross(part: int) -> None:
             own = np.flatnonzero(parts == part)
-            crossed[own] = fitter.fit(np.arange(_PARTS) != part)[0](outputs[own])
+            crossed[own] = fitter.fit(np.arange(_PARTS) != part)[0](outputs.take(own, axis=0))
             run.report(0)
 
         run.map(cross, range(min(_PARTS, sample.parts)))
-        after = float(np.average(log_losses(sample.y, crossed), weights=sample.weights))
+        after = float(sample.mean(log_losses(sample.y, crossed))[0])
     if after is None or after >= bar:
         reason = "It did not lower the log loss on held-out rows."
     elif after < before:
@@ -89,8 +89,8 @@ def calibrate(
 
 @dataclass(frozen=True)
 class _Fitter:
-    gaps: Floats
-    """`[floor, row, class]`: how far each log probability lies below the row's greatest."""
+    gaps: Array
+    """float32 `[floor, class, row]`: how far each log probability lies below the row's greatest."""
     truth: Ints
     top: Ints
     weights: Floats
@@ -103,7 +103,7 @@ class _Fitter:
         cls, sample: Sample, outputs: Floats, floors: tuple[float, ...], rng: np.random.Generator
     ) -> "_Fitter":
         most = max(_CELLS // outputs.shape[1], _FEWEST_ROWS)
-        truth, top = sample.y.astype(np.int64), outputs.argmax(axis=1)
+        truth, top = sample.labels, outputs.argmax(axis=1)
         rows, weights = np.arange(len(top)), sample.weights / sample.weights.mean()
         if len(rows) > most:  # mistakes say the most, so they are kept in preference
             wrong = truth != top
@@ -111,9 +111,9 @@ class _Fitter:
             chance = chance[wrong.astype(np.int64)]
             rows = np.flatnonzero(rng.random(len(rows)) < chance)
             weights = weights / chance
-        own, lifts = outputs[rows], np.array(floors)[:, None, None]
-        greatest = own[np.arange(len(rows)), top[rows], None]
-        gaps = np.log((own + lifts) / (greatest + lifts))
+        own, lifts = outputs.take(rows, axis=0), np.array(floors)[:, None, None]
+        greatest = own[np.arange(len(rows)), top[rows]]
+        gaps = np.log((own.T.copy() + lifts) / (greatest + lifts)).astype(np.float32)
         raw = log_losses(sample.y[rows], own)
         return cls(gaps, truth[rows], top[rows], weights[rows], sample.part[rows] % _PARTS, raw)
 
@@ -127,56 +127,85 @@ class _Fitter:
 
 
 @kernel
-def _fit_powers(gaps: Floats, truth: Ints, top: Ints, weights: Floats) -> tuple[Floats, float]:
+def _fit_powers(gaps: Array, truth: Ints, top: Ints, weights: Floats) -> tuple[Floats, float]:
     """Fisher scoring on the logs of the powers, each drawn to a common one, and that to 1.
 
-    As in Platt's method, half a row's worth of doubt keeps a model that made no mistake finite.
+    As in Platt's method, half a row's worth of smoothing keeps a model that made no mistake finite.
     """
-    rows, classes = gaps.shape
-    logs, common = np.zeros(classes), 0.0
-    doubt = 0.5 / (weights.sum() + 1)
-    for _ in range(30):
-        powers, slope, curve, loss = np.exp(logs), np.zeros(classes), np.zeros(classes), 0.0
+    classes, rows = gaps.shape
+    smoothing, aims = 0.5 / (weights.sum() + 1), np.zeros(rows)
+    for each in range(classes):
         for row in range(rows):
-            if weights[row] > 0:
-                power = powers[top[row]]
-                total = first = second = plain = 0.0
-                for gap in gaps[row]:
-                    share = exp(np.float32(power * gap))
-                    total += share
-                    first += share * gap
-                    second += share * gap * gap
-                    plain += gap
-                mean, own = first / total, gaps[row, truth[row]]
-                aim = own + doubt * (plain / classes - own)
-                loss += weights[row] * (math.log(total) - power * aim)
-                slope[top[row]] += weights[row] * power * (mean - aim)
-                curve[top[row]] += weights[row] * power**2 * (second / total - mean**2)
-        curve += np.maximum(slope, 0) + 1e-9
-        slope += _PULL * (logs - common)
-        steps = np.minimum(np.maximum(slope / (curve + _PULL), -1.0), 1.0)
-        moved = np.minimum(np.maximum(logs - steps, math.log(LEAST_POWER)), math.log(MOST_POWER))
-        if (slope * (logs - moved)).sum() < 0.02 + 1e-4 * loss:
+            aims[row] += gaps[each, row] * (
+                smoothing / classes + (truth[row] == each) * (1 - smoothing)
+            )
+    logs, powers, common = np.zeros(classes), np.ones(classes), 0.0
+    for _ in range(30):
+        loss, slopes, curves = _derivatives(gaps, aims, top, weights, powers)
+        gain = 0.0
+        for each in range(classes):
+            slope = slopes[each] + _PULL * (logs[each] - common)
+            step = min(max(slope / (curves[each] + max(slopes[each], 0) + _PULL), -1.0), 1.0)
+            moved = min(max(logs[each] - step, math.log(LEAST_POWER)), math.log(MOST_POWER))
+            gain, logs[each] = gain + slope * (logs[each] - moved), moved
+        if gain < 0.02 + 1e-4 * loss:
             break
-        logs, common = moved, moved.sum() / (classes + 1)
+        common = logs.sum() / (classes + 1)
+        for each in range(classes):
+            powers[each] = math.exp(logs[each])
     return powers, loss
 
 
 @kernel
+def _derivatives(
+    gaps: Array, aims: Floats, top: Ints, weights: Floats, powers: Floats
+) -> tuple[float, Floats, Floats]:
+    """The loss, and its slope and curvature in the log of each power. Rows go side by side."""
+    classes, rows = gaps.shape
+    own, total = np.empty(rows, np.float32), np.zeros(rows, np.float32)
+    first, second = np.zeros(rows, np.float32), np.zeros(rows, np.float32)
+    for row in range(rows):
+        own[row] = powers[unsigned(top[row])]
+    for each in range(classes):
+        line = gaps[each]
+        for row in range(rows):
+            share = maths.exp(own[row] * line[row])
+            total[row] += share
+            first[row] += share * line[row]
+            second[row] += share * line[row] * line[row]
+    losses, slopes, curves = np.empty(rows), np.zeros(classes), np.zeros(classes)
+    for row in range(rows):
+        losses[row] = weights[row] * (doubles.log(np.float64(total[row])) - own[row] * aims[row])
+        first[row] /= total[row]
+        second[row] = second[row] / total[row] - first[row] * first[row]
+    for row in range(rows):
+        slopes[unsigned(top[row])] += weights[row] * own[row] * (first[row] - aims[row])
+        curves[unsigned(top[row])] += weights[row] * own[row] * own[row] * second[row]
+    return losses.sum(), slopes, curves
+
+
+@kernel
 def _sharpen(outputs: Floats, floor: float, powers: Floats) -> Floats:
-    shares = np.empty(outputs.shape)
-    for row in range(len(outputs)):
-        top, total = 0, 0.0
-        for each in range(powers.size):
-            top = each if outputs[row, each] > outputs[row, top] else top
-        last, share = -1.0, 0.0
-        for each in range(powers.size):
-            if outputs[row, each] != last:  # a tree's answer is mostly zeros
-                last = outputs[row, each]
-                ratio = (last + floor) / (outputs[row, top] + floor)
-                share = ratio ** powers[top] if each != top else 1.0
-            shares[row, each] = share
-            total += share
-        for each in range(powers.size):
-            shares[row, each] /= total
-    return shares
+    rows, classes = outputs.shape
+    shares, exponents = np.empty(outputs.size), np.empty(outputs.size)
+    for row in range(rows):
+        top, greatest = 0, outputs[row, 0]
+        for each in range(classes):
+            top = each if outputs[row, each] > greatest else top
+            greatest = max(greatest, outputs[row, each])
+        for each in range(classes):
+            shares[unsigned(row * classes + each)] = (outputs[row, each] + floor) / (
+                greatest + floor
+            )
+            exponents[unsigned(row * classes + each)] = powers[top]
+    for cell in range(shares.size):  # in one long loop, which vectorises however few the classes
+        raised = doubles.exp(exponents[cell] * doubles.log(shares[cell]))
+        shares[cell] = raised if shares[cell] > 0 else np.nan
+    found = shares.reshape(outputs.shape)
+    for row in range(rows):
+        total = 0.0
+        for each in range(classes):
+            total += found[row, each]
+        for each in range(classes):
+            found[row, each] /= total
+    return found

@@ -1,9 +1,12 @@
 """The figures behind a report's charts. Each has a bounded size, and holds no row."""
 
+from itertools import pairwise
+
 import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
+from core.assess.digitize import digitize
 from core.assess.metrics import Predictions
 from core.assess.sample import Sample
 
@@ -90,7 +93,7 @@ def charts(sample: Sample, predictions: Predictions) -> Charts:
     found = Charts(confusion=cells.reshape(classes, classes).tolist())
     claimed = outputs.argmax(axis=1) if positive is None else positive
     hits: Floats = (y == claimed).astype(np.float64)
-    probabilities = outputs[np.arange(len(y)) if positive is None else slice(None), claimed]
+    probabilities = outputs[np.arange(len(y)), claimed]
     found.reliability = reliability(hits, weights, probabilities)
     if positive is not None and 0 < hits.sum() < len(y):
         found.roc, found.lift = roc_and_lift(hits, weights, predictions.ranks[:, positive])
@@ -102,8 +105,9 @@ def roc_and_lift(hits: Floats, weights: Floats, scores: Floats) -> tuple[Roc, Li
     """`hits` is 1 for the positive class, and both classes occur."""
     order = np.argsort(-scores)
     ends = np.flatnonzero(np.diff(scores[order], append=np.inf))
-    true = np.r_[0, np.cumsum((weights * hits)[order])[ends]]
-    false = np.r_[0, np.cumsum((weights * (1 - hits))[order])[ends]]
+    true, false = (
+        np.append(0, each[order].cumsum()[ends]) for each in (weights * hits, weights * (1 - hits))
+    )
     taken = (true + false) / (true[-1] + false[-1])
     true, false = true / true[-1], false / false[-1]
     kept = np.unique(np.searchsorted(true + false, np.linspace(0, 2, _ROC_POINTS + 1)))
@@ -116,7 +120,7 @@ def roc_and_lift(hits: Floats, weights: Floats, scores: Floats) -> tuple[Roc, Li
 
 
 def by_threshold(hits: Floats, weights: Floats, probabilities: Floats) -> list[AtThreshold]:
-    passed = np.searchsorted(_THRESHOLDS, probabilities, side="right")
+    passed = digitize(probabilities, _THRESHOLDS)
     shares, size = weights / weights.sum(), len(_THRESHOLDS) + 1
     (positive, *trues), (negative, *falses) = (
         np.cumsum(np.bincount(passed, shares * each, size)[::-1])[::-1].tolist()
@@ -150,41 +154,43 @@ def reliability(hits: Floats, weights: Floats, probabilities: Floats) -> Reliabi
 
 
 def residuals(y: Floats, weights: Floats, predicted: Floats) -> Residuals:
-    errors = y - predicted
-    ordered = np.sort(errors)
-    low, high = ordered[len(y) // 200], ordered[-1 - len(y) // 200]
+    order = np.argsort(y - predicted)
+    predicted, weights = predicted[order], weights[order] / weights.sum()
+    errors = y[order] - predicted
+    low, high = errors[len(y) // 200], errors[-1 - len(y) // 200]
     margin = max(abs(low) * 1e-6, 1e-12) if high - low <= 1e-9 * abs(low) else 0
     edges = np.linspace(low - margin, high + margin, min(_HISTOGRAM_BINS, len(y) // 3 + 1) + 1)
-    shares = np.bincount(np.searchsorted(edges[1:-1], errors, "right"), weights, len(edges) - 1)
-
-    count = min(_BINS, len(y) // _FEWEST_IN_BIN)
-    bands = []
-    for rows in _bands(predicted, count) if count else ():
-        rows = rows[np.argsort(errors[rows])]
-        passed = np.cumsum(weights[rows])
-        quantiles = errors[rows[np.searchsorted(passed, _SHARES * passed[-1])]].tolist()
-        bands.append(
-            ResidualBand(
-                predicted=weights[rows] @ predicted[rows] / passed[-1],
-                actual=weights[rows] @ y[rows] / passed[-1],
-                share=passed[-1] / weights.sum(),
-                **dict(zip(("p05", "p25", "p50", "p75", "p95"), quantiles, strict=True)),
-            )
-        )
+    starts = [0, *errors.searchsorted(edges[1:-1]).tolist(), len(y)]
     return Residuals(
-        mean=float(np.average(errors, weights=weights)),
+        mean=weights @ errors,
         edges=edges.tolist(),
-        shares=_short(shares / weights.sum()),
-        by_prediction=bands,
+        shares=_short(np.array([weights[a:b].sum() for a, b in pairwise(starts)])),
+        by_prediction=[
+            _band(predicted[rows], errors[rows], weights[rows]) for rows in _bands(predicted)
+        ],
     )
 
 
-def _bands(values: Floats, count: int) -> list[Ints]:
-    """About `count` equal bands of rows, in order of value. Equal values stay together."""
-    order = np.argsort(values)
-    ordered = values[order]
-    starts = np.unique(np.searchsorted(ordered, ordered[np.arange(count) * len(order) // count]))
-    return np.split(order, starts[1:][np.diff(starts) >= _FEWEST_IN_BIN])
+def _bands(values: Floats) -> list[Ints]:
+    """About equal bands of rows, from the least values up. Equal values stay together."""
+    count, ordered = min(_BINS, len(values) // _FEWEST_IN_BIN), np.sort(values)
+    if not count:
+        return []
+    starts = np.unique(ordered.searchsorted(ordered[np.arange(count) * len(values) // count]))
+    starts = starts[1:][np.diff(starts) >= _FEWEST_IN_BIN]
+    return np.split(digitize(values, ordered[starts]).argsort(kind="stable"), starts)
+
+
+def _band(predicted: Floats, ascending_errors: Floats, weights: Floats) -> ResidualBand:
+    passed = weights.cumsum()
+    share, quantiles = passed[-1], ascending_errors[passed.searchsorted(_SHARES * passed[-1])]
+    mean = weights @ predicted / share
+    return ResidualBand(
+        predicted=mean,
+        actual=mean + weights @ ascending_errors / share,
+        share=share,
+        **dict(zip(("p05", "p25", "p50", "p75", "p95"), quantiles.tolist(), strict=True)),
+    )
 
 
 def _short(values: Floats) -> list[float]:

@@ -1,11 +1,14 @@
 """Reading from a table how its rows depend on each other, for a user who names no validation."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 from scipy.special import chdtri
 
 from core.arrays import Array, Floats, Ints
 from core.assess.validation import Group, Holdout, KFold, Method, Time
+from core.compiled import kernel
 from core.data.data import Data, Links
 from core.data.names import may_be_trait
 from core.data.table import Roles, group_links, time_links
@@ -147,7 +150,8 @@ def copies(data: Data) -> Links | None:
     if not _FEWEST_ROWS <= _distinct(features) < data.rows:
         return None
     whole = features + _hashes((data.y,), len(data.columns))
-    firsts = np.unique(whole, return_index=True)[1]
+    order = whole.argsort()
+    firsts = order[np.append(True, np.diff(whole[order]) != 0)]
     distinct, sizes = len(firsts), np.bincount(data.labels)
     if np.all(np.bincount(data.labels[firsts]) >= (1 - _REPEATS) * sizes):
         return None
@@ -161,12 +165,17 @@ def _hashes(columns: tuple[Floats, ...], first: int = 0) -> Ints:
     """For each row, the sum of a hash of each cell and its column's position."""
     total = np.zeros(len(columns[0]), np.uint64)
     for position, column in enumerate(columns, first):
-        mixed = column.view(np.uint64) >> 32
-        mixed ^= column.view(np.uint64)
-        mixed *= np.uint64(pow(0x9E3779B97F4A7C15, position + 1, 2**64))
-        mixed ^= mixed >> 29
-        total += mixed
+        bits = column.view(np.uint64)
+        bits.flags.writeable = False  # so that the kernel compiles once
+        _mix(bits, np.uint64(pow(0x9E3779B97F4A7C15, position + 1, 2**64)), total)
     return total
+
+
+@kernel
+def _mix(bits: Ints, factor: Any, total: Ints) -> None:
+    for row in range(bits.size):
+        mixed = (bits[row] ^ (bits[row] >> np.uint64(32))) * factor
+        total[row] += mixed ^ (mixed >> np.uint64(29))
 
 
 def _distinct(values: Array) -> int:

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
-from core.arrays import Floats, Ints
+from core.arrays import Array, Floats, Ints
+from core.assess.digitize import digitize
+from core.compiled import kernel, unsigned
 
 _MOST_CURVES, _MOST_BINS, _MOST_CATEGORIES = 6, 12, 50
 _ROWS_A_BIN = 30
@@ -27,8 +29,7 @@ class Curve(NamedTuple):
     """One for each knot, and a last for a missing value."""
 
     def __call__(self, values: Floats) -> Floats:
-        known = np.interp(values, self.knots, self.factors[:-1])
-        return np.where(np.isnan(values), self.factors[-1], known)
+        return _interpolate(np.array(values), self.knots, self.factors)
 
 
 @dataclass(frozen=True)
@@ -53,58 +54,84 @@ def fit_error_scale(
     count = min(int((len(errors) / _ROWS_A_BIN) ** 0.75), _MOST_BINS)
     if count < 2 or not errors.any():
         return ErrorScale()
-    values = {-1: predicted} | {
-        source: line for source, line in enumerate(inputs) if categories[source] <= _MOST_CATEGORIES
-    }
-    binned = {
-        source: _bins(line, 0 if source < 0 else categories[source], count)
-        for source, line in values.items()
-    }
-    evidence, tests = min(rows / len(errors), 1), {}
-    for source, (_, _, sizes) in binned.items():
-        # Errors so often grow with the prediction that it needs less proof.
-        worth, chance = (1, 0.2) if source < 0 else (evidence, 0.01 / len(binned))
-        bar = chdtri(max(int(np.count_nonzero(sizes)) - 1, 1), chance)
-        tests[source] = worth / np.maximum(sizes, 1), bar
+    sources = np.append(-1, np.flatnonzero(np.array(categories) <= _MOST_CATEGORIES))
+    values = np.vstack([predicted, inputs[sources[1:]]])
+    codes = np.array((0, *categories))[sources + 1]
+    bins, knots, lengths, sizes = _binned(values, np.sort(values), codes, count)
+    # Errors so often grow with the prediction that it needs less proof.
+    worth = np.where(sources < 0, 1, min(rows / len(errors), 1))[:, None] / np.maximum(sizes, 1)
+    freedom = np.maximum(np.count_nonzero(sizes, axis=1) - 1, 1)
+    bars = chdtri(freedom, np.where(sources < 0, 0.2, 0.01 / len(sources)))
 
     curves: list[Curve] = []
-    left = errors / errors.mean()
+    left, at = errors / errors.mean(), -1
     while len(curves) < _MOST_CURVES:
         tame = np.sqrt(left)  # so that one wild error is no evidence
         tame = (tame - tame.mean()) / max(tame.std(), 1e-12)
-        strengths = {
-            source: float(np.bincount(binned[source][0], tame, len(worth)) ** 2 @ worth - bar)
-            for source, (worth, bar) in tests.items()
-        }
-        if curves:  # it may need mending once another has been added, but not before
-            strengths[curves[-1].source] = 0
-        source = max(strengths, key=strengths.__getitem__)
-        if strengths[source] <= 0:
+        strengths = (_sums(bins, tame) ** 2 * worth).sum(axis=1) - bars
+        if curves:  # the last may need mending once another has been added, but not before
+            strengths[at] = 0
+        at = int(strengths.argmax())
+        if not strengths[at] > 0:
             break
-        bins, knots, sizes = binned[source]
-        squares = np.minimum(left, np.sort(left)[-1 - len(left) // 100] or np.inf) ** 2
-        squares = np.bincount(bins, squares / squares.mean(), len(sizes))
-        factors = np.sqrt((squares + _PRIOR_ROWS) / (sizes + _PRIOR_ROWS))
-        curves.append(Curve(source, knots, factors))
-        left = left / curves[-1](values[source])
+        length, outlying = lengths[at], -1 - len(left) // 100
+        squares = np.minimum(left, np.partition(left, outlying)[outlying] or np.inf) ** 2
+        squares = np.bincount(bins[at], squares / squares.mean(), length + 1)
+        factors = np.sqrt((squares + _PRIOR_ROWS) / (sizes[at, : length + 1] + _PRIOR_ROWS))
+        curves.append(Curve(int(sources[at]), knots[at, :length], factors))
+        left = left / curves[-1](values[at])
         left /= left.mean()
     return ErrorScale(tuple(curves))
 
 
-def _bins(values: Floats, categories: int, count: int) -> tuple[Ints, Floats, Ints]:
-    """Each row's bin, with the last for missing; the others' centres; and every bin's rows."""
-    missing = np.isnan(values)
-    if categories:
-        knots = np.arange(float(categories))
-        bins = np.fmin(values, categories).astype(np.int64)
-    else:
-        known = np.sort(values)[: len(values) - np.count_nonzero(missing)]
-        middles = ((np.arange(count) + 0.5) / count * len(known)).astype(np.int64)
-        knots = np.unique(known[middles]) if len(known) else np.zeros(1)
-        bins = (
-            (values > (knots[1:] / 2 + knots[:-1] / 2)[:, None])
-            .sum(axis=0, dtype=np.int8)
-            .astype(np.int64)
-        )
-        bins[missing] = len(knots)
-    return bins, knots, np.bincount(bins, minlength=len(knots) + 1)
+@kernel
+def _binned(
+    values: Floats, ascending: Floats, categories: Ints, count: int
+) -> tuple[Array, Floats, Ints, Ints]:
+    """By source: each row's bin; the bins' centres; how many those are; and each bin's rows.
+
+    The bin after the last centre is for missing values.
+    """
+    sources, rows = values.shape
+    bins, knots = np.zeros(values.shape, np.uint8), np.zeros((sources, _MOST_CATEGORIES))
+    lengths, sizes = np.ones(sources, np.int64), np.zeros((sources, _MOST_CATEGORIES + 1), np.int64)
+    for at in range(sources):
+        line, known, length, edges = values[at], rows, 0, np.empty(_MOST_CATEGORIES)
+        while known and np.isnan(ascending[at, known - 1]):
+            known -= 1
+        for each in range(categories[at] or min(count, count * known)):
+            knot = each if categories[at] else ascending[at, int((each + 0.5) / count * known)]
+            if not length or knot > knots[at, length - 1]:
+                knots[at, length] = knot
+                length += 1
+        lengths[at] = length = max(length, 1)
+        for each in range(1, length):  # a value midway belongs to the lower
+            edges[each] = np.nextafter(knots[at, each] / 2 + knots[at, each - 1] / 2, np.inf)
+        own = digitize(line, edges[1:length])
+        for row in range(rows):
+            bins[at, row] = length if np.isnan(line[row]) else own[row]
+            sizes[at, bins[at, row]] += 1
+    return bins, knots, lengths, sizes
+
+
+@kernel
+def _sums(bins: Array, values: Floats) -> Floats:
+    sums = np.zeros((len(bins), _MOST_CATEGORIES + 1))
+    for at in range(len(bins)):
+        for row in range(values.size):
+            sums[at, bins[at, row]] += values[row]
+    return sums
+
+
+@kernel
+def _interpolate(values: Floats, knots: Floats, factors: Floats) -> Floats:
+    """As `np.interp`, which is slow on values in no order."""
+    passed, found = digitize(values, knots[1:-1]), np.empty(values.size)
+    for row in range(values.size):
+        low = passed[row]
+        high = unsigned(min(low + 1, knots.size - 1))
+        share = (values[row] / 2 - knots[low] / 2) / max(knots[high] / 2 - knots[low] / 2, 5e-324)
+        share = min(max(share, 0.0), 1.0)
+        between = factors[low] * (1 - share) + factors[high] * share
+        found[row] = factors[-1] if np.isnan(values[row]) else between
+    return found

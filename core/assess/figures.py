@@ -91,9 +91,18 @@ def assess(
 
 def _baseline(pool: Pool, positive: int | None) -> dict[str, Score]:
     """It ranks no row above another, though each fold has its own frequencies."""
-    outputs = pool.baseline()
+    sample, folds, classes = pool.sample, pool.folds, pool.data.shape.classes
+    if classes:  # the rows of one fold, part and class are scored alike, so they are merged
+        kinds = (folds * sample.parts + sample.part) * classes + sample.labels
+        weights = np.asarray(np.bincount(kinds, sample.weights), float)
+        kinds = np.flatnonzero(weights)
+        folds, part, y = np.unravel_index(kinds, (len(pool.held), sample.parts, classes))
+        sample = replace(
+            sample, y=y.astype(float), weights=weights[kinds], part=np.ascontiguousarray(part)
+        )
+    outputs = pool.baselines[folds]
     return scores(
-        pool.sample, Predictions(outputs, positive, ranked=np.broadcast_to(0.0, outputs.shape))
+        sample, Predictions(outputs, positive, ranked=np.broadcast_to(0.0, outputs.shape))
     )
 
 

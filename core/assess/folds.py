@@ -49,10 +49,14 @@ class Pool:
     def outputs(self) -> Floats:
         return np.concatenate([each.outputs for each in self.held])
 
-    def baseline(self) -> Floats:
-        """The outputs of always answering a fold's training frequencies, or mean."""
-        answers = [do_nothing(self.data, each.train) for each in self.held]
-        return np.repeat(answers, [len(each.rows) for each in self.held], axis=0)
+    @cached_property
+    def folds(self) -> Ints:
+        return np.repeat(np.arange(len(self.held)), [len(each.rows) for each in self.held])
+
+    @cached_property
+    def baselines(self) -> Floats:
+        """`[fold, output]`: the training rows' class frequencies, or their mean."""
+        return np.array([do_nothing(self.data, each.train) for each in self.held])
 
 
 def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
@@ -65,12 +69,11 @@ def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
 
 def do_nothing(data: Data, rows: Ints | slice = slice(None)) -> Floats:
     """The classes' frequencies, or the target's mean."""
-    shares = data.weights[rows] / data.weights[rows].sum()
-    if data.shape.classes:
-        return np.asarray(
-            np.bincount(data.labels[rows], shares, data.shape.classes).round(12), float
-        )
-    return np.array([shares @ data.y[rows]])
+    weights, classes = data.weights[rows], data.shape.classes
+    if not classes:
+        return np.array([weights / weights.sum() @ data.y[rows]])
+    totals = np.bincount(data.labels[rows], weights, classes)
+    return np.asarray(totals / totals.sum()).round(12)
 
 
 def _training_rows(data: Data, rows: Ints) -> Data:

@@ -8,6 +8,7 @@ from core.assess.intervals import Score
 from core.assess.validation import Method, Time
 from core.data.data import Data
 from core.data.schema import Schema
+from core.data.splits import some_rows
 from core.errors import Notice
 
 _RARE = 5
@@ -45,17 +46,15 @@ def large_weights(data: Data, column: str | None) -> list[Notice]:
 
 def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
     """Features by which the target can be read off a row's neighbour."""
-    rows = rng.permutation(data.rows)
-    if data.shape.classes:  # as many of each class as there is room for, so that rare ones count
-        rows = rows[np.argsort(data.labels[rows], kind="stable")]
-        rank = np.arange(data.rows) - np.searchsorted(data.labels[rows], data.labels[rows])
-        rows = rng.permutation(rows[rank < max(_SAMPLE // data.shape.classes, 10)])
-    rows = rows[:_SAMPLE]
+    most = max(_SAMPLE // data.shape.outputs, 10)  # of each class, so that rare ones count
+    by_class = np.split(data.labels.argsort(kind="stable"), np.bincount(data.labels).cumsum()[:-1])
+    taken = np.concatenate([own[some_rows(len(own), most, rng)] for own in by_class])
+    rows = rng.permutation(taken)[:_SAMPLE]
     y = data.y[rows]
     if len(rows) < 10 * max(data.shape.classes, 3) or y.min() == y.max():
         return []
     if not data.shape.classes:  # by rank, or the gap below one outlier would hide a leak
-        y = np.sort(y).searchsorted(y).astype(np.float64)
+        y = _ranks(y)
     columns = [data.columns[span.start] for span in schema.spans]
     suspects = _suspects(columns, rows[:_GLANCE], y[:_GLANCE], data.shape.classes)
     return [
@@ -70,6 +69,12 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
         if (suspect or feature.categories)
         and _gives_away(column[rows], bool(feature.categories), y, data.shape.classes)
     ]
+
+
+def _ranks(values: Floats) -> Floats:
+    """How many values lie below each."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts)[places], np.float64)
 
 
 def _suspects(columns: list[Floats], rows: Ints, y: Floats, classes: int) -> Bools:

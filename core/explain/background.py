@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Bools, Floats, Ints
+from core.compiled import kernel
 from core.data.data import Data
+from core.data.splits import some_rows
 
 _FEWEST_AVERAGED = 5
 _CELLS = 1 << 19
@@ -13,7 +15,7 @@ def typical_rows(data: Data, most: int, rng: np.random.Generator) -> Ints:
     """Up to `most` rows, which stand for the table without their weights."""
     if data.weights.min() < data.weights.max():
         return rng.choice(data.rows, most, p=data.weights / data.weights.sum())
-    return np.sort(rng.choice(data.rows, min(most, data.rows), replace=False))
+    return some_rows(data.rows, most, rng)
 
 
 def make_background(data: Data, size: int, rng: np.random.Generator) -> Floats:
@@ -23,18 +25,24 @@ def make_background(data: Data, size: int, rng: np.random.Generator) -> Floats:
     """
     lines = data.dense(typical_rows(data, min(max(_CELLS // data.shape.inputs, 256), 4096), rng))
     lines.sort(axis=1)  # missing values go last
-    background = lines[:, ((np.arange(size) + 0.5) * lines.shape[1] / size).astype(np.int64)]
-    for line, values, categories in zip(background, lines, data.shape.categories, strict=True):
-        if not categories and (places := int(np.count_nonzero(line == line))):
-            line[:places] = _band_means(values[values == values], places)
+    background = lines.take(((np.arange(size) + 0.5) * lines.shape[1] / size).astype(np.int64), 1)
+    _average(background, lines, np.array(data.shape.categories) == 0)
     return np.ascontiguousarray(rng.permuted(background, axis=1))
 
 
-def _band_means(ascending: Floats, places: int) -> Floats:
+@kernel
+def _average(background: Floats, ascending: Floats, is_number: Bools) -> None:
     """Each place gets the mean of a band of neighbouring values, of five or more if there are."""
-    bands = min(max(len(ascending) // (2 * _FEWEST_AVERAGED), 1), places)
-    band = np.arange(places) * bands // places
-    counts = np.diff(np.append(0, np.bincount(band).cumsum()) * len(ascending) // places)
-    starts = counts.cumsum() - counts
-    means = np.add.reduceat(ascending / counts.repeat(counts), starts)
-    return np.asarray(means.clip(ascending[starts], ascending[starts + counts - 1])[band])
+    for j in range(len(background)):
+        values, known, places = ascending[j], 0, 0
+        for value in values:
+            known += value == value
+        for value in background[j]:
+            places += value == value
+        bands = min(max(known // (2 * _FEWEST_AVERAGED), 1), places) if is_number[j] else 0
+        for band in range(bands):
+            first, last = -(-band * places // bands), -(-(band + 1) * places // bands)
+            start, end, mean = first * known // places, last * known // places, 0.0
+            for value in values[start:end]:
+                mean += value / (end - start)
+            background[j, first:last] = min(max(mean, values[start]), values[end - 1])

@@ -33,10 +33,9 @@ def partial_dependence(
     seconds: float = 0.5,
 ) -> list[Dependence]:
     """In the order of `importance`, for the features that did better than nothing."""
-    spans = {
-        each.name: (each, span) for each, span in zip(schema.features, schema.spans, strict=True)
-    }
-    chosen = [spans[each.feature] for each in importance[:_FEATURES] if each.value > 0]
+    places = {each.name: place for place, each in enumerate(schema.features)}
+    best = [places[each.feature] for each in importance[:_FEATURES] if each.value > 0]
+    chosen = [(schema.features[place], schema.spans[place]) for place in best]
     if not chosen:
         return []
     rng, varied = run.rng(), sum(span.stop - span.start for _, span in chosen)
@@ -55,7 +54,7 @@ def partial_dependence(
                 blocks.append((schema.clip(outputs) / inputs.shape[1]).sum(axis=1))
                 own.report((column - span.start) / (span.stop - span.start))
             if len(grid) > 1 and np.isfinite(means := np.concatenate(blocks)).all():
-                values = [schema.inputs[column].show(value) for value in grid.tolist()]
+                values = list(map(feature.inputs[column - span.start].show, grid.tolist()))
                 curves, moved = _curves(schema, means, positive)
                 kind = _kind(feature, part)
                 shown = Dependence(
@@ -77,15 +76,17 @@ def _kind(feature: Feature, part: str | None) -> Literal["number", "category", "
 
 def _grid(values: Floats, feature: Feature, part: str | None) -> Floats:
     """Values that occur: the commonest categories, all of a few numbers, or evenly many apart."""
-    known = values[values == values]
-    distinct, counts = np.unique(known, return_counts=True)
+    known = np.sort(values[values == values])
+    starts = np.flatnonzero(np.append(len(known) > 0, known[1:] != known[:-1]))
+    distinct, counts = known[starts], np.diff(starts, append=len(known))
     if feature.categories:
         return distinct[np.argsort(-counts, kind="stable")[:_POINTS]]
     if part or len(distinct) <= _POINTS:
         return distinct
-    usual = distinct[counts > len(known) / 2]  # it would take most of the points
-    shares = np.linspace(0.02, 0.98, _POINTS - len(usual))
-    return np.union1d(usual, np.quantile(known[~np.isin(known, usual)], shares, method="nearest"))
+    usual = distinct[counts > len(known) / 2].tolist()  # it would take most of the points
+    rest = known[known != usual[0]] if usual else known
+    shares = 0.02 + 0.96 * np.arange(_POINTS - len(usual)) / (_POINTS - len(usual) - 1)
+    return np.array(sorted({*usual, *rest[np.rint(shares * (len(rest) - 1)).astype(int)].tolist()}))
 
 
 def _curves(schema: Schema, means: Floats, positive: int | None) -> tuple[list[Curve], float]:

@@ -64,7 +64,7 @@ def test_held_out_rows_do_not_reach_the_folds_model(kind, task):
     first, second = (fit_fold(kind(), each, split, Run()) for each in (data, other))
     assert pack(first.model.save()) == pack(second.model.save())
     pools = Pool.of(data, [first], rng), Pool.of(other, [second], rng)
-    np.testing.assert_array_equal(*(each.baseline() for each in pools))
+    np.testing.assert_array_equal(*(each.baselines for each in pools))
 
 
 def test_bike_is_validated_forward_in_time_unasked(shared):
