@@ -1,7 +1,7 @@
 """In a child process: read an uploaded file, and store it as a dataset."""
 
-import hashlib
-import io
+from concurrent.futures import ThreadPoolExecutor
+from tempfile import TemporaryFile
 
 from service.datasets.child import Upload
 from service.settings import Settings
@@ -14,16 +14,16 @@ from service.tables import ReadOptions, read_table, write_parquet
 def ingest(upload: Upload, db: Database, settings: Settings) -> str:
     name = upload.options.pop("name") or upload.filename or "untitled"
     reading = read_table(upload.path, ReadOptions.model_validate(upload.options), settings)
-    card = {
-        "rows": reading.table.num_rows,
-        "read_as": reading.read_as.model_dump(mode="json"),
-        "columns": [column.model_dump(mode="json") for column in reading.columns],
-        "warnings": [notice.model_dump() for notice in reading.warnings],
-    }
-    parquet, key = io.BytesIO(), new_id("ds")
-    write_parquet(reading.table, parquet)
-    card["digest"] = hashlib.sha256(parquet.getbuffer()).hexdigest()
-    with storing(db, parquet.getbuffer()) as (session, blob):
-        session.add(DatasetRow(id=key, name=name, blob=blob, card=card))
-        upload.once.record(session, key)
+    with TemporaryFile(dir=upload.path.parent) as parquet, ThreadPoolExecutor(1) as beside:
+        digest = beside.submit(write_parquet, reading.table, parquet)
+        card = {
+            "rows": reading.table.num_rows,
+            "read_as": reading.read_as.model_dump(mode="json"),
+            "columns": [column.model_dump(mode="json") for column in reading.columns],
+            "warnings": [notice.model_dump() for notice in reading.warnings],
+            "digest": digest.result(),
+        }
+        with storing(db, parquet) as (session, blob):
+            session.add(DatasetRow(id=(key := new_id("ds")), name=name, blob=blob, card=card))
+            upload.once.record(session, key)
     return key

@@ -83,9 +83,8 @@ class Uploads:
 async def _receive(request: Request, file: IO[bytes]) -> str:
     """Write the body, or its multipart field `file`, to `file`; return any file name given."""
     pieces = bounded_stream(request, "max_upload_bytes")
-    content_type = request.headers.get("content-type", "")
-    if content_type.lower().startswith("multipart/form-data"):
-        return await receive_form(content_type, pieces, file)
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return await receive_form(request.headers, pieces, file)
     async for piece in pieces:
         file.write(piece)
     return ""

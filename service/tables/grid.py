@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from itertools import zip_longest
@@ -18,6 +19,7 @@ from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 
 Row = Sequence[str | None]
 
+EXACT = 2**53  # whole numbers from here on lose digits as floats
 BYTES_A_CELL = 8  # what a cell counts for against the limit on expansion, even an empty one
 _BATCH_CELLS = 500_000
 _BATCH_ROWS = 2048  # more would keep the garbage collector busy
@@ -71,17 +73,21 @@ def gather(
     numbers = [np.empty(0, np.int64)]
     done = 0
     for batch, width in _batches(rows):
-        enforce(limits, "max_columns", width, f"The number of columns, {width:,} or more,")
+        enforce_columns(limits, width)
         if sparse:
             enforce_expansion(limits, (done + len(batch)) * width * BYTES_A_CELL)
         chunks += ([pa.nulls(done, pa.string())] for _ in range(len(chunks), width))
         by_column = zip_longest(*(row for _, row in batch))
         for column in chunks:
-            cells = pa.array(next(by_column, None) or [None] * len(batch), pa.string())
-            column.append(pc.if_else(pc.equal(cells, _EMPTY), NO_TEXT, cells))
+            column.append(as_cells(next(by_column, ()) or [None] * len(batch)))
         numbers.append(np.array([number for number, _ in batch], np.int64))
         done += len(batch)
     return [pa.chunked_array(column) for column in chunks], np.concatenate(numbers)
+
+
+def as_cells(texts: Row) -> pa.Array:
+    cells = pa.array(texts, pa.string())
+    return pc.if_else(pc.equal(cells, _EMPTY), NO_TEXT, cells)
 
 
 def _batches(rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[list[tuple[int, Row]], int]]:
@@ -95,6 +101,10 @@ def _batches(rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[list[tuple[int, 
             batch = []
     if batch:
         yield batch, width
+
+
+def enforce_columns(limits: ReadLimits, count: int) -> None:
+    enforce(limits, "max_columns", count, f"The number of columns, {count:,} or more,")
 
 
 def enforce_expansion(limits: ReadLimits, size: int) -> None:
@@ -120,6 +130,14 @@ def as_text(value: object, options: ReadOptions) -> str | None:
     if isinstance(value, datetime):
         return (value.date() if value.time() == time.min else value).isoformat()
     return str(value)
+
+
+def integers_if_whole(values: pa.Array) -> pa.Array:
+    """For writing as text, since Arrow writes the float 12345678901 as 1.2345678901e+10."""
+    if values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) < EXACT:
+        with suppress(pa.ArrowInvalid):
+            return values.cast(pa.int64())
+    return values
 
 
 def column_names(header: Row) -> list[str]:

@@ -1,13 +1,15 @@
 """From a file to a typed table, with its profile and warnings."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from core.data.number_text import DecimalMark
 from core.data.spelling import ColumnType, tidy
@@ -22,9 +24,6 @@ from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.profile import ColumnProfile, profile
 from service.tables.shapes import like_number
 
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-
 _THREADED_ROWS = 20_000
 _MOST_THREADS = 4
 _MOST_OF_A_KIND = 20
@@ -32,12 +31,28 @@ _MOST_OF_A_KIND = 20
 
 @dataclass(frozen=True)
 class Reading:
-    """A typed table (null is missing), and all that a dataset says about it."""
+    """A typed table (null is missing), and all that a dataset says about it.
+
+    The profile is made when it is first asked for, so that the table can be written meanwhile.
+    """
 
     table: pa.Table
-    columns: list[ColumnProfile]
     read_as: ReadAs
-    warnings: list[Notice]
+    _typed: list[Typed]
+    _numbers: NDArray[np.int64]
+    _notices: list[Notice]
+
+    @cached_property
+    def columns(self) -> list[ColumnProfile]:
+        named = zip(self.table.column_names, self._typed, strict=True)
+        return [profile(name, column.values, column.spelling) for name, column in named]
+
+    @cached_property
+    def warnings(self) -> list[Notice]:
+        notices, values = list(self._notices), [column.values for column in self._typed]
+        for column, described in zip(self._typed, self.columns, strict=True):
+            notices += column.notices + checks.column_notices(described, column.values)
+        return _capped(notices + checks.duplicate_notices(values, self.columns, self._numbers))
 
 
 def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
@@ -49,20 +64,10 @@ def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
     enforce(limits, "max_cell_length", longest, f"A column name of {longest:,} characters")
     typed = without_totals(grid, options, limits) or type_columns(grid, options, limits)
     _refuse_problems(grid, typed)
-    notices = grid.notices + totals.summary_notices(grid, typed)
-    grid.columns.clear()  # the text is the largest thing held
-
-    def describe(place: int) -> ColumnProfile:
-        return profile(grid.names[place], typed[place].values, typed[place].spelling)
-
-    profiles = _each(grid, describe, range(len(typed)))
-    values = [column.values for column in typed]
-    for column, described in zip(typed, profiles, strict=True):
-        notices += column.notices + checks.column_notices(described, column.values)
-    notices += checks.duplicate_notices(values, profiles, grid.numbers)
-    notices += _unused_marks(options, typed)
     _record_spellings(grid.read_as, typed)
-    return Reading(pa.table(values, names=grid.names), profiles, grid.read_as, _capped(notices))
+    notices = [*grid.notices, *totals.summary_notices(grid, typed), *_unused_marks(options, typed)]
+    table = pa.table([column.values for column in typed], names=grid.names)
+    return Reading(table, grid.read_as, typed, grid.numbers, notices)
 
 
 def without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
@@ -94,7 +99,10 @@ def type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[T
             declared = None
         return infer(Column(name, cells, grid.numbers, options, kind, declared, delimited))
 
-    typed = _each(grid, type_column, range(len(grid.names)))
+    # Arrow releases the GIL, which repays threads only where columns are long.
+    with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
+        each = pool.map if len(grid.numbers) >= _THREADED_ROWS else map
+        typed = list(each(type_column, range(len(grid.names))))
     shown_marks = {column.shows for column in typed if column.shows}
     for place, (name, column) in enumerate(zip(grid.names, typed, strict=True)):
         if not (cell := column.doubt):
@@ -190,11 +198,3 @@ def _capped(notices: list[Notice]) -> list[Notice]:
         for code, count in seen.items()
         if count > _MOST_OF_A_KIND
     ]
-
-
-def _each(grid: Grid, work: Callable[[_In], _Out], items: Iterable[_In]) -> list[_Out]:
-    """Map over columns, on threads where they are long. Arrow and NumPy release the GIL."""
-    if len(grid.numbers) < _THREADED_ROWS:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
-        return list(pool.map(work, items))

@@ -1,5 +1,6 @@
 """A typed table as Parquet, and out of it again as a table, as JSON rows or as CSV."""
 
+import hashlib
 import io
 import json
 import math
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from core.data.date_text import MICROS_A_DAY
+from service.tables.grid import integers_if_whole
 from service.tables.profile import iso_text
 
 _GROUP_ROWS = 65_536
@@ -21,14 +23,14 @@ _WHOLE_DAYS = b"fityard.whole_days"  # the date columns that hold no time of day
 _FORMULA_START = r"^[-+=@\t\r\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]"
 
 
-def write_parquet(table: pa.Table, sink: IO[bytes]) -> None:
-    write_batches(iter([table]), sink)
-
-
-def write_batches(batches: Iterator[pa.Table], sink: IO[bytes]) -> None:
-    """Write one table, in row groups small enough that a page of rows is cheap to read back."""
+def write_parquet(
+    tables: pa.Table | Iterator[pa.Table], sink: io.BufferedRandom | io.BytesIO
+) -> str:
+    """Write a table or its pieces, in row groups small enough that a page of rows is cheap to read
+    back. Gives the file's SHA-256."""
     import pyarrow.parquet as pq
 
+    batches = iter([tables]) if isinstance(tables, pa.Table) else tables
     first = next(batches)
     schema = first.schema
     whole_days = names = schema.names
@@ -46,6 +48,8 @@ def write_batches(batches: Iterator[pa.Table], sink: IO[bytes]) -> None:
                 group = [_with_own_labels(column[start : start + rows]) for column in table.columns]
                 writer.write_table(pa.table(group, schema=schema))
         writer.add_key_value_metadata({_WHOLE_DAYS: json.dumps(whole_days)})
+    sink.seek(0)
+    return hashlib.file_digest(sink, "sha256").hexdigest()
 
 
 def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:
@@ -151,7 +155,8 @@ def _used_labels(labels: pa.Array) -> pa.Array:
 
 
 def _json_ready(column: pa.ChunkedArray, whole_days: bool) -> list[Any]:
-    values: list[Any] = column.to_pylist()
+    is_label = pa.types.is_dictionary(column.type)  # far quicker to list once it is text
+    values: list[Any] = (column.cast(pa.string()) if is_label else column).to_pylist()
     if pa.types.is_timestamp(column.type):
         return [moment and iso_text(moment, whole_days) for moment in values]
     if pa.types.is_floating(column.type):
@@ -168,7 +173,7 @@ def _csv_ready(column: pa.ChunkedArray, whole_days: bool) -> pa.ChunkedArray:
         return column.cast(pa.date32())
     if pa.types.is_timestamp(column.type):
         return pc.replace_substring(column.cast(pa.string()), ".000000", "")
-    return column
+    return integers_if_whole(column)
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

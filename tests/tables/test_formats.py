@@ -24,6 +24,15 @@ def test_json_keys_may_appear_late_and_nest(read):
     ]
 
 
+def test_json_keys_may_change_their_kind_far_down(read):
+    first = '{"id": 12345678901.0, "a.b": 1, "early": true}\n' * 1500
+    table = read(first + '{"id": "x7", "a": {"b": 2}, "late": 0.5}', category=["id"]).table
+    assert table.to_pylist()[-2:] == [
+        {"id": "12345678901", "a.b": 1, "early": True, "late": None},
+        {"id": "x7", "a.b": 2, "early": None, "late": 0.5},
+    ]
+
+
 def test_json_numbers_keep_their_value(read, refusal):
     assert cells(read('[{"x": 12345678901234567890123}]')) == ["12345678901234567890123"]
     mixed = '[{"x": 1.234}, {"x": "2,5"}]'

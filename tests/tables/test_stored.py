@@ -36,6 +36,12 @@ def test_a_long_table_comes_back_equal(read, long):
     assert read(b"".join(csv_chunks(source))).table.equals(long)
 
 
+def test_a_file_that_is_split_in_several_goes_keeps_every_row(read):
+    filler = "x" * 1000
+    content = "n,text\r\n" + "".join(f"{n},{filler}\r\n" for n in range(18_000))
+    assert read(content).table["n"].to_pylist() == list(range(18_000))
+
+
 def test_parquet_keeps_what_a_csv_would_need_overrides_for(read):
     content = "code,mark,none,day\n1,NA,,\n2,true,,\n"
     table = read(content, category=["code", "none"], date=["day"], missing=[""]).table
@@ -65,6 +71,12 @@ def test_rows_are_ready_for_json(read):
     assert repr(read_rows(stored(table), 0, 5)) == repr(
         [{"n": 3, "at": "2024-01-31T00:00:00"}, {"n": 1e300, "at": "2024-01-31T09:30:00"}]
     )
+
+
+def test_long_whole_numbers_keep_their_digits_as_text(read):
+    source = stored(read("id,big\n12345678901,1e17\n,1.5e17\n").table)
+    assert b"".join(csv_chunks(source)) == b'"id","big"\n12345678901,1e+17\n,1.5e+17\n'
+    assert read(source.getvalue(), category=["id"]).table["id"].to_pylist() == ["12345678901", None]
 
 
 def test_text_stays_text_in_a_spreadsheet(read):

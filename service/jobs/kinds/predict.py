@@ -1,6 +1,5 @@
 """The `predict` job: a dataset in, a dataset out, never held in memory whole."""
 
-import hashlib
 from collections.abc import Collection, Iterable
 from tempfile import TemporaryFile
 from typing import IO
@@ -28,7 +27,7 @@ from service.store.tables import DatasetRow, new_id, now
 from service.tables import ColumnProfile, ReadAs
 from service.tables.options import enforce
 from service.tables.profile import profile
-from service.tables.stored import read_columns, write_batches
+from service.tables.stored import read_columns, write_parquet
 
 _TYPES: dict[pa.DataType, ColumnType] = {pa.float64(): "number", pa.bool_(): "boolean"}
 
@@ -93,9 +92,7 @@ def _perform(plan: PredictPlan, work: Context) -> None:
 
     work.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryFile(dir=work.settings.home) as file:
-        write_batches((joined(*each) for each in answering), file)
-        file.seek(0)
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = write_parquet((joined(*each) for each in answering), file)
         profiles = {column.name: column for column in source.columns}
         made = Dataset(
             id=new_id("ds"),

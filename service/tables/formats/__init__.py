@@ -57,13 +57,11 @@ def _read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits
 
 
 def _unzipped(data: bytes, limits: ReadLimits) -> bytes:
-    """Measure first, so that a file past the limit is refused without being held."""
-    with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-        while stream.read(2**20):
-            enforce_expansion(limits, stream.tell())
-        size = stream.tell()
-        stream.seek(0)
-        return stream.read(size)
+    """A file past the limit is unpacked no further."""
+    with gzip.open(io.BytesIO(data)) as stream:
+        data = stream.read(limits.max_expanded_bytes + 1)
+    enforce_expansion(limits, len(data))
+    return data
 
 
 def _binary_format(data: bytes) -> Format | None:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from core.errors import InvalidInput, Notice
-from service.tables.grid import Grid, Row, gather, rows_named, shown
+from service.tables.grid import Grid, Row, enforce_columns, gather, rows_named, shown
 from service.tables.layout import SAMPLE_ROWS, find_start, frame
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 from service.tables.shapes import like_number
@@ -53,8 +54,7 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     start = find_start(sample, options)
     first = records[start]
     width = len(first.cells)
-    named = _last_filled(first.cells)
-    enforce(limits, "max_columns", named, f"The number of columns, {named:,} or more,")
+    enforce_columns(limits, _last_filled(first.cells))
     longest = max(map(len, first.cells))
     enforce(limits, "max_cell_length", longest, f"The length of a cell in line {first.line}")
     if width == 1 and not given:
@@ -72,7 +72,7 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     grid = frame(columns, numbers, sample, start, read_as, options)
     if lone and lone[0].number in grid.numbers:
         raise _uneven(lone[0], width)
-    if width > 1 and b'"' in data and data.count(b"\n", offset) > len(numbers):
+    if width > 1 and _quotes_below(data, offset) and data.count(b"\n", offset) > len(numbers):
         grid.notices += _swallowed_rows(grid, delimiter, width)
     return grid
 
@@ -154,16 +154,18 @@ def _read_regular(data: bytes, offset: int, delimiter: str, width: int) -> list[
         return []
     if width > 32 and (data.count(b"\n") + data.count(b"\r")) * width > 4 * len(data):
         return []  # mostly blank lines, each of which Arrow would pad to full width
-    body = pa.py_buffer(data).slice(offset)
-    last_quote = data.rfind(b'"', offset) - offset
-    if last_quote < 0:
-        return _split(body, delimiter, width, quoted=False)
-    with ThreadPoolExecutor(1) as beside:
-        regular = beside.submit(_quotes_are_regular, body[: last_quote + 2], delimiter)
-        # Quotes around the header alone hold no line break, so Arrow may cut at any.
-        several_lines = _LINE_BREAK.search(data, offset, offset + last_quote) is not None
-        columns = _split(body, delimiter, width, quoted=several_lines)
-    return columns if regular.result() else []
+    quoted = pa.py_buffer(data)[offset : data.rfind(b'"') + 2]
+    with ThreadPoolExecutor(1) as beside, suppress(pa.ArrowInvalid):
+        regular = beside.submit(_quotes_are_regular, quoted, delimiter)
+        table = pa.concat_tables(_split(data, offset, delimiter, width))
+        if regular.result():
+            return list(table.columns)
+    return []
+
+
+def _quotes_below(data: bytes, offset: int) -> bool:
+    """Whether a cell may hold a line break. Many files have quotes around the header alone."""
+    return _LINE_BREAK.search(data, offset, max(data.rfind(b'"'), 0)) is not None
 
 
 def _quotes_are_regular(body: pa.Buffer, delimiter: str) -> bool:
@@ -175,14 +177,16 @@ def _quotes_are_regular(body: pa.Buffer, delimiter: str) -> bool:
     return bool(pc.match_substring_regex(whole, rf"^(?:{cell}[{edge}])*{cell}$").true_count)
 
 
-def _split(body: pa.Buffer, delimiter: str, width: int, quoted: bool) -> list[pa.ChunkedArray]:
-    names = [str(place) for place in range(width)]
+def _split(data: bytes, offset: int, delimiter: str, width: int) -> Iterator[pa.Table]:
+    """Some blocks at a time where every line is a row, since Arrow holds what it reads twice."""
+    names, quoted = [str(place) for place in range(width)], _quotes_below(data, offset)
     block = max(2**20, min(2**27, width * 2**13))  # blocks of enough rows, however wide they are
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(body),
+    while offset < len(data):
+        end = (not quoted and data.find(b"\n", offset + 16 * block) + 1) or len(data)
+        yield arrow_csv.read_csv(
+            pa.py_buffer(data)[offset:end],
             arrow_csv.ReadOptions(
-                column_names=names, block_size=block, use_threads=body.size > block
+                column_names=names, block_size=block, use_threads=end - offset > block
             ),
             arrow_csv.ParseOptions(
                 delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
@@ -193,9 +197,7 @@ def _split(body: pa.Buffer, delimiter: str, width: int, quoted: bool) -> list[pa
                 strings_can_be_null=True,
             ),
         )
-    except pa.ArrowInvalid:
-        return []
-    return list(table.columns)
+        offset = end
 
 
 def _check_quotes(data: bytes, offset: int, delimiter: str) -> None:

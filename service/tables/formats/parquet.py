@@ -8,8 +8,15 @@ import pyarrow.parquet as pq
 from core.data.date_text import TIMESTAMP
 from core.data.spelling import Spelling
 from core.errors import InvalidInput
-from service.tables.grid import BYTES_A_CELL, Grid, column_names, enforce_expansion, shown
-from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
+from service.tables.grid import (
+    BYTES_A_CELL,
+    Grid,
+    column_names,
+    enforce_columns,
+    enforce_expansion,
+    shown,
+)
+from service.tables.options import ReadAs, ReadLimits, ReadOptions
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
 
@@ -17,7 +24,7 @@ _TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large
 def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits) -> Grid:
     file = pq.ParquetFile(pa.BufferReader(data))
     schema = file.schema_arrow
-    enforce(limits, "max_columns", len(schema), f"The number of columns, {len(schema):,},")
+    enforce_columns(limits, len(schema))
     names = column_names(schema.names)
     for field in schema:
         if pa.types.is_nested(field.type):

@@ -4,39 +4,55 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain, islice, repeat
+from types import NoneType
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from core.errors import InvalidInput, Notice
-from service.tables.grid import Grid, Row, as_text, column_names, gather, shown
+from service.tables.grid import (
+    BYTES_A_CELL,
+    Grid,
+    as_cells,
+    as_text,
+    column_names,
+    enforce_columns,
+    enforce_expansion,
+    shown,
+)
 from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
 
-_NOT_SPACE = re.compile(r"\S|\Z")
+_BATCH = 1024
+_LIST_TEXT = json.JSONEncoder(ensure_ascii=False).encode
+_NOT_SPACE = re.compile(r"\S")
 _WANTED = 'Send a list of objects, [{"a": 1}, {"a": 2}], or one object on each line.'
 
 
 def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits) -> Grid:
-    text = data.decode()
-    places: dict[str, int] = {}
+    chunks: dict[str, list[pa.Array]] = {}
     notices: list[Notice] = []
-
-    def rows() -> Iterator[tuple[int, Row]]:
-        for number, record in enumerate(_records(text, read_as, options, notices), 1):
-            if not isinstance(record, dict):
-                raise InvalidInput("not_records", f"Record {number} is not an object. {_WANTED}")
-            row: list[str | None] = [None] * len(places)
-            for name, value in _flat(record, "", 1, limits):
-                place = places.setdefault(name, len(row))
-                if place == len(row):
-                    enforce(limits, "max_columns", place + 1, "The number of different keys")
-                    row.append(None)
-                if row[place] is not None:
-                    raise _repeated(name)
-                row[place] = as_text(value, options)
-            yield number, row
-
+    done = 0
     try:
-        columns, numbers = gather(rows(), limits, sparse=True)
+        records = _records(data.decode(), read_as, options, notices)
+        while batch := list(islice(records, _BATCH)):
+            for number, record in enumerate(batch, done + 1):
+                if not isinstance(record, dict):
+                    detail = f"Record {number} is not an object. {_WANTED}"
+                    raise InvalidInput("not_records", detail)
+            found: dict[str, pa.Array] = {}
+            for name, cells in _columns(batch, "", 1, options, limits):
+                if name not in chunks:
+                    chunks[name] = [pa.nulls(done, pa.string())]
+                    enforce_columns(limits, len(chunks))
+                found[name] = _joined(name, found[name], cells) if name in found else cells
+            done += len(batch)
+            enforce_expansion(limits, done * len(chunks) * BYTES_A_CELL)
+            for name, column in chunks.items():
+                column.append(found[name] if name in found else pa.nulls(len(batch), pa.string()))
     except json.JSONDecodeError as error:
         raise InvalidInput(
             "bad_json",
@@ -46,13 +62,14 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
         _enforce_depth(limits, limits.max_json_depth + 1)
         raise
     # A null in place of an object is no column of its own.
-    parents = {name[: dot.start()] for name in places for dot in re.finditer(r"\.", name[:1000])}
-    kept = {
+    parents = {name[: dot.start()] for name in chunks for dot in re.finditer(r"\.", name[:1000])}
+    columns = {
         name: cells
-        for name, cells in zip(places, columns, strict=False)
-        if name not in parents or cells.null_count < len(cells)
+        for name, cells in zip(chunks, map(pa.chunked_array, chunks.values()), strict=True)
+        if name not in parents or cells.null_count < done
     }
-    return Grid(column_names(list(kept)), list(kept.values()), numbers, read_as, notices=notices)
+    numbers = np.arange(done, dtype=np.int64) + 1
+    return Grid(column_names(list(columns)), [*columns.values()], numbers, read_as, notices=notices)
 
 
 def _records(
@@ -103,22 +120,44 @@ def _list_items(text: str, at: int) -> Iterator[Any]:
 
 
 def _skip_space(text: str, at: int) -> int:
-    return next(_NOT_SPACE.finditer(text, at)).start()
+    return found.start() if (found := _NOT_SPACE.search(text, at)) else len(text)
 
 
-def _flat(
-    record: dict[str, Any], prefix: str, depth: int, limits: ReadLimits
-) -> Iterator[tuple[str, Any]]:
-    """A record's values by dotted name. A list stays one value: its JSON text."""
+def _columns(
+    records: list[dict[str, Any]], prefix: str, depth: int, options: ReadOptions, limits: ReadLimits
+) -> Iterator[tuple[str, pa.Array]]:
+    """The records' cells by dotted name. A list stays one cell: its JSON text."""
     _enforce_depth(limits, depth)
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.", depth + 1, limits)
-        elif isinstance(value, list):
-            _enforce_depth(limits, depth + _depth(value))
-            yield prefix + key, json.dumps(value, ensure_ascii=False)
-        else:
-            yield prefix + key, value
+    for key in dict.fromkeys(chain.from_iterable(records)):
+        values = list(map(dict.get, records, repeat(key)))
+        kinds = set(map(type, values)) - {NoneType}
+        if dict in kinds:
+            inner = [value if isinstance(value, dict) else {} for value in values]
+            yield from _columns(inner, f"{prefix}{key}.", depth + 1, options, limits)
+            if kinds == {dict}:
+                continue
+            values = [None if isinstance(value, dict) else value for value in values]
+        if list in kinds:
+            _enforce_depth(limits, depth + max(map(_depth, values)))
+            values = [_LIST_TEXT(it) if isinstance(it, list) else it for it in values]
+        yield prefix + key, _cells(values, kinds, options)
+
+
+def _cells(values: list[Any], kinds: set[type], options: ReadOptions) -> pa.Array:
+    """Arrow spells values of one kind several times as fast as Python does."""
+    if kinds in ({int}, {bool}) or (kinds == {float} and options.decimal != ","):
+        with suppress(OverflowError):
+            cells = pa.array(values).cast(pa.string())
+            if not pc.match_substring(cells, "+").true_count:  # as in 1.2345678901e+10
+                return cells
+    return as_cells(values if kinds == {str} else [as_text(value, options) for value in values])
+
+
+def _joined(name: str, dotted: pa.Array, nested: pa.Array) -> pa.Array:
+    """Some records may have the key `a.b`, and others `b` within `a`, but none may have both."""
+    if pc.and_(dotted.is_valid(), nested.is_valid()).true_count:
+        raise _repeated(name)
+    return pc.coalesce(dotted, nested)
 
 
 def _depth(value: Any) -> int:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from core.data.spelling import Spelling
+from service.tables.grid import integers_if_whole
 from service.tables.inference.column import SAMPLE, Column, Typed
 from service.tables.inference.dates import as_dates
 from service.tables.inference.distinct import Distinct, spread
@@ -21,7 +22,7 @@ def infer(column: Column) -> Typed:
     if column.cells.type != pa.string():
         if typed := as_stored(column):
             return typed
-        column = replace(column, cells=column.cells.cast(pa.string()))
+        column = replace(column, cells=integers_if_whole(column.cells).cast(pa.string()))
     if typed := as_programs_write(column):
         return typed
     cells = Distinct(column)

@@ -13,7 +13,6 @@ from core.errors import InvalidInput, Notice
 from service.tables.grid import shown
 from service.tables.options import ReadOptions
 
-EXACT = 2**53  # whole numbers from here on lose digits as floats
 SAMPLE = 64
 
 
@@ -39,6 +38,10 @@ class Column:
     @property
     def known_type(self) -> ColumnType | None:
         return self.declared.type if self.declared else self.forced
+
+    @property
+    def decimal(self) -> DecimalMark | None:
+        return (self.declared or self.options).decimal
 
     def notice(self, code: str, message: str) -> Notice:
         return Notice(code=code, message=f"Column {shown(self.name)} {message}", column=self.name)

@@ -17,7 +17,7 @@ _SHORT_YEAR = r"^(\d\d?|[A-Za-z]+)\W+\w+\W+\d\d(\s|$)"
 
 def as_dates(cells: Distinct) -> Typed:
     column = cells.column
-    given = column.declared.date_order if column.declared else column.options.date_order
+    given = (column.declared or column.options).date_order
     readings = read_in_orders(cells.present, [given] if given else _ORDERS)
     read = {order: np.asarray(values.is_valid()) for order, values in readings.items()}
     some_way = np.logical_or.reduce(list(read.values()))

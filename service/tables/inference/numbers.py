@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from core.data.number_text import DecimalMark, bare, either_way, pattern
 from core.data.spelling import Spelling, parse
 from core.errors import InvalidInput, Notice
-from service.tables.grid import shown
-from service.tables.inference.column import EXACT, Typed, all_whole, any_true
+from service.tables.grid import EXACT, shown
+from service.tables.inference.column import Typed, all_whole, any_true
 from service.tables.inference.distinct import Distinct, spread
 from service.tables.inference.labels import as_labels
 from service.tables.inference.strays import with_strays
@@ -28,8 +28,7 @@ def as_numbers(cells: Distinct) -> Typed:
     shows: DecimalMark | None = None
     if bool(only_point) != bool(only_comma):
         shows = "." if only_point else ","
-    given = column.declared.decimal if column.declared else column.options.decimal
-    decimal = given or ("," if only_comma >= max(1, only_point) else ".")
+    decimal = column.decimal or ("," if only_comma >= max(1, only_point) else ".")
     ungrouped = pc.match_substring_regex(text, pattern(decimal, grouped=False))
     grouped = any_true(pc.and_not(as_point if decimal == "." else as_comma, ungrouped))
     spelling = Spelling(
@@ -44,7 +43,7 @@ def as_numbers(cells: Distinct) -> Typed:
 
     typed.shows = shows
     either = text.filter(pc.match_substring_regex(text, either_way(".,")))
-    if len(either) and not given:
+    if len(either) and not column.decimal:
         # Outside CSV, 1.234 may be a true number beside text with decimal commas.
         true_number = not column.delimited and any_true(pc.match_substring(either, "."))
         if only_comma and (only_point or true_number):

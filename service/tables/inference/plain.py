@@ -1,19 +1,21 @@
 """Columns that need no searching: the bulk of large files, read without hashing their cells."""
 
 import re
-from contextlib import suppress
+from functools import partial
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.data.date_text import in_calendar, read_iso
-from core.data.number_text import NO_TEXT, finite
+from core.data.number_text import NO_TEXT, DecimalMark, either_way, finite
 from core.data.spelling import ColumnType, Spelling, is_mark, without_marked_numbers
-from service.tables.inference.column import EXACT, SAMPLE, Column, Typed, any_true
+from service.tables.grid import EXACT
+from service.tables.inference.column import SAMPLE, Column, Typed, any_true
 from service.tables.shapes import like_date, like_number
 
-_SHOWS_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?\d*\.\d")
+_SHOWS_MARK = re.compile(rf"(?!{either_way('.,')})[-+]?\d*([.,])\d")
 _STORED: dict[pa.DataType, ColumnType] = {pa.float64(): "number", pa.bool_(): "boolean"}
 
 
@@ -38,49 +40,55 @@ def as_stored(column: Column) -> Typed | None:
 
 def as_programs_write(column: Column) -> Typed | None:
     """Plain numbers or ISO dates, if every cell is one and none leaves a doubt."""
-    cells, options = column.cells, column.options
-    if column.known_type or options.missing is not None or options.decimal == ",":
-        return None
+    cells, marks = column.cells, column.marks
     head = [cell for cell in cells[:SAMPLE].to_pylist() if cell]
-    first = [cell for cell in head if cell.lower() not in column.marks]
-    if not first or not (like_number(first[0]) or like_date(first[0])):
+    first = [cell for cell in head if cell.lower() not in marks]
+    if not first or column.known_type not in (None, "number") or column.options.missing is not None:
         return None
-    marks: list[str] = []
-    values = _cast(cells, first[0]) if len(first) == len(head) else None
-    if values is None and _cast(pa.chunked_array([first]), first[0]) is not None:
-        marked = is_mark(cells, column.marks)
-        marks = [mark for mark in cells.filter(marked).unique().to_pylist() if mark]
-        cells = pc.if_else(marked, NO_TEXT, cells)
-        values = _cast(cells, first[0])
-    if values is None:
+    if not (like_number(first[0]) or like_date(first[0])):
         return None
-    if values.type != pa.float64():
-        return Typed(values, Spelling(type="date"), marks)
-    if any(map(_SHOWS_POINT.match, first)) and not _has_padded_codes(cells, values):
-        return Typed(values, Spelling(type="number"), marks, shows=".")
-    return Typed(values, Spelling(type="number"), marks) if _are_integers(cells, values) else None
+    shows = next((cast(DecimalMark, it[1]) for it in map(_SHOWS_MARK.match, first) if it), None)
+    spelling = Spelling(type="number", decimal=column.decimal or shows or ".")
+    read = partial(_decimals, mark=spelling.decimal) if shows else _integers
+    if like_date(first[0]) and not column.known_type:
+        spelling, shows, read = Spelling(type="date"), None, _dates
+    met: list[str] = []
+    values = read(cells) if len(first) == len(head) else None
+    if values is None and read(pa.chunked_array([first])) is not None:
+        marked = is_mark(cells, marks)
+        met = [mark for mark in cells.filter(marked).unique().to_pylist() if mark]
+        values = read(pc.if_else(marked, NO_TEXT, cells))
+    return None if values is None else Typed(values, spelling, met, shows)
 
 
-def _cast(cells: pa.ChunkedArray, first: str) -> pa.Array | None:
-    """The cells as dates or numbers, whichever the first is, if every one of them is too."""
-    values = None
-    if like_date(first):
-        values = read_iso(cells.combine_chunks())
-    else:
-        with suppress(pa.ArrowInvalid):
-            values = finite(cells.cast(pa.float64()).combine_chunks())
+def _dates(cells: pa.ChunkedArray) -> pa.Array | None:
+    values = read_iso(cells.combine_chunks())
     return values if values is not None and values.null_count == cells.null_count else None
 
 
-def _has_padded_codes(cells: pa.ChunkedArray, values: pa.Array) -> bool:
-    """Whether a whole number among decimals has a leading zero, as 042 has among 250.01."""
+def _decimals(cells: pa.ChunkedArray, mark: DecimalMark) -> pa.Array | None:
+    if mark == ",":
+        if any_true(pc.match_substring(cells, ".")):
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        values = cells.cast(pa.float64()).combine_chunks()
+    except pa.ArrowInvalid:
+        return None
     numbers = values.to_numpy(zero_copy_only=False)
-    whole = (numbers > 0) & (numbers == np.floor(numbers))
-    return any_true(pc.starts_with(cells.filter(whole), "0"))
+    whole = cells.filter((numbers > 0) & (numbers == np.floor(numbers)))
+    return None if _are_codes(whole) or pc.is_finite(values).false_count else values
 
 
-def _are_integers(cells: pa.ChunkedArray, values: pa.Array) -> bool:
-    """Whether the cells have no point, no leading zero and no more digits than a float keeps."""
-    if pc.max(pc.abs(values)).as_py() >= EXACT or any_true(pc.match_substring(cells, ".")):
-        return False
-    return not any_true(pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))
+def _integers(cells: pa.ChunkedArray) -> pa.Array | None:
+    try:
+        values = cells.cast(pa.int64()).cast(pa.float64()).combine_chunks()
+    except pa.ArrowInvalid:
+        return None
+    return None if _are_codes(cells) or (pc.max(pc.abs(values)).as_py() or 0) >= EXACT else values
+
+
+def _are_codes(whole: pa.ChunkedArray) -> bool:
+    """Whether one of these whole numbers has a leading zero, as 042 has."""
+    zeros = whole.filter(pc.starts_with(whole, "0")).unique()
+    return len(zeros) > 0 and any_true(pc.match_substring_regex(zeros, "^0[^.]"))
