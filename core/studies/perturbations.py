@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from core.arrays import Floats
 from core.data.data import Data
-from core.data.scaled import moments_of
+from core.data.columns import moments_of
 from core.data.splits import Split
 from core.studies.results import TraitName
 

@@ -69,6 +69,19 @@ def test_logistic_regression_equals_scikit_learn(classes, ridge, values):
     np.testing.assert_allclose(answers(Linear(ridge=ridge), data), expected, atol=2e-3)
 
 
+@pytest.mark.parametrize("numbers", [70, 150])
+def test_many_numbers_give_scikit_learns_answers(numbers):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(1100, numbers)), rng.integers(3, size=1100)
+    y = x[:, 0] - x[:, -1] + rng.normal(size=1100)
+    values, signs = data_of(x, y, classes=0, weights=weights), data_of(x, y > 0, weights=weights)
+    x, peer = matrix(values), LogisticRegression(solver="newton-cholesky", tol=1e-10)
+    expected = Ridge(1).fit(x, y, weights).predict(x)
+    np.testing.assert_allclose(answers(Linear(ridge=1), values)[:, 0], expected, atol=1e-9)
+    expected = peer.fit(x, y > 0, weights).predict_proba(x)
+    np.testing.assert_allclose(answers(Linear(), signs), expected, atol=2e-3)
+
+
 def test_least_squares_equals_r(shared):
     results = json.loads((shared / "data/reference/summary.json").read_text())["earth"]["results"]
     for name in ["concrete", "diamonds", "ozone", "trees"]:  # those that R used whole

@@ -8,7 +8,7 @@ import pytest
 from core.data.binned import binned_view
 from core.data.table import encode_table
 from core.learners import Cart, Gbdt, Linear, Mars, Svm
-from core.learners.linear import design
+from core.learners.linear import loss
 from core.learners.svm import smo
 from core.learners.tree.gbdt import sparse
 from core.run import Run
@@ -50,14 +50,18 @@ def test_svm_solves_each_small_pair_of_classes_in_about_one_round(monkeypatch):
     assert 45 <= len(rounds) < 55
 
 
-def test_logistic_regression_standardises_a_small_table_once_and_keeps_no_large_one(monkeypatch):
-    fills, found = calls_of(monkeypatch, design, "_fill"), []
-    for most in (design._MOST_KEPT, 1000):
-        monkeypatch.setattr(design, "_MOST_KEPT", most)
-        found.append((pack(Linear().fit(mostly_zero(300), Run()).save()), len(fills)))
-    (kept, once), (remade, often) = found
-    assert (once, kept) == (1, remade)
-    assert often > 5
+def test_logistic_regression_keeps_only_a_wide_design_and_finds_the_same_model(monkeypatch):
+    data, found = mostly_zero(3000, 200), []
+    Linear().fit(data, Run())
+    for widest in (loss._WIDEST_REMADE, 1000):
+        monkeypatch.setattr(loss, "_WIDEST_REMADE", widest)
+        tracemalloc.start()
+        model = Linear().fit(data, Run())
+        found.append((pack(model.save()), tracemalloc.get_traced_memory()[1] / (8 * 3000 * 200)))
+        tracemalloc.stop()
+    (kept, more), (remade, less) = found
+    assert kept == remade
+    assert less < 1 < more < 2
 
 
 def bent(far, y_far=None):

@@ -1,97 +1,106 @@
-"""Some rows of the design matrix X, and the products that solvers take with them."""
+"""A few rows of the design matrix X, and the products that solvers take with them."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from llvmlite.binding import add_symbol
+from numba import types
+from numba.extending import get_cython_function_address
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel, reduction
+from core.compiled import kernel, reduction, step
 
-_WIDEST_OWN_GRAM = 48
+_WIDEST_OWN_GRAM = 64
 """On fewer columns, BLAS spends longer packing them than multiplying."""
-_TILE = 512
+
+# Numba reaches BLAS only through `np.dot`, which would do twice the work for a symmetric product.
+add_symbol("fityard_dsyrk", get_cython_function_address("scipy.linalg.cython_blas", "dsyrk"))
+_dsyrk = types.ExternalFunction("fityard_dsyrk", types.void(*[types.voidptr] * 10))
 
 
-@dataclass(frozen=True)
-class Block:
-    rows: slice
+class Block(NamedTuple):
     dense: Floats
     """`[column, row]`: ones for the intercept, the numbers, and marks of their missing values."""
     codes: Ints
     """`[category, row]`: the column of X in which the row has a one."""
-    width: int
-
-    def times(self, coefficients: Floats) -> Floats:
-        """X times `[output, column]`, as `[output, row]`."""
-        scores = coefficients[:, : len(self.dense)] @ self.dense
-        _gather(self.codes, coefficients, scores)
-        return scores
-
-    def sums(self, values: Floats) -> Floats:
-        """X transposed times `[output, row]`, as `[output, column]`."""
-        sums = np.zeros((len(values), self.width))
-        sums[:, : len(self.dense)] = values @ self.dense.T
-        _scatter(self.codes, values, sums)
-        return sums
-
-    def gram(self, weights: Floats) -> Floats:
-        """X'WX. Only its upper triangle is whole."""
-        gram, size = np.zeros((self.width, self.width)), len(self.dense)
-        if size <= _WIDEST_OWN_GRAM:
-            _dense_gram(self.dense, weights, gram)
-        else:
-            scaled = self.dense * np.sqrt(weights)
-            gram[:size, :size] = scaled @ scaled.T
-        _coded_gram(self.dense, self.codes, weights, gram)
-        return gram
-
-    def diagonal(self, weights: Floats) -> Floats:
-        """The diagonal of X'WX for each line of weights in `[output, row]`."""
-        return replace(self, dense=self.dense * self.dense).sums(weights)
 
 
 @kernel
-def _gather(codes: Ints, coefficients: Floats, scores: Floats) -> None:
+def times(block: Block, coefficients: Floats, scores: Floats) -> None:
+    """Set `scores[output, row]` to X times `[output, column]`."""
+    dense, codes = block
+    if len(scores) == 1:
+        np.dot(coefficients[0, : len(dense)], dense, scores[0])
+    else:
+        np.dot(coefficients[:, : len(dense)].copy(), dense, scores)
     for output in range(len(scores)):
         table, line = coefficients[output], scores[output]
-        for coded in codes:
+        for category in range(len(codes)):
             for row in range(line.size):
-                line[row] += table[coded[row]]
+                line[row] += table[codes[category, row]]
 
 
 @kernel
-def _scatter(codes: Ints, values: Floats, sums: Floats) -> None:
-    for output in range(len(values) if len(codes) else 0):
+def add_sums(block: Block, values: Floats, sums: Floats) -> None:
+    """Add X transposed times `[output, row]` to `sums[output, column]`."""
+    dense, codes = block
+    found = np.dot(dense, values[0]).reshape(1, -1) if len(values) == 1 else np.dot(values, dense.T)
+    for output in range(len(values)):
         table, line = sums[output], values[output]
-        for row in range(line.size):
+        for column in range(len(dense)):
+            table[column] += found[output, column]
+        for row in range(line.size if len(codes) else 0):
             for category in range(len(codes)):  # innermost, so that no sum waits for its last
                 table[codes[category, row]] += line[row]
 
 
+@kernel
+def add_gram(block: Block, weights: Floats, gram: Floats, scaled: Floats) -> None:
+    """Add X'WX to the lower triangle of `gram`. `scaled` is room for a copy of the dense part."""
+    dense, codes = block
+    own = len(dense) <= _WIDEST_OWN_GRAM
+    factors = weights if own else np.sqrt(weights)
+    for column in range(len(dense)):
+        for row in range(weights.size):
+            scaled[column, row] = dense[column, row] * factors[row]
+    if own:
+        _add_products(scaled, dense, gram)
+    else:
+        given, one = np.array([ord("U"), ord("T"), *dense.shape, len(gram)], np.int32), np.ones(1)
+        _symmetric_product(given, one, scaled, gram)
+    _add_coded(block, weights, gram)
+
+
+@step
+def _symmetric_product(given: Ints, one: Floats, a: Floats, c: Floats) -> None:
+    upper, turned, size = given.ctypes, given[1:].ctypes, given[2:].ctypes
+    rows, width, unit = given[3:].ctypes, given[4:].ctypes, one.ctypes
+    _dsyrk(upper, turned, size, rows, unit, a.ctypes, rows, unit, c.ctypes, width)
+
+
 @reduction
-def _dense_gram(dense: Floats, weights: Floats, gram: Floats) -> None:
-    """Two columns against four at a time, so that each value loaded is used more than once."""
-    last = len(dense) - 1
-    for start in range(0, weights.size, _TILE):
-        w = weights[start : start + _TILE]
-        for i in range(0, last + 1, 2):
-            a, b = dense[i, start:], dense[min(i + 1, last), start:]
-            for j in range(i, last + 1, 4):
-                p, q = dense[j, start:], dense[min(j + 1, last), start:]
-                r, s = dense[min(j + 2, last), start:], dense[min(j + 3, last), start:]
-                ap = aq = ar = as_ = bp = bq = br = bs = 0.0
-                for k in range(w.size):
-                    u, v = a[k] * w[k], b[k] * w[k]
-                    ap, aq, ar, as_ = ap + u * p[k], aq + u * q[k], ar + u * r[k], as_ + u * s[k]
-                    bp, bq, br, bs = bp + v * p[k], bq + v * q[k], br + v * r[k], bs + v * s[k]
-                for at, found in enumerate((ap, aq, ar, as_, bp, bq, br, bs)):
-                    if max(i + at // 4, j + at % 4) <= last:
-                        gram[i + at // 4, j + at % 4] += found
+def _add_products(left: Floats, right: Floats, gram: Floats) -> None:
+    """Three columns against three at a time, so that each value loaded is used more than once."""
+    last = len(left) - 1
+    for i in range(0, last + 1, 3):
+        for j in range(0, i + 1, 3):
+            b, c, q, r = min(i + 1, last), min(i + 2, last), min(j + 1, last), min(j + 2, last)
+            ap = aq = ar = bp = bq = br = cp = cq = cr = 0.0
+            for k in range(left.shape[1]):
+                u, v, w = left[i, k], left[b, k], left[c, k]
+                x, y, z = right[j, k], right[q, k], right[r, k]
+                ap, aq, ar = ap + u * x, aq + u * y, ar + u * z
+                bp, bq, br = bp + v * x, bq + v * y, br + v * z
+                cp, cq, cr = cp + w * x, cq + w * y, cr + w * z
+            for at, found in enumerate((ap, aq, ar, bp, bq, br, cp, cq, cr)):
+                if max(i + at // 3, j + at % 3) <= last:
+                    gram[i + at // 3, j + at % 3] += found
 
 
 @kernel
-def _coded_gram(dense: Floats, codes: Ints, weights: Floats, gram: Floats) -> None:
-    mixed, scaled = np.zeros((len(gram), len(dense))), np.empty(len(dense))
+def _add_coded(block: Block, weights: Floats, gram: Floats) -> None:
+    dense, codes = block
+    scaled = np.empty(len(dense))
     for row in range(weights.size if len(codes) else 0):
         weight = weights[row]
         for j in range(scaled.size):
@@ -99,9 +108,6 @@ def _coded_gram(dense: Floats, codes: Ints, weights: Floats, gram: Floats) -> No
         for last in range(len(codes)):
             column = codes[last, row]
             for j in range(scaled.size):
-                mixed[column, j] += scaled[j]
+                gram[column, j] += scaled[j]
             for category in range(last + 1):
-                gram[codes[category, row], column] += weight
-    for j in range(scaled.size):
-        for column in range(scaled.size, len(gram)):
-            gram[j, column] = mixed[column, j]
+                gram[column, codes[category, row]] += weight

@@ -10,13 +10,11 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats
 from core.data.data import Data, Shape, Task
 from core.learner import Learner, Model
-from core.learners.linear.block import Block
 from core.learners.linear.design import Design
 from core.learners.linear.model import LinearModel
-from core.learners.linear.solve import solve
+from core.learners.linear.solve import Squares
 from core.run import Run
 from core.saved import Saved
 from core.space import Space, between
@@ -50,23 +48,20 @@ class Lda(Learner, frozen=True, title="lda"):
         if shrinkage is None:
             shrinkage = 0.0 if design.is_tall(weights) else design.free / (design.free + total)
 
-        def class_sums(block: Block) -> Floats:
-            return block.sums((data.labels[block.rows] == present[:, None]) * weights[block.rows])
-
-        sums = design.total(class_sums, run, len(present))
+        squares = Squares.of(data, present.astype(np.float64), 0.0, run)
+        sums = squares.sums
         centre, roots = sums.sum(axis=0) / total, np.sqrt(sizes)[:, None]
         between = (sums - sizes[:, None] * centre) / roots
         between[:, 0] = 0.0
 
         kept, ridge = 1 - min(shrinkage, _MOST_SHRINKAGE), 0.0
         if shrinkage:
-            squares = design.total(lambda block: block.diagonal(weights[None, block.rows]), run)
-            scatter = squares[0] - total * centre**2
+            scatter = squares.diagonal - total * centre**2
             within = max(float(scatter.sum() - np.vdot(between, between)), 0.0)
             varying = max(int(np.count_nonzero(scatter > 1e-12 * total)), 1)
             ridge = shrinkage / kept * within / varying
 
-        fitted = solve(design, weights, ridge, lambda x: between * (x.rows.start == 0), run)
+        fitted = squares.solve(between, ridge, run)
         explained, axes = np.linalg.eigh(between @ fitted.T)  # squared canonical correlations
         unexplained = np.maximum(1 - explained, _LEAST_WITHIN)
         found = (axes / unexplained) @ axes.T @ fitted / roots

@@ -10,15 +10,18 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel, unsigned
+from core.data.columns import standardised
 from core.data.data import Shape
 from core.data.schema import Input, Schema, label_text
-from core.learners.linear.design import Design, standardised, starts_of
+from core.learners.linear.design import FARTHEST, Design, starts_of
+from core.learners.linear.loss import softmax
 from core.learners.linear.shapley import LinearScores
 from core.saved import Saved, damaged, require
 
 _ABSENT = -1e200
 """The intercept of a class that no training row has."""
 _BRIEF_SUMS = 5
+_ROWS_AT_ONCE = 288  # not a power of two, which would crowd the lines of scores in the cache
 _FACTS = TypeAdapter(dict[str, float | list[float]], config=ConfigDict(allow_inf_nan=False))
 
 
@@ -38,7 +41,7 @@ class LinearModel:
         coefficients = np.zeros((design.shape.outputs, starts_of(design.shape)[-1]))
         coefficients[:, 0] = _ABSENT
         coefficients[np.ix_(outputs, design.places)] = found
-        return cls(design.shape, design.source.moments, coefficients, facts)
+        return cls(design.shape, design.source.moments[:2].copy(), coefficients, facts)
 
     @cached_property
     def _layout(self) -> tuple[Ints, Ints]:
@@ -123,10 +126,10 @@ def finite(values: Floats) -> list[float | None]:
 def _answer(
     inputs: Floats, counts: Ints, starts: Ints, moments: Floats, coefficients: Floats
 ) -> Floats:
-    outputs, size = len(coefficients), min(inputs.shape[1], 256)
+    outputs, size = len(coefficients), min(inputs.shape[1], _ROWS_AT_ONCE)
     answers = np.empty((inputs.shape[1], outputs))
     scores, z = np.empty((outputs, size)), np.empty(size)
-    for first in range(0, inputs.shape[1], 256):
+    for first in range(0, inputs.shape[1], _ROWS_AT_ONCE):
         rows = min(size, inputs.shape[1] - first)
         for output in range(outputs):
             for row in range(rows):
@@ -136,7 +139,7 @@ def _answer(
             if not count:
                 mean, deviation = moments[0, j], moments[1, j]
                 for row in range(rows):
-                    z[row] = standardised(values[row], mean, deviation)
+                    z[row] = standardised(values[row], mean, deviation, FARTHEST)
             for output in range(outputs):
                 line, own = scores[output], coefficients[output, starts[j] :]
                 if count:
@@ -148,15 +151,9 @@ def _answer(
                     slope, unknown = own[0], own[1]
                     for row in range(rows):
                         line[row] += unknown if np.isnan(values[row]) else slope * z[row]
+        if outputs > 1:
+            softmax(scores, -np.inf)
         for row in range(rows):
-            answer, top, total = answers[first + row], -np.inf, 0.0
             for output in range(outputs):
-                answer[output] = scores[output, row]
-                top = max(top, answer[output])
-            if outputs > 1:
-                for output in range(outputs):
-                    answer[output] = np.exp(answer[output] - top) if answer[output] < top else 1.0
-                    total += answer[output]
-                for output in range(outputs):
-                    answer[output] /= total
+                answers[first + row, output] = scores[output, row]
     return answers

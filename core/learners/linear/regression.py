@@ -5,14 +5,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field
 
-from core.arrays import Floats
 from core.data.data import Data, Shape
 from core.learner import Learner, Model
-from core.learners.linear.block import Block
 from core.learners.linear.design import Design
-from core.learners.linear.logistic import Logistic
+from core.learners.linear.logistic import fit_logistic
 from core.learners.linear.model import LinearModel
-from core.learners.linear.solve import penalties, solve
+from core.learners.linear.solve import Squares
 from core.run import Run
 from core.saved import Saved
 from core.space import Space, between
@@ -34,16 +32,16 @@ class Linear(Learner, frozen=True, title="linear"):
         design, ridge = Design.of(data, run), self.ridge
         if ridge is None:
             ridge = float(bool(data.shape.classes) or not design.is_tall(data.weights))
+        outputs = np.flatnonzero(data.class_weights())
+        found = np.zeros((len(outputs), design.width))
         if not data.shape.classes:
-            outputs, found = np.zeros(1, np.int64), _least_squares(design, data, ridge, run)
-        else:
-            outputs = np.flatnonzero(data.class_weights())
-            found = np.zeros((len(outputs), design.width))
-            if len(outputs) > 1:
-                labels = np.searchsorted(outputs[:-1], np.arange(data.shape.classes))[data.labels]
-                added = penalties(design, data.weights, ridge)
-                lines = Logistic(design, labels, len(outputs), data.weights, added, run).minimise()
-                found[-len(lines) :] = lines
+            mean = float(data.weights @ data.y / data.weights.sum())
+            squares = Squares.of(data, np.empty(0), mean, run)
+            found = squares.solve(squares.sums, ridge, run)
+            found[0, 0] += mean
+        elif len(outputs) > 1:
+            lines = fit_logistic(data, outputs, ridge, run)
+            found[-len(lines) :] = lines
         run.report(1.0)
         return LinearModel.of(design, outputs, found, {"ridge": ridge})
 
@@ -56,14 +54,3 @@ class Linear(Learner, frozen=True, title="linear"):
     def resolved(self, model: Model) -> Self:
         assert isinstance(model, LinearModel)
         return self.model_copy(update={"ridge": model.facts["ridge"]})
-
-
-def _least_squares(design: Design, data: Data, ridge: float, run: Run) -> Floats:
-    mean = float(data.weights @ data.y / data.weights.sum())
-
-    def pulls(block: Block) -> Floats:
-        return block.sums((data.y[None, block.rows] - mean) * data.weights[block.rows])
-
-    found = solve(design, data.weights, ridge, pulls, run)
-    found[0, 0] += mean
-    return found

@@ -7,9 +7,10 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel
+from core.data.columns import standardised
 from core.data.data import Shape
 from core.learner import Link
-from core.learners.linear.design import standardised, starts_of
+from core.learners.linear.design import FARTHEST, starts_of
 
 
 @dataclass(frozen=True)
@@ -64,5 +65,5 @@ def _coded(inputs: Floats, counts: Ints, starts: Ints, moments: Floats) -> tuple
                 places[row, j] = starts[j] + 1
             else:
                 places[row, j] = starts[j]
-                factors[row, j] = standardised(value, moments[0, j], moments[1, j])
+                factors[row, j] = standardised(value, moments[0, j], moments[1, j], FARTHEST)
     return places, factors

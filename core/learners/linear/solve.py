@@ -1,14 +1,15 @@
 """Penalised least squares: directly while X is narrow, by conjugate gradients when it is wide."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, cholesky
 
 from core.arrays import Floats
-from core.learners.linear.block import Block
+from core.data.data import Data
 from core.learners.linear.design import Design
+from core.learners.linear.loss import DIAGONAL, WHOLE, Loss, Targets
 from core.run import Run
 
 MAX_STEPS = 1000
@@ -24,51 +25,65 @@ def penalties(design: Design, weights: Floats, ridge: float) -> Floats:
     return found
 
 
-def factor(gram: Floats, added: Floats) -> Any:
-    """For `cho_solve`: the upper triangle `gram` with `added` on its diagonal. Overwrites it."""
+def factor(gram: Floats, added: Floats) -> Floats:
+    """The U with U'U = the lower triangle `gram` plus `added` on its diagonal. Overwrites it."""
     diagonal = gram.reshape(-1)[:: len(gram) + 1]
     diagonal += added + 1e-13 * diagonal
-    return cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(cholesky(gram.T, overwrite_a=True, check_finite=False))
 
 
-def solve(
-    design: Design, weights: Floats, ridge: float, right: Callable[[Block], Floats], run: Run
-) -> Floats:
-    """The B `[output, column]` for which B (X'WX + ridge) is the total of `right`."""
-    added = penalties(design, weights, ridge)
-    if design.width > _WIDEST_DIRECT:
-        return _iterate(design, weights, added, design.total(right, run), run)
-    both = design.total(lambda x: np.concatenate([x.gram(weights[x.rows]), right(x)]), run)
-    gram, sums = both[: design.width], both[design.width :]
-    return np.ascontiguousarray(cho_solve(factor(gram, added), sums.T, check_finite=False).T)
+@dataclass(frozen=True)
+class Squares:
+    """What one pass over the rows tells of a regression on their values or classes' indicators."""
 
+    design: Design
+    weights: Floats
+    sums: Floats
+    """`[output, column]`: X'W times each target less its `centre`."""
+    gram: Floats
+    """X'WX; for a wide X, one line that holds its diagonal."""
 
-def _iterate(design: Design, weights: Floats, added: Floats, sums: Floats, run: Run) -> Floats:
-    from scipy.sparse.linalg import LinearOperator, cg
+    @classmethod
+    def of(cls, data: Data, classes: Floats, centre: float, run: Run) -> Self:
+        design = Design.of(data, run)
+        at = np.zeros((len(classes) or 1, design.width))
+        at[:, 0] = centre
+        loss = Loss(design, Targets(data.y, data.weights, classes, logistic=False), run, again=False)
+        found = loss.at(at, WHOLE if design.width <= _WIDEST_DIRECT else DIAGONAL)
+        return cls(design, data.weights, -found.slope, found.curvature[0])
 
-    outputs, unit = len(sums), float(np.abs(sums).max()) or 1.0  # so that no square vanishes
+    @property
+    def diagonal(self) -> Floats:
+        return self.gram.diagonal() if len(self.gram) > 1 else self.gram[0]
 
-    def product(flat: Floats) -> Floats:
-        b = flat.reshape(sums.shape)
-        found = design.total(
-            lambda x: x.sums(x.times(b) * weights[x.rows]), run, outputs, again=True
+    def solve(self, right: Floats, ridge: float, run: Run) -> Floats:
+        """The B `[output, column]` for which B (X'WX + ridge) = `right`. Uses up `gram`."""
+        added = penalties(self.design, self.weights, ridge)
+        if self.design.width <= _WIDEST_DIRECT:
+            root = factor(self.gram, added), False
+            return np.ascontiguousarray(cho_solve(root, right.T, check_finite=False).T)
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        loss = Loss(self.design, Targets(np.empty(0), self.weights, np.empty(0), False), run)
+
+        def product(flat: Floats) -> Floats:
+            b = flat.reshape(right.shape)
+            return (loss.at(b).slope + added * b).ravel()
+
+        unit = float(np.abs(right).max()) or 1.0  # so that no square vanishes
+        spread, size = np.tile(self.diagonal + added, len(right)), (right.size, right.size)
+        steps = iter(range(1, MAX_STEPS + 1))
+        found, unfinished = cg(
+            LinearOperator(size, product, dtype=np.float64),
+            right.ravel() / unit,
+            rtol=1e-8,
+            maxiter=MAX_STEPS,
+            M=LinearOperator(size, lambda flat: flat / spread, dtype=np.float64),
+            callback=lambda _: report_step(next(steps), run),
         )
-        return (found + added * b).ravel()
-
-    diagonal = design.total(lambda block: block.diagonal(weights[None, block.rows]), run) + added
-    spread, size = np.tile(diagonal[0], outputs), (sums.size, sums.size)
-    steps = iter(range(1, MAX_STEPS + 1))
-    found, unfinished = cg(
-        LinearOperator(size, product, dtype=np.float64),
-        sums.ravel() / unit,
-        rtol=1e-8,
-        maxiter=MAX_STEPS,
-        M=LinearOperator(size, lambda flat: flat / spread, dtype=np.float64),
-        callback=lambda _: report_step(next(steps), run),
-    )
-    if unfinished:
-        warn_unfinished(run)
-    return np.asarray(found, np.float64).reshape(sums.shape) * unit
+        if unfinished:
+            warn_unfinished(run)
+        return np.asarray(found, np.float64).reshape(right.shape) * unit
 
 
 def report_step(step: int, run: Run) -> None:

@@ -9,7 +9,7 @@ from core.arrays import Array, Bools, Floats, Ints
 from core.compiled import kernel, step
 from core.compiled.bits import below
 from core.data.data import Data
-from core.data.scaled import moments_of
+from core.data.columns import moments_of
 from core.run import Run
 
 MAX_KNOTS = 512
