@@ -8,7 +8,15 @@ import numpy as np
 
 from core.arrays import Array, Floats, Ints
 from core.compiled import kernel, unsigned
-from core.data.columns import LARGEST, SMALLEST, Columns, column_of, measure, moments_of, standardised
+from core.data.columns import (
+    LARGEST,
+    SMALLEST,
+    Columns,
+    column_of,
+    measure,
+    moments_of,
+    standardised,
+)
 from core.data.data import Data, Shape
 from core.data.pieces import in_pieces
 from core.run import Run

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from core.arrays import Floats
-from core.data.data import Data
 from core.data.columns import moments_of
+from core.data.data import Data
 from core.data.splits import Split
 from core.studies.results import TraitName
 

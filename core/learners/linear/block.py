@@ -57,7 +57,7 @@ def add_sums(block: Block, values: Floats, sums: Floats) -> None:
 @kernel
 def add_gram(block: Block, weights: Floats, gram: Floats, scaled: Floats) -> None:
     """Add X'WX to the lower triangle of `gram`. `scaled` is room for a copy of the dense part."""
-    dense, codes = block
+    dense = block.dense
     own = len(dense) <= _WIDEST_OWN_GRAM
     factors = weights if own else np.sqrt(weights)
     for column in range(len(dense)):

@@ -125,7 +125,9 @@ def _add_blocks(
         add_sums(block, answers, sums.slope)
         if curved == WHOLE:
             for output in range(len(sums.curvature)):
-                add_gram(block, bends[output], sums.curvature[output], _matrix(scratch, columns, rows))
+                add_gram(
+                    block, bends[output], sums.curvature[output], _matrix(scratch, columns, rows)
+                )
         elif curved == DIAGONAL:
             for cell in range(columns * rows):
                 scratch[cell] = numbers[cell] * numbers[cell]

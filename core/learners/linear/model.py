@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel, unsigned
+from core.compiled import kernel, step, unsigned
 from core.data.columns import standardised
 from core.data.data import Shape
 from core.data.schema import Input, Schema, label_text
@@ -21,7 +21,6 @@ from core.saved import Saved, damaged, require
 _ABSENT = -1e200
 """The intercept of a class that no training row has."""
 _BRIEF_SUMS = 5
-_ROWS_AT_ONCE = 288  # not a power of two, which would crowd the lines of scores in the cache
 _FACTS = TypeAdapter(dict[str, float | list[float]], config=ConfigDict(allow_inf_nan=False))
 
 
@@ -126,34 +125,54 @@ def finite(values: Floats) -> list[float | None]:
 def _answer(
     inputs: Floats, counts: Ints, starts: Ints, moments: Floats, coefficients: Floats
 ) -> Floats:
-    outputs, size = len(coefficients), min(inputs.shape[1], _ROWS_AT_ONCE)
+    """Not by BLAS, in which a row's answer could depend on its place in the batch."""
+    outputs, numbers = len(coefficients), np.flatnonzero(counts == 0)
+    size = min(inputs.shape[1], 32 * (max(48 // outputs, 4) | 1))  # the scores stay in cache
     answers = np.empty((inputs.shape[1], outputs))
-    scores, z = np.empty((outputs, size)), np.empty(size)
-    for first in range(0, inputs.shape[1], _ROWS_AT_ONCE):
+    scores, z = np.empty((outputs, size)), np.zeros((4, size))
+    places, unknown = np.empty(size, np.uint32), counts > 0
+    for first in range(0, inputs.shape[1], max(size, 1)):
         rows = min(size, inputs.shape[1] - first)
         for output in range(outputs):
+            scores[output].fill(coefficients[output, 0])
+        for at in range(numbers.size):
+            j = int(numbers[at])
+            values, line, holes = inputs[j, first:], z[at % 4], 0
+            mean, deviation = moments[0, j], moments[1, j]
             for row in range(rows):
-                scores[output, row] = coefficients[output, 0]
-        for j in range(len(inputs)):
+                line[row] = standardised(values[row], mean, deviation, FARTHEST)
+                holes += np.isnan(values[row])
+            unknown[j] = holes > 0
+            if at % 4 == 3 or at == numbers.size - 1:
+                _add_four(z, numbers[at - at % 4 : at + 1], starts, coefficients, scores)
+        for j in range(counts.size):
             values, count = inputs[j, first:], counts[j]
-            if not count:
-                mean, deviation = moments[0, j], moments[1, j]
-                for row in range(rows):
-                    z[row] = standardised(values[row], mean, deviation, FARTHEST)
-            for output in range(outputs):
+            for row in range(rows if count else 0):
+                places[row] = values[row] if 0 <= values[row] < count else count
+            for output in range(outputs if unknown[j] else 0):
                 line, own = scores[output], coefficients[output, starts[j] :]
                 if count:
                     for row in range(rows):
-                        line[row] += own[
-                            unsigned(values[row] if 0 <= values[row] < count else count)
-                        ]
+                        line[row] += own[places[row]]
                 else:
-                    slope, unknown = own[0], own[1]
+                    missing = own[1]
                     for row in range(rows):
-                        line[row] += unknown if np.isnan(values[row]) else slope * z[row]
+                        line[row] += missing if np.isnan(values[row]) else 0.0
         if outputs > 1:
             softmax(scores, -np.inf)
         for row in range(rows):
             for output in range(outputs):
-                answers[first + row, output] = scores[output, row]
+                answers[unsigned(first + row), output] = scores[output, row]
     return answers
+
+
+@step
+def _add_four(z: Floats, inputs: Ints, starts: Ints, coefficients: Floats, scores: Floats) -> None:
+    """Add the terms of up to four numbers, so that a score is stored a quarter as often."""
+    for output in range(len(scores)):
+        a = coefficients[output, starts[inputs[0]]]
+        b = coefficients[output, starts[inputs[1]]] if inputs.size > 1 else 0.0
+        c = coefficients[output, starts[inputs[2]]] if inputs.size > 2 else 0.0
+        d = coefficients[output, starts[inputs[3]]] if inputs.size > 3 else 0.0
+        for row in range(scores.shape[1]):
+            scores[output, row] += (a * z[0, row] + b * z[1, row]) + (c * z[2, row] + d * z[3, row])

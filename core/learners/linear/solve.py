@@ -48,7 +48,9 @@ class Squares:
         design = Design.of(data, run)
         at = np.zeros((len(classes) or 1, design.width))
         at[:, 0] = centre
-        loss = Loss(design, Targets(data.y, data.weights, classes, logistic=False), run, again=False)
+        loss = Loss(
+            design, Targets(data.y, data.weights, classes, logistic=False), run, again=False
+        )
         found = loss.at(at, WHOLE if design.width <= _WIDEST_DIRECT else DIAGONAL)
         return cls(design, data.weights, -found.slope, found.curvature[0])
 

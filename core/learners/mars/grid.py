@@ -8,8 +8,8 @@ import numpy as np
 from core.arrays import Array, Bools, Floats, Ints
 from core.compiled import kernel, step
 from core.compiled.bits import below
-from core.data.data import Data
 from core.data.columns import moments_of
+from core.data.data import Data
 from core.run import Run
 
 MAX_KNOTS = 512
