@@ -1,16 +1,18 @@
-"""What a predictor is asked, and its answers: arrays first, then JSON rows or Arrow columns."""
+"""What a predictor is asked, and its answers: arrays first, then JSON or Arrow columns."""
 
 import json
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
 from pydantic import Field
 
 from core.arrays import Bools, Floats, Ints
 from core.assess.rule import Rule
-from core.data.rows import RowWarnings
+from core.data.encoded import RowWarnings
 from core.data.schema import Label, Schema
 from core.explain.results import Method, Scale
 from core.options import Options
@@ -57,14 +59,10 @@ class Explanation(NamedTuple):
             return np.asarray(np.nan_to_num(self.shares.sum(axis=1)))
 
 
-def _by_name(names: list[str], matrix: Floats) -> list[dict[str, float]]:
-    """Each row as an object. Filling them a column at a time is the quicker way."""
-    blank = dict.fromkeys(names, 0.0)
-    rows = [blank.copy() for _ in range(len(matrix))]
-    for name, column in zip(names, matrix.T.tolist(), strict=True):
-        for index, number in enumerate(column):
-            rows[index][name] = number
-    return rows
+@lru_cache(maxsize=64)
+def _object_of(*names: str) -> bytes:
+    """A JSON object with a gap for each name's number."""
+    return b"{%b}" % b",".join(orjson.dumps(name).replace(b"%", b"%%") + b":%b" for name in names)
 
 
 @dataclass
@@ -83,30 +81,47 @@ class Answers:
     """`[row, class]`: which classes the interval holds."""
     explanation: Explanation | None = None
 
-    def rows(self, part: slice = _ALL) -> list[dict[str, Any]]:
-        """One object for each row, or for each of a run of rows, ready for JSON."""
-        if self.chosen is None:
-            rows = [{"value": value} for value in self.outputs[part, 0].tolist()]
-        else:
-            classes = self.schema.classes
-            shares = _by_name(self.schema.class_names, self.outputs[part])
-            rows = [
-                {"value": classes[best], "probabilities": each}
-                for best, each in zip(self.chosen[part].tolist(), shares, strict=True)
-            ]
+    def numbers(self, part: slice = _ALL) -> Floats:
+        """`[row, number]`: every number of these rows' answers, in the order of their JSON."""
+        blocks = [self.outputs[part]]
         if self.limits is not None:
-            for row, (low, high) in zip(rows, self.limits[part].tolist(), strict=True):
-                row["low"], row["high"] = low, high
-        if self.sets is not None:
-            for row, labels in zip(rows, self._labels(self.sets[part], part), strict=True):
-                row["labels"] = labels
+            blocks.append(self.limits[part])
         if self.explanation:
-            self._explain(rows, self.explanation._replace(shares=self.explanation.shares[part]))
-        if self.warnings:
-            for index, row in enumerate(rows, part.start):
-                if notices := self.warnings.get(index):
-                    row["warnings"] = [notice.model_dump() for notice in notices]
-        return rows
+            found = self.explanation._replace(shares=self.explanation.shares[part])
+            blocks += [found.shares, found.scores[:, None]]
+        return np.hstack(blocks) if blocks[1:] else blocks[0]
+
+    def json(self, part: slice = _ALL) -> bytes:
+        """An object for each row, with commas between.
+
+        All numbers are written in one call and set into a form, which spares a dict for each row.
+        """
+        schema, numbers = self.schema, self.numbers(part)
+        if not len(numbers):
+            return b""
+        if self.chosen is None:
+            form, values = b"%b", [b""] * len(numbers)
+        else:
+            form = b',"probabilities":' + _object_of(*schema.class_names)
+            values = list(map(schema.class_json.__getitem__, self.chosen[part].tolist()))
+        if self.limits is not None:
+            form += b',"low":%b,"high":%b'
+        ends = [b""] * len(numbers)
+        if found := self.explanation:
+            how = orjson.dumps({"scale": found.scale, "method": found.method})[1:-1]
+            form += b',"base":%b,"contributions":' + _object_of(*schema.by_name)
+            form += b',"explained":{"score":%b,' + how
+            ends = [b',"class":%b}' % value if value else b"}" for value in values]
+        if self.sets is not None:
+            for at, labels in enumerate(self._labels(self.sets[part], part)):
+                ends[at] += b',"labels":' + orjson.dumps(labels)
+        for at in range(len(numbers)) if self.warnings else ():
+            if notices := self.warnings.get(part.start + at):
+                ends[at] += b',"warnings":' + orjson.dumps([each.model_dump() for each in notices])
+        text = orjson.dumps(numbers.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
+        cells = [iter(text[1:-1].split(b","))] * numbers.shape[1]
+        form = b'{"value":%b' + form + b"%b}"
+        return b",".join(map(form.__mod__, zip(values, *cells, ends, strict=False)))
 
     def _labels(self, sets: Bools, part: slice) -> list[list[Label]]:
         """The likeliest first."""
@@ -120,16 +135,6 @@ class Answers:
     def label_texts(self, sets: Bools) -> list[str]:
         """Each row's `labels` as a JSON list, since a label may hold any separator."""
         return [json.dumps(each, ensure_ascii=False) for each in self._labels(sets, _ALL)]
-
-    def _explain(self, rows: list[dict[str, Any]], found: Explanation) -> None:
-        names = [feature.name for feature in self.schema.features]
-        how = {"scale": found.scale, "method": found.method}
-        for row, (base, *shares), score in zip(
-            rows, found.shares.tolist(), found.scores.tolist(), strict=True
-        ):
-            label = {"class": row["value"]} if self.schema.classes else {}
-            row["base"], row["contributions"] = base, dict(zip(names, shares, strict=True))
-            row["explained"] = {"score": score, **label, **how}
 
     def values(self) -> pa.Array:
         """Each row's `value`, typed as a dataset types the target."""

@@ -1,20 +1,26 @@
 """A model with its schema: what is saved, loaded and served. Raw rows in, original labels out."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import IO, Any, Self
 
+import numpy as np
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from core.answers import Answers, Asking, Explanation
+from core.arrays import Floats
 from core.assess.postprocess import Postprocessor
-from core.data.rows import Columns, Encoded, Row, RowName, encode_columns, encode_rows, json_row
+from core.data.encoded import Encoded, RowName
+from core.data.rows import Columns, Row, encode_columns, encode_rows, json_row
 from core.data.schema import Schema
 from core.errors import InvalidInput, Notice
 from core.explain.explainer import Explainer
 from core.learner import Learner, Model, outputs_of
 from core.learners import AnyLearner
-from core.saved import Saved, damaged, pack, require, unpack
+from core.run import Run
+from core.saved import Saved, damaged, require, unpack, write
 
 _NEGATIVE = Notice(
     code="negative_prediction",
@@ -57,7 +63,7 @@ class Predictor:
 
     def predict(self, rows: Sequence[Row], **options: Any) -> list[dict[str, Any]]:
         """One answer for each JSON row. The options are those of `Asking`."""
-        return self.answer_rows(rows, Asking(**options)).rows()
+        return list(orjson.loads(b"[%b]" % self.answer_rows(rows, Asking(**options)).json()))
 
     def answer_rows(self, rows: Sequence[Row], asking: Asking) -> Answers:
         return self.answer(encode_rows(self.schema, rows, asking.allow_absent), asking)
@@ -67,18 +73,18 @@ class Predictor:
         encoded = encode_columns(self.schema, table, asking.allow_absent, row_name)
         return self.answer(encoded, asking)
 
-    def answer(self, encoded: Encoded, asking: Asking) -> Answers:
+    def answer(self, encoded: Encoded, asking: Asking, threads: int = 1) -> Answers:
         """The one path under every route. With `strict`, a row with a warning is refused."""
         self.check(asking)
-        inputs, warnings, row_name = encoded
-        outputs = self.post.calibrated(outputs_of(self.model, inputs))
+        inputs, warnings = encoded.inputs, encoded.warnings
+        outputs = self._outputs(inputs, threads)
         if self.schema.never_negative:
             for index in (outputs[:, 0] < 0).nonzero()[0].tolist():
                 warnings[index].append(_NEGATIVE)
         if asking.strict and warnings:
             index = min(warnings)
             first = warnings[index][0]
-            where = row_name(index) + (f", {first.column!r}" if first.column else "")
+            where = encoded.row_name(index) + (f", {first.column!r}" if first.column else "")
             raise InvalidInput(
                 first.code, f"{where}: {first.message} With strict, that is refused."
             )
@@ -94,15 +100,25 @@ class Predictor:
             answers.explanation = Explanation(shares, explainer.scale, explainer.method)
         return answers
 
+    def _outputs(self, inputs: Floats, threads: int) -> Floats:
+        if threads == 1:
+            return self.post.calibrated(outputs_of(self.model, inputs))
+        parts = np.array_split(inputs, min(threads, inputs.shape[1]) or 1, axis=1)
+        return np.vstack(Run(threads).map(lambda part: self._outputs(part.copy(), 1), parts))
+
     def structure(self, brief: bool = False) -> dict[str, Any]:
         return {"algorithm": self.learner.algorithm, **self.model.structure(self.schema, brief)}
 
     def to_bytes(self) -> bytes:
+        self.write(file := io.BytesIO())
+        return file.getvalue()
+
+    def write(self, file: IO[bytes]) -> None:
         manifest = _Manifest(columns=self.schema, learner=self.learner)
         parts = [
             each.save() for each in (self.model, self.post, self.explainer) if each is not None
         ]
-        return pack(Saved(values=manifest.model_dump(mode="json"), parts=parts))
+        write(Saved(values=manifest.model_dump(mode="json"), parts=parts), file)
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:

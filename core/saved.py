@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -65,21 +65,24 @@ def damaged(fault: str) -> CorruptModel:
 
 
 def pack(saved: Saved) -> bytes:
-    """The same model always gives the same bytes."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
+    write(saved, file := io.BytesIO())
+    return file.getvalue()
+
+
+def write(saved: Saved, file: IO[bytes]) -> None:
+    """The same model always gives the same bytes. The file must be able to seek."""
+    with zipfile.ZipFile(file, "w") as archive:
 
         def describe(part: Saved, folder: str) -> dict[str, Any]:
             arrays = {}
             for name, array in part.arrays.items():
-                archive.writestr(zipfile.ZipInfo(folder + name), array.tobytes())
+                archive.writestr(zipfile.ZipInfo(folder + name), array.ravel().view(np.uint8).data)
                 arrays[name] = {"dtype": array.dtype.str, "shape": array.shape}
             parts = [describe(each, f"{folder}{i}/") for i, each in enumerate(part.parts)]
             return {"values": part.values, "arrays": arrays, "parts": parts}
 
         manifest = {"format": FORMAT, **describe(saved, "arrays/")}
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, allow_nan=False))
-    return buffer.getvalue()
 
 
 def unpack(packed: bytes) -> Saved:
@@ -92,7 +95,9 @@ def unpack(packed: bytes) -> Saved:
         def read(entry: dict[str, Any], folder: str) -> Saved:
             require(folder.count("/") <= _DEEPEST, "its parts are nested too deeply")
             arrays = {
-                name: _array(name, archive.read(unread.pop(folder + name)), layout, len(packed))
+                name: _array(
+                    name, _content(archive, unread.pop(folder + name)), layout, len(packed)
+                )
                 for name, layout in entry["arrays"].items()
             }
             parts = [read(part, f"{folder}{i}/") for i, part in enumerate(entry["parts"])]
@@ -134,7 +139,16 @@ def require_format(found: object, known: int) -> None:
         )
 
 
-def _array(name: str, content: bytes, layout: dict[str, Any], longest: int) -> Array:
+def _content(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytearray:
+    """Writable, as kernels expect, and never held twice."""
+    content = bytearray()
+    with archive.open(entry) as file:
+        while piece := file.read(2**20):
+            content += piece
+    return content
+
+
+def _array(name: str, content: bytearray, layout: dict[str, Any], longest: int) -> Array:
     """`longest` bounds each side even of an empty array, since loops run along them."""
     dtype, shape = layout["dtype"], layout["shape"]
     require(
@@ -145,4 +159,4 @@ def _array(name: str, content: bytes, layout: dict[str, Any], longest: int) -> A
         dtype != "|b1" or not content.strip(b"\0\1"),
         f"its array {name[:100]!r} holds a boolean that is neither true nor false",
     )
-    return np.frombuffer(content, dtype).reshape(shape).copy()  # writable, as kernels expect
+    return np.frombuffer(content, dtype).reshape(shape)

@@ -11,7 +11,8 @@ import numpy as np
 from core.answers import Answers, Asking
 from core.arrays import Floats
 from core.data.data import MAX_CLASSES
-from core.data.rows import Encoded, RowWarnings, json_row
+from core.data.encoded import Encoded
+from core.data.rows import json_row
 from core.data.schema import Feature, Schema, label_text
 from core.errors import CorruptModel
 from core.predictor import Predictor
@@ -74,13 +75,14 @@ def _is_sound(feature: Feature) -> bool:
 
 def _try_out(predictor: Predictor) -> None:
     def ask(inputs: Floats, **options: Any) -> Answers:
-        return predictor.answer(Encoded(inputs, RowWarnings(list), json_row), Asking(**options))
+        return predictor.answer(Encoded(predictor.schema, inputs, json_row), Asking(**options))
 
     inputs, nonconformity = _trial_inputs(predictor.schema), predictor.post.nonconformity
     gives_intervals = nonconformity is not None and math.isfinite(nonconformity.at(_TRIAL_LEVEL))
     answers = ask(inputs, interval=_TRIAL_LEVEL if gives_intervals else None)
     explained = ask(inputs[:, -1:].copy(), explain=predictor.explainer is not None)
-    json.dumps([answers.rows(), explained.rows(), predictor.structure()], allow_nan=False)
+    numbers = [each.numbers().tolist() for each in (answers, explained)]
+    json.dumps([numbers, predictor.structure()], allow_nan=False)
     require(
         not predictor.schema.classes
         or (answers.outputs.min() >= 0 and np.allclose(answers.outputs.sum(axis=1), 1, atol=1e-4)),

@@ -6,6 +6,7 @@ import pyarrow as pa
 from core.assess.calibration import Calibrator
 from core.assess.goal import Goal
 from core.assess.validation import Holdout
+from core.data.arrow import framed_texts
 from core.data.spelling import Spelling
 from core.data.table import Roles
 from core.learner import Learner
@@ -27,6 +28,7 @@ def warm_up(kind: type[Learner]) -> None:
     )
     features = {"size": Spelling(type="number"), "colour": Spelling(type="category")}
     Calibrator(0.1, np.ones(2))(np.eye(2))  # not every learner will need one here
+    framed_texts(b"", 0)
     goal = Goal(validation=Holdout())
     for learner in kind.variants():
         for task in kind.tasks:

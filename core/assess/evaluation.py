@@ -14,7 +14,7 @@ from core.assess.intervals import Difference, Score, Verdict, differences, score
 from core.assess.metrics import LOSSES, Metric, Predictions, as_loss
 from core.assess.sample import Sample
 from core.assess.warnings import no_skill
-from core.data.cells import Unreadable, read_cells
+from core.data.cells import Unreadable, read_column
 from core.data.data import Task, as_counts
 from core.data.schema import Feature, Label, label_text, plain_number
 from core.data.spelling import Spelling
@@ -186,7 +186,7 @@ def _positions(labels: Sequence[Label], classes: Sequence[Label]) -> list[int | 
 
     def find(label: Label) -> int | None:
         try:
-            code = read_cells(known, [label]).values[0]
+            code = read_column(known, [label]).values[0]
         except Unreadable:
             return None
         return None if math.isnan(code) else int(code)

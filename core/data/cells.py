@@ -1,26 +1,25 @@
 """One feature's cells as numbers or codes, from JSON values or from an Arrow column."""
 
-import math
 import reprlib
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from datetime import datetime
+from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 import pyarrow as pa
-from pydantic import FailFast, StrictFloat, TypeAdapter, ValidationError
 
 from core.arrays import Floats
-from core.data.schema import Feature, date_text, label_text, plain_label, plain_number
+from core.data.arrow import Arrow, Factor, as_numbers, whole
+from core.data.schema import Feature, label_text, plain_label, plain_number
 from core.data.spelling import parse
-from core.data.table import as_numbers
 from core.errors import Notice
 
-_NUMBERS = TypeAdapter(Annotated[list[StrictFloat | None], FailFast()]).validator
+_NUMBERS = list[float | None]
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray | list[Any]
+Column: TypeAlias = Arrow | list[Any]
 """A list holds JSON values, or NaN for null."""
 
 
@@ -37,22 +36,51 @@ class Unreadable(Exception):
         self.position, self.cell = position, cell
 
 
-def plain_numbers(cells: Sequence[Any]) -> Floats | None:
-    """None unless every cell is a finite number or unknown."""
+def plain_numbers(cells: list[Any]) -> Floats | None:
+    """None unless every cell is a number or unknown."""
     try:
-        values = np.fromiter(_NUMBERS.validate_python(cells), np.float64, len(cells))
-    except ValidationError:
+        return np.fromiter(msgspec.convert(cells, _NUMBERS), np.float64, len(cells))
+    except msgspec.ValidationError:
         return None
-    return None if np.count_nonzero(np.isinf(values)) else values
 
 
-def read_cells(feature: Feature, cells: Sequence[Any]) -> Read:
-    """JSON values. Text is read as the training file spelt it."""
-    if feature.is_coded:
-        return _codes(feature, cells)
+def read_column(feature: Feature, column: Column) -> Read:
+    """A column of any type, which need not be the type that the feature had in training.
+
+    Text is read as the training file spelt it.
+    """
+    if isinstance(column, list):
+        return _codes(feature, column) if feature.is_coded else Read(_numbers(feature, column), {})
+    kind, held = feature.spelling.type, column.type
+    if kind == "number" and (pa.types.is_floating(held) or pa.types.is_integer(held)):
+        return Read(as_numbers(column), {})
+    if kind == "date" and pa.types.is_timestamp(held):
+        return Read(as_numbers(column), {})
+    if not feature.is_coded and pa.types.is_string(held):
+        return Read(_parsed(feature, whole(column)), {})
+    return _by_distinct_value(feature, Factor(column))
+
+
+def _by_distinct_value(feature: Feature, factor: Factor) -> Read:
+    cells = factor.values()
+    if feature.spelling.type == "date":  # a file's 20240131 is typed as a number
+        cells = [_text(cell) if _is_known(cell) else None for cell in cells]
+    try:
+        values, unseen = read_column(feature, cells)
+    except Unreadable as fault:
+        raise Unreadable(int((factor.codes() == fault.position).argmax()), fault.cell) from None
+    if unseen:
+        codes = factor.codes()
+        rows = np.flatnonzero(np.isin(codes, list(unseen))).tolist()
+        unseen = {row: unseen[int(codes[row])] for row in rows}
+    return Read(factor.spread(values), unseen)
+
+
+def _numbers(feature: Feature, cells: list[Any]) -> Floats:
+    """A number's or a date's cells."""
     is_number = feature.spelling.type == "number"
     if is_number and (values := plain_numbers(cells)) is not None:
-        return Read(values, {})
+        return values
     values = np.full(len(cells), np.nan)
     texts = [cell if type(cell) is str else None for cell in cells]
     for position, cell in enumerate(cells):
@@ -60,53 +88,7 @@ def read_cells(feature: Feature, cells: Sequence[Any]) -> Read:
             values[position] = cell
         elif type(cell) is not str and _is_known(cell):
             raise Unreadable(position, cell)
-    return Read(np.fmax(values, _parsed(feature, pa.array(texts, pa.string()))), {})
-
-
-def read_column(feature: Feature, column: Column) -> Read:
-    """A column of any type, which need not be the type that the feature had in training."""
-    if isinstance(column, list):
-        return read_cells(feature, column)
-    if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    kind, held = feature.spelling.type, column.type
-    if kind == "number" and (pa.types.is_floating(held) or pa.types.is_integer(held)):
-        values = as_numbers(column)
-        if (infinite := np.isinf(values)).any():
-            raise Unreadable(int(infinite.argmax()), float(values[infinite][0]))
-        return Read(values, {})
-    if kind == "date" and pa.types.is_timestamp(held):
-        return Read(as_numbers(column.cast(pa.timestamp("us"), safe=False)), {})
-    if not feature.is_coded and pa.types.is_string(held):
-        return Read(_parsed(feature, column), {})
-    return _by_distinct_value(feature, column)
-
-
-def _by_distinct_value(feature: Feature, column: pa.Array) -> Read:
-    if pa.types.is_dictionary(column.type):
-        # A slice keeps its whole dictionary, and what only other rows hold is not its fault.
-        used = column.indices.dictionary_encode(null_encoding="encode")
-        distinct = column.dictionary.take(used.dictionary)
-    else:
-        used = column.dictionary_encode(null_encoding="encode")
-        distinct = used.dictionary
-    places = used.indices.to_numpy(zero_copy_only=False)
-    try:
-        values, unseen = read_cells(feature, _as_json(feature, distinct))
-    except Unreadable as fault:
-        raise Unreadable(int((places == fault.position).argmax()), fault.cell) from None
-    rows = np.flatnonzero(np.isin(places, list(unseen))).tolist() if unseen else []
-    return Read(values[places], {row: unseen[places[row]] for row in rows})
-
-
-def _as_json(feature: Feature, distinct: pa.Array) -> list[Any]:
-    if pa.types.is_timestamp(distinct.type):
-        seconds = as_numbers(distinct.cast(pa.timestamp("us"), safe=False)).tolist()
-        return [None if math.isnan(each) else date_text(each) for each in seconds]
-    cells: list[Any] = distinct.to_pylist()
-    if feature.spelling.type == "date":  # a file's 20240131 is typed as a number
-        return [_text(cell) if _is_known(cell) else None for cell in cells]
-    return cells
+    return np.asarray(np.fmax(values, _parsed(feature, pa.array(texts, pa.string()))))
 
 
 def _is_known(cell: Any) -> bool:
@@ -114,6 +96,8 @@ def _is_known(cell: Any) -> bool:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, datetime):
+        return cell.isoformat().removesuffix("T00:00:00")
     return label_text(plain_number(cell) if isinstance(cell, float) else cell)
 
 
@@ -125,7 +109,7 @@ def _parsed(feature: Feature, texts: pa.Array) -> Floats:
     return as_numbers(values)
 
 
-def _codes(feature: Feature, cells: Sequence[Any]) -> Read:
+def _codes(feature: Feature, cells: list[Any]) -> Read:
     """A category's or a boolean's cells. Only those not spelt exactly as stored are parsed."""
     with suppress(KeyError, TypeError):
         return Read(np.fromiter(map(feature.cell_codes.__getitem__, cells), np.float64), {})

@@ -1,51 +1,27 @@
 """From JSON rows, or from an Arrow table, to the matrix that models answer."""
 
-import reprlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from operator import getitem
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats
-from core.compiled import kernel
-from core.data.cells import Column, Read, Unreadable, plain_numbers, read_cells, read_column
-from core.data.schema import Feature, Schema
+from core.data.cells import Column, plain_numbers
+from core.data.encoded import Encoded, RowName, RowWarnings
+from core.data.schema import Schema
 from core.data.spelling import tidy
-from core.errors import InvalidInput, Notice, nearest
+from core.errors import InvalidInput, nearest
 
 Row = dict[str, Any]
 Columns: TypeAlias = pa.Table | Mapping[str, Column]
 """Of one length."""
-RowWarnings = defaultdict[int, list[Notice]]
-RowName = Callable[[int], str]
-"""What a message calls the row at an index."""
-
-MOST_WARNINGS = 10
-"""Of one kind on one row, so that an answer stays in proportion to its request."""
 
 _FEW_ROWS = 16
 """So few are read sooner by row than by column."""
-_EXPECTED = {
-    "number": "a number",
-    "category": "text",
-    "boolean": "true or false",
-    "date": "a date, such as 2024-01-31",
-}
-_NOTHING_KNOWN = Notice(
-    code="nothing_known",
-    message="No feature has a known value, so this is the answer for an average row.",
-)
-
-
-class Encoded(NamedTuple):
-    inputs: Floats
-    warnings: RowWarnings
-    """By row index."""
-    row_name: RowName
 
 
 def json_row(index: int, first: int = 0) -> str:
@@ -56,18 +32,16 @@ def encode_rows(
     schema: Schema, rows: Sequence[Row], allow_absent: bool = False, row_name: RowName = json_row
 ) -> Encoded:
     """Features are matched by name, other keys are ignored, and `None` is unknown."""
-    inputs = np.empty((schema.shape.inputs, len(rows)))
-    encoded = Encoded(inputs, defaultdict(list), row_name)
+    encoded = Encoded(schema, np.empty((schema.shape.inputs, len(rows))), row_name)
     try:
-        rest = {place: schema.features[place].name for place in _fill_plain(schema, rows, inputs)}
-        columns = {place: [row[name] for row in rows] for place, name in rest.items()}
+        rest = _fill_plain(schema, rows, encoded.inputs)
+        columns = [[row[schema.features[place].name] for row in rows] for place in rest]
     except KeyError:
-        return encode_rows(
-            schema, _completed(schema, rows, allow_absent, row_name), False, row_name
-        )
-    for place, cells in columns.items():
-        _fill(schema, place, encoded, read_cells, cells)
-    return _checked(schema, encoded)
+        rows = _completed(schema, rows, allow_absent, row_name)
+        return encode_rows(schema, rows, row_name=row_name)
+    for place, cells in zip(rest, columns, strict=True):
+        encoded.fill(place, cells)
+    return encoded.checked()
 
 
 def encode_pieces(schema: Schema, pieces: Iterable[Sequence[Row]], allow_absent: bool) -> Encoded:
@@ -77,9 +51,11 @@ def encode_pieces(schema: Schema, pieces: Iterable[Sequence[Row]], allow_absent:
     for rows in pieces:
         piece = encode_rows(schema, rows, allow_absent, partial(json_row, first=done))
         inputs.append(piece.inputs)
-        warnings.update({done + index: notices for index, notices in piece.warnings.items()})
+        warnings |= {done + index: notices for index, notices in piece.warnings.items()}
         done += len(rows)
-    return Encoded(np.hstack(inputs) if inputs[1:] else inputs[0], warnings, json_row)
+    if len(inputs) == 1:
+        return piece
+    return Encoded(schema, np.hstack(inputs), json_row, warnings)
 
 
 def encode_columns(
@@ -93,25 +69,24 @@ def encode_columns(
     if 0 < rows <= _FEW_ROWS and all(type(each) is list and each for each in table.values()):
         as_rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
         return encode_rows(schema, as_rows, allow_absent, row_name)
-    encoded = Encoded(np.empty((schema.shape.inputs, rows)), defaultdict(list), row_name)
+    encoded = Encoded(schema, np.empty((schema.shape.inputs, rows)), row_name)
     for place, feature in enumerate(schema.features):
-        column = table.get(feature.name)
-        if column is None or not rows:
+        if (column := table.get(feature.name)) is None:
             encoded.inputs[schema.spans[place]] = np.nan
         else:
-            _fill(schema, place, encoded, read_column, column)
-    return _checked(schema, encoded)
+            encoded.fill(place, column)
+    return encoded.checked()
 
 
 def require_features(
     schema: Schema, names: Collection[str], allow_absent: bool, where: str = "The table"
 ) -> None:
     """Refuse columns or keys that lack a feature; with `allow_absent`, that lack them all."""
-    if schema.names.issubset(names):
+    if all(map(names.__contains__, schema.by_name)):
         return
     absent = [feature.name for feature in schema.features if feature.name not in names]
     if not allow_absent or len(absent) == len(schema.features):
-        unused = set(names) - schema.names
+        unused = set(names) - schema.by_name.keys()
         more = f" (and {len(absent) - 1:,} more)" if len(absent) > 1 else ""
         raise InvalidInput(
             "absent_feature",
@@ -152,73 +127,10 @@ def _completed(
 ) -> list[Row]:
     """Rows that hold every feature."""
     tidied = tidy_names({key for row in rows for key in row})
-    unknown = dict.fromkeys(feature.name for feature in schema.features)
+    unknown = dict.fromkeys(schema.by_name)
     completed = []
     for index, given in enumerate(rows):
         row = {tidied[key]: cell for key, cell in given.items()} | given
         require_features(schema, row, allow_absent, row_name(index))
         completed.append(unknown | row)
     return completed
-
-
-def _fill(
-    schema: Schema, place: int, encoded: Encoded, read: Callable[[Feature, Any], Read], cells: Any
-) -> None:
-    feature = schema.features[place]
-    try:
-        values, unseen = read(feature, cells)
-    except Unreadable as fault:
-        raise InvalidInput(
-            "invalid_cell",
-            f"{encoded.row_name(fault.position)} has {reprlib.repr(fault.cell)} for "
-            f"{feature.name!r}, which takes {_EXPECTED[feature.spelling.type]}, "
-            "or null if unknown.",
-        ) from None
-    for at, part in enumerate(feature.expand(values), schema.spans[place].start):
-        encoded.inputs[at] = part
-    for index, notice in unseen.items():
-        if len(notices := encoded.warnings[index]) < MOST_WARNINGS:
-            notices.append(notice)
-
-
-def _checked(schema: Schema, encoded: Encoded) -> Encoded:
-    """Blank the numbers that mark a missing value, and flag the doubtful rows."""
-    inputs, warnings, _ = encoded
-    for at, marks in schema.missing_numbers:
-        inputs[at, np.isin(inputs[at], marks)] = np.nan
-    if _any_doubt(inputs, schema.usual):
-        _flag_far_numbers(schema, inputs, warnings)
-        for index in np.flatnonzero(np.isnan(inputs).all(axis=0)).tolist():
-            warnings[index].append(_NOTHING_KNOWN)
-    return encoded
-
-
-@kernel
-def _any_doubt(inputs: Floats, usual: Floats) -> bool:
-    """Whether a number is outside what is usual, or a row has nothing known."""
-    far = 0
-    for at in range(inputs.shape[0]):
-        low, high, values = usual[0, at, 0], usual[1, at, 0], inputs[at]
-        for row in range(values.size):
-            far += (values[row] < low) | (values[row] > high)
-    for row in range(inputs.shape[1]):
-        at = 0
-        while at < inputs.shape[0] and np.isnan(inputs[at, row]):
-            at += 1
-        far += at == inputs.shape[0]
-    return far > 0
-
-
-def _flag_far_numbers(schema: Schema, inputs: Floats, warnings: RowWarnings) -> None:
-    (low, high), (least, most) = schema.ranges, schema.usual
-    far = (inputs < least) | (inputs > most)
-    rows = np.flatnonzero(far.any(axis=0))
-    far = far[:, rows]
-    columns, places = (far & (far.cumsum(axis=0, dtype=np.int32) <= MOST_WARNINGS)).nonzero()
-    for column, index in zip(columns.tolist(), rows[places].tolist(), strict=True):
-        message = (
-            f"{inputs[column, index]:g} is far outside the training range, "
-            f"{low[column, 0]:g} to {high[column, 0]:g}."
-        )
-        name = schema.inputs[column].name
-        warnings[index].append(Notice(code="out_of_range", column=name, message=message))

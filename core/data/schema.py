@@ -1,6 +1,7 @@
 """A model's own account of its columns: how they become inputs, and outputs become labels."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from operator import iadd, itemgetter
 from typing import Any
 
 import numpy as np
+import orjson
 from pydantic import BaseModel
 
 from core.arrays import Array, Floats
@@ -186,6 +188,10 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
         return [label_text(label) for label in self.classes]
 
     @cached_property
+    def class_json(self) -> list[bytes]:
+        return [orjson.dumps(label) for label in self.classes]
+
+    @cached_property
     def inputs(self) -> list[Input]:
         return [each for feature in self.features for each in feature.inputs]
 
@@ -196,32 +202,26 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
     @cached_property
-    def shape(self) -> Shape:
-        categories = []
-        for feature in self.features:
-            categories.append(len(feature.categories))
-            categories += [0] * len(feature.date_parts)
-        return Shape(tuple(categories), len(self.classes))
+    def owners(self) -> list[Feature]:
+        """For each input, its feature."""
+        return [each for each in self.features for _ in range(1 + len(each.date_parts))]
 
     @cached_property
-    def ranges(self) -> Floats:
-        """`[least or greatest, input, 1]`: the training range of each number; NaN for the rest."""
-        ranges = np.full((2, self.shape.inputs, 1), np.nan)
-        for feature, span in zip(self.features, self.spans, strict=True):
-            ranges[:, span.start, 0] = feature.range or np.nan
-        return ranges
+    def shape(self) -> Shape:
+        return Shape(tuple([len(each.categories) for each in self.owners]), len(self.classes))
 
     @cached_property
     def usual(self) -> Floats:
-        """As `ranges`, widened to where a number starts to be flagged."""
-        low, high = self.ranges
+        """`[input, least or greatest]`: the numbers that are not flagged, all of them finite."""
+        largest = sys.float_info.max
+        low, high = np.array([each.range or (-largest, largest) for each in self.owners]).T
         reach = _FAR * high - _FAR * low
         with np.errstate(over="ignore"):
-            return np.array([low - reach, high + reach])
+            return np.stack([low - reach, high + reach], axis=1).clip(-largest, largest)
 
     @cached_property
-    def names(self) -> frozenset[str]:
-        return frozenset(feature.name for feature in self.features)
+    def by_name(self) -> dict[str, Feature]:
+        return {feature.name: feature for feature in self.features}
 
     @cached_property
     def numbers(self) -> Block:

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel, unsigned
+from core.compiled import kernel
+from core.data.arrow import Arrow, Factor, as_numbers
 from core.data.data import Data, Links, Task, as_counts
 from core.data.schema import Bounds, Feature, Schema, plain_number
 from core.data.spelling import Spelling
@@ -47,7 +48,7 @@ def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Noti
         features.append(feature)
         columns += feature.expand(values)
 
-    target = _whole(table[roles.target])
+    target = table[roles.target]
     classes: list[Any] = []
     if roles.task == "regression":
         y = target.to_numpy().copy()
@@ -101,37 +102,33 @@ def usable_rows(table: pa.Table, roles: Roles) -> tuple[pa.Table, Floats, list[N
 def time_links(column: pa.ChunkedArray) -> Links:
     """Dates as days, numbers as they are, and periods counted in order. Other text is no time."""
     if pa.types.is_dictionary(column.type):
-        codes, labels = _coded(_whole(column))
+        codes, labels = _coded(column)
         found = (PERIOD.fullmatch(label) for label in labels)
         periods = np.array([100 * int(m[1]) + int(m[2]) if m else np.nan for m in found] + [np.nan])
         ranks = np.where(np.isnan(periods), np.nan, np.unique(periods, return_inverse=True)[1])
         return Links(ranks[np.fmin(codes, len(labels)).astype(np.int64)], in_time=True)
-    values = as_numbers(_whole(column))
+    values = as_numbers(column)
     return Links(values / 86_400 if pa.types.is_timestamp(column.type) else values, in_time=True)
 
 
 def group_links(column: pa.ChunkedArray) -> Links:
     """A row without a value is a group of its own."""
-    codes = _codes(_whole(column))[0]
+    codes = Factor(column).codes()
     missing = np.flatnonzero(np.isnan(codes))
     codes[missing] = -1.0 - missing
     return Links(codes, in_time=False)
 
 
-def _whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
 def _feature(name: str, spelling: Spelling, column: pa.ChunkedArray) -> tuple[Feature, Floats]:
     if spelling.type == "number":
-        values = np.asarray(column.to_numpy(), np.float64)
+        values = as_numbers(column)
         values.setflags(write=False)  # as Arrow's own are, so that kernels compile for one type
         span = _span(values.view(np.int64))
         return Feature(name, spelling, (), span if span[0] <= span[1] else None), values
     if spelling.type == "date":
-        values = as_numbers(_whole(column))
+        values = as_numbers(column)
         return Feature(name, spelling, has_time=bool(np.any(values % 86_400 > 0))), values
-    codes, categories = _coded(_whole(column))
+    codes, categories = _coded(column)
     return Feature(name, spelling, tuple(categories)), codes
 
 
@@ -150,38 +147,6 @@ def _span(bits: Ints) -> tuple[float, float]:
     )
 
 
-def as_numbers(column: pa.Array) -> Floats:
-    """Numbers as they are and dates as seconds since 1970, with NaN where missing."""
-    if pa.types.is_timestamp(column.type):
-        return as_numbers(column.cast(pa.int64())) / 1e6
-    return np.asarray(column.to_numpy(zero_copy_only=False), np.float64)
-
-
-def _coded(column: pa.Array) -> tuple[Floats, list[Any]]:
-    """Each row's code, and the values that the codes stand for in order of first appearance."""
-    codes, order, dictionary = _codes(column)
-    values = dictionary.to_pylist()
-    return codes, [values[index] for index in order.tolist()]
-
-
-def _codes(column: pa.Array) -> tuple[Floats, Ints, pa.Array]:
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    indices = column.indices.fill_null(-1) if column.null_count else column.indices
-    return *_renumber(indices.to_numpy(), len(column.dictionary)), column.dictionary
-
-
-@kernel
-def _renumber(indices: Ints, size: int) -> tuple[Floats, Ints]:
-    code_of = np.full(size + 1, -1.0)
-    code_of[0] = np.nan
-    order = np.empty(size, np.int64)
-    codes = np.empty(indices.size)
-    found = 0
-    for row in range(indices.size):
-        at = unsigned(indices[row] + 1)
-        if code_of[at] < 0:
-            code_of[at], order[found] = found, indices[row]
-            found += 1
-        codes[row] = code_of[at]
-    return codes, order[:found]
+def _coded(column: Arrow) -> tuple[Floats, list[Any]]:
+    factor = Factor(column)
+    return factor.codes(), factor.values()

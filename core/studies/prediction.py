@@ -43,7 +43,8 @@ def bootstrap_predictions(
     table, _, left_out = usable_rows(table, roles)
     schema, data, _ = encode_table(table, roles)
     require_classes(schema.target, len(schema.classes))
-    inputs, notices, _ = encode_rows(schema, rows)
+    encoded = encode_rows(schema, rows)
+    inputs, notices = encoded.inputs, encoded.warnings
     run.warnings += left_out + [
         Notice(code=each.code, column=each.column, message=f"rows[{index}]: {each.message}")
         for index in sorted(notices)[:_MOST_ROW_WARNINGS]

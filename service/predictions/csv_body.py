@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from core.data.rows import RowName, require_features
+from core.data.encoded import RowName
+from core.data.rows import require_features
 from core.data.schema import Feature, Schema
 from core.data.spelling import Spelling, parse, tidy, without_marks
 from core.errors import Notice

@@ -3,15 +3,18 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from anyio import CapacityLimiter, to_thread
 from anyio.lowlevel import RunVar
 from fastapi import Request, Response
 
-from core.answers import Asking
+from core.answers import Answers, Asking
+from core.data.encoded import Encoded
 from core.errors import TooLarge
 from service.models.cache import Served
+from service.process.machine import cores
 from service.settings import Settings
 from service.web.requests import read_body
 
@@ -20,7 +23,10 @@ SMALL_BODY = 2**16
 _AT_ONCE_SECONDS = 0.001
 """Work that is done on the event loop, because finding a thread would take as long."""
 _BRIEF_SECONDS = 0.05
+_SHARED_SECONDS = 0.002
+"""A model's work from which a second thread gains more than it costs."""
 _CELLS_A_PIECE = 8192
+_MANY_ROWS = 256
 
 
 class Work(NamedTuple):
@@ -51,6 +57,7 @@ class _Traffic:
 
 
 _LANES: RunVar[_Lanes] = RunVar("lanes")
+_cores = cache(cores)
 
 
 async def respond(request: Request, read: Reader, compressed: bool = False) -> Response:
@@ -89,6 +96,18 @@ def _lanes() -> _Lanes:
     if (lanes := _LANES.get(None)) is None:
         _LANES.set(lanes := _Lanes(CapacityLimiter(8), CapacityLimiter(2)))
     return lanes
+
+
+def answered(served: Served, encoded: Encoded, asking: Asking) -> Answers:
+    """A slow model answers many rows on every core, unless small requests are coming in."""
+    if (rows := encoded.inputs.shape[1]) < _MANY_ROWS:
+        return served.predictor.answer(encoded, asking)
+    is_slow = rows * served.seconds.get("a row", 0) > _SHARED_SECONDS
+    threads = _cores() if is_slow and time.monotonic() > _Traffic.small_until else 1
+    started = time.thread_time()
+    answers = served.predictor.answer(encoded, asking, threads)
+    served.seconds["a row"] = (time.thread_time() - started) * threads / rows
+    return answers
 
 
 def give_way() -> None:

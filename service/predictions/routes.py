@@ -1,24 +1,26 @@
 """The predict route, for JSON rows and for CSV, and the description of what it takes."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
+import orjson
 from anyio import from_thread
 from fastapi import APIRouter, Request, Response
 from starlette.routing import Route
 
-from core.answers import PLAINLY, Asking
-from core.data.rows import encode_pieces
-from core.errors import InvalidInput
+from core.answers import Answers, Asking
+from core.data.rows import encode_columns, encode_pieces
+from core.errors import InvalidInput, Notice
 from service.models.cache import Served
 from service.predictions.csv_body import feature_columns, read_sheet
 from service.predictions.input_schema import request_schema
-from service.predictions.pacing import SMALL_BODY, Work, admit, most_rows, pieces, respond
+from service.predictions.json_body import read_outline, row_pieces
+from service.predictions.pacing import Work, admit, answered, most_rows, pieces, respond
 from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
-from service.predictions.writing import written
 from service.store.tables import ModelRow
 from service.tables import ReadOptions
-from service.web.requests import header, json_response, parse_json, validated
+from service.web.requests import header, json_response, validated
 
 router = APIRouter(prefix="/v1/models", tags=["predictions"])
 
@@ -78,32 +80,13 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
             "unknown_field",
             "Options go in the JSON body. They go in the query only with Content-Type: text/csv.",
         )
-    try:
-        parsed = parse_json(body)
-    except InvalidInput as error:
-        hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
-        raise InvalidInput(error.code, error.detail + hint) from None
-    if type(parsed) is not dict:
-        raise InvalidInput(
-            "invalid_request", 'The body must be an object, such as {"rows": [{"feature": 1.5}]}.'
-        )
-    asked = PLAINLY if parsed.keys() == {"rows"} else validated(PredictRequest, parsed)
-    rows = parsed["rows"]
-    if not isinstance(rows, list) or not {dict}.issuperset(map(type, rows)):
-        raise InvalidInput(
-            "invalid_request", 'rows must be a list of objects, such as [{"feature": 1.5}].'
-        )
+    asked, rows = read_outline(body)
     admit(request, served, len(rows), asked)
 
-    predictor = served.predictor
-
     def answer() -> Response:
-        if len(body) <= SMALL_BODY:
-            return written(served, predictor.answer_rows(rows, asked))
-        schema = predictor.schema
-        parts = (rows[part] for part in pieces(len(rows), len(schema.features)))
-        encoded = encode_pieces(schema, parts, asked.allow_absent)
-        return written(served, predictor.answer(encoded, asked))
+        schema = served.predictor.schema
+        encoded = encode_pieces(schema, row_pieces(body, rows), asked.allow_absent)
+        return _written(served, answered(served, encoded, asked))
 
     return Work("json", len(rows), asked.explain, answer)
 
@@ -116,9 +99,23 @@ def _read_csv(request: Request, served: Served, body: bytes) -> Work:
         options = ReadOptions(**asked.model_dump(exclude=set(Asking.model_fields)))
         sheet = read_sheet(body, options, settings)
         admit(request, served, len(sheet.grid.numbers), asked)
-        columns = feature_columns(sheet, served.predictor.schema, asked.allow_absent, settings)
-        answers = served.predictor.answer_table(columns, asked, sheet.row_name)
-        return written(served, answers, sheet.grid.notices)
+        schema = served.predictor.schema
+        columns = feature_columns(sheet, schema, asked.allow_absent, settings)
+        encoded = encode_columns(schema, columns, asked.allow_absent, sheet.row_name)
+        return _written(served, answered(served, encoded, asked), sheet.grid.notices)
 
     # Only reading tells how many rows there are, so a CSV is never answered on the event loop.
     return Work("csv", body.count(b"\n"), asked.explain, answer, at_once=False)
+
+
+def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -> Response:
+    head: dict[str, Any] = {"model": served.id}
+    if answers.rule:
+        head["rule"] = answers.rule.model_dump()
+    if notices:
+        head["warnings"] = [notice.model_dump() for notice in notices]
+    rows, width = answers.outputs.shape
+    width += len(answers.schema.features) if answers.explanation else 0
+    predictions = b",".join(map(answers.json, pieces(rows, width)))
+    content = b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], predictions)
+    return Response(content, media_type="application/json")

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
+from core.answers import PLAINLY
 from core.assess.goal import Goal
 from core.assess.validation import NoValidation
+from core.data.arrow import framed_texts
 from core.data.rows import encode_columns, encode_rows
 from core.data.schema import Schema
 from core.data.spelling import Spelling
@@ -36,8 +38,8 @@ ROW = {"count": 3, "code": "3", "flag": True, "when": "2024-02-29T13:30:00"}
 
 
 def encoded(**cells):
-    inputs, warnings, _ = encode_rows(SCHEMA, [ROW | cells])
-    return inputs[:, 0], [notice.code for notice in warnings[0]]
+    found = encode_rows(SCHEMA, [ROW | cells])
+    return found.inputs[:, 0], [notice.code for notice in found.warnings[0]]
 
 
 def test_a_date_becomes_its_time_and_calendar_parts():
@@ -122,7 +124,8 @@ def test_a_table_that_lacks_features_is_refused():
     ],
 )
 def test_spellings_of_one_value_agree(name, spellings):
-    inputs, warnings, _ = encode_rows(SCHEMA, [ROW | {name: cell} for cell in spellings])
+    found = encode_rows(SCHEMA, [ROW | {name: cell} for cell in spellings])
+    inputs, warnings = found.inputs, found.warnings
     np.testing.assert_array_equal(inputs, np.tile(inputs[:, :1], len(spellings)))
     assert np.isnan(inputs).any() == (spellings[0] is None)
     assert not warnings
@@ -235,7 +238,7 @@ def test_a_model_stored_without_the_optional_parts_answers_and_says_what_it_lack
 def test_a_row_gets_only_so_many_warnings():
     table = table_of(**{f"x{at}": [1, 2] for at in range(30)}, y=["a", "b"])
     schema = encode_table(table, roles_of(table, "y"))[0]
-    warnings = encode_rows(schema, [dict.fromkeys(schema.names, x) for x in (1, 99)]).warnings
+    warnings = encode_rows(schema, [dict.fromkeys(schema.by_name, x) for x in (1, 99)]).warnings
     assert {row: [each.column for each in found] for row, found in warnings.items()} == {
         1: [f"x{at}" for at in range(10)]
     }
@@ -255,3 +258,25 @@ def test_a_stored_range_must_be_finite():
     stored["features"][0]["range"] = (0, np.inf)
     with pytest.raises(ValidationError, match="finite"):
         Schema.model_validate(stored)
+
+
+def test_an_infinite_number_is_refused_even_on_a_row_with_its_fill_of_warnings():
+    table = table_of(**{f"x{at}": [1, 2] for at in range(30)}, y=["a", "b"])
+    schema = encode_table(table, roles_of(table, "y"))[0]
+    with pytest.raises(InvalidInput, match="-inf for 'x29'"):
+        encode_rows(schema, [dict.fromkeys(schema.by_name, 99) | {"x29": -np.inf}])
+
+
+def test_framed_texts_are_read_whole_or_not_at_all():
+    cells = [b"", b"a", b"\0" * 300, b"\xff" * 70_000, b""]
+    raw = b"".join(len(cell).to_bytes(4, "little") + cell for cell in cells)
+    assert framed_texts(raw, 5).to_pylist() == cells
+    for wrong, count in [(raw, 4), (raw, 6), (raw, 2**40), (raw[:-1], 5), (b"\xff" * 8, 1)]:
+        assert framed_texts(wrong, count) is None
+
+
+@pytest.mark.parametrize("rows", [0, 1, 101])
+def test_threads_do_not_change_the_answers(packed, rows):
+    predictor = Predictor.from_bytes(packed)
+    encoded = encode_columns(predictor.schema, mixed_table()[:rows])
+    assert predictor.answer(encoded, PLAINLY, 3).json() == predictor.answer(encoded, PLAINLY).json()

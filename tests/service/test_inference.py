@@ -167,6 +167,35 @@ def test_names_may_be_padded_as_the_files_header_was(server, model, expected):
     assert outputs[1]["data"] == expected[1][0]
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("island", ["Biscoe", "Dream", None, ""]),
+        ("island", ["Dream", "a, b", 'a","b', "é\\", "[x]"]),
+        ("island", ["Dream", 7, True]),
+        ("island", [["Dream"], ["Biscoe"]]),
+        ("island", ["Dream", {"a": 1}]),
+        ("flipper_length_mm", [181, 230.5, -0.0, 2**63 + 1]),
+        ("flipper_length_mm", [230, 2**70]),
+        ("flipper_length_mm", [230, None, "181"]),
+        ("flipper_length_mm", [230, float("nan")]),
+        ("flipper_length_mm", [230, True]),
+        ("flipper_length_mm", [[230, 181], []]),
+    ],
+)
+def test_a_long_tensor_is_read_as_a_short_one_is(server, model, name, cells):
+    def ask(repeats):
+        data = {key: [cell] * len(cells) for key, cell in PENGUIN.items()} | {name: cells}
+        shape = [len(cells) * repeats]
+        body = by_hand(**{key: {"shape": shape, "data": x * repeats} for key, x in data.items()})
+        return server.http.post(f"/v2/models/{model['id']}/infer", content=json.dumps(body)).json()
+
+    short, long = ask(1), ask(300)
+    assert short.get("error") == long.get("error")
+    repeated = [each["data"] * 300 for each in short.get("outputs", [])]
+    assert [each["data"] for each in long.get("outputs", [])] == repeated
+
+
 def sized(size):
     return {"parameters": {"binary_data_size": size}}
 

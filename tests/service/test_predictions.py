@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from jsonschema import Draft202012Validator
 
@@ -124,6 +126,24 @@ def test_a_fault_deep_in_a_large_body_is_named_by_its_row(server, model):
     rows = [PENGUIN] * 3000
     rows[2500] = PENGUIN | {"year": True}
     refused(server.predict(model, *rows), 422, "invalid_cell", "rows[2500]", "True", "'year'")
+
+
+@pytest.mark.parametrize(
+    ("last", "code", "word"),
+    [
+        (b"7]}", "invalid_request", "list of objects"),
+        (b'{"year": NaN}]}', "invalid_json", "null"),
+        (b'{"year": 1e999}]}', "invalid_json", "line 1001"),
+        (b'{"sex": "\xff"}]}', "invalid_json", "UTF-8"),
+        (b"[" * 10**5 + b"]" * 10**5 + b"]}", "invalid_json", "JSON"),
+        (b'{}], "strikt": true}', "unknown_field", "'strict'"),
+        (b'{}], "interval": 2}', "invalid_request", "interval"),
+    ],
+    ids=range(7),
+)
+def test_a_wrong_large_body_is_refused_as_a_small_one_is(server, model, last, code, word):
+    content = b'{"rows": [' + (json.dumps(PENGUIN).encode() + b",\n") * 1000 + last
+    refused(server.http.post(f"/v1/models/{model['id']}/predict", content=content), 422, code, word)
 
 
 def test_a_model_describes_its_input(server):

@@ -14,7 +14,7 @@ from core.assess.evaluation import (
 )
 from core.assess.goal import require_classes
 from core.assess.metrics import Metric, metrics_of
-from core.data.cells import Unreadable, read_cells, read_column
+from core.data.cells import Unreadable, read_column
 from core.data.data import Task
 from core.data.schema import Feature, Label, Schema
 from core.data.spelling import parse
@@ -142,7 +142,7 @@ def require_readable(feature: Feature, column: ColumnProfile) -> None:
         return
     for cell in known:
         try:
-            read_cells(feature, [cell])
+            read_column(feature, [cell])
         except Unreadable:
             continue
         return

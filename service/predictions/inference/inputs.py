@@ -1,16 +1,22 @@
 """Input tensors, as JSON or as bytes, to the columns that a predictor answers."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
+import simdjson
+from msgspec import Raw
 
 from core.arrays import Array, Floats
+from core.data.arrow import framed_texts
 from core.data.cells import Column
 from core.data.rows import tidy_names
-from core.data.schema import Schema
+from core.data.schema import Feature, Schema
 from core.errors import InvalidInput
+from service.predictions.inference.body import parsed
 from service.predictions.inference.schemas import Input
 from service.predictions.pacing import give_way
 
@@ -21,20 +27,20 @@ _DTYPES = {
     **{f"FP{8 * size}": f"<f{size}" for size in (2, 4, 8)},
 }
 _NARROW = ("FP16", "FP32")
-_MANY_ROWS = 1000
+_MANY_ROWS = 256
 
 
-def match_names(inputs: list[Input], features: frozenset[str]) -> None:
-    """Rename the tensors whose names are features' but for padding, as a data frame keeps it."""
-    if absent := features.difference(tensor.name for tensor in inputs):
+def count_rows(inputs: list[Input], schema: Schema) -> int:
+    """The one length of the features' tensors.
+
+    A tensor is renamed if its name is a feature's but for padding, as a data frame keeps it.
+    """
+    features = schema.by_name
+    if absent := features.keys() - [tensor.name for tensor in inputs]:
         tidied = tidy_names([tensor.name for tensor in inputs])
         for tensor in inputs:
             if tidied[tensor.name] in absent:
                 tensor.name = tidied[tensor.name]
-
-
-def count_rows(inputs: list[Input], features: frozenset[str]) -> int:
-    """The one length of the features' tensors."""
     rows: dict[str, int] = {}
     for tensor in inputs:
         if tensor.name not in features:
@@ -59,42 +65,73 @@ def count_rows(inputs: list[Input], features: frozenset[str]) -> int:
 def read_inputs(inputs: list[Input], schema: Schema, tail: memoryview) -> dict[str, Column]:
     """`tail` is what follows the JSON: the binary tensors, in their order."""
     columns: dict[str, Column] = {}
-    ignored: dict[str, Column] = {}
     for tensor in inputs:
-        size = (tensor.parameters or {}).get("binary_data_size")
-        if size is not None and (type(size) is not int or not 0 <= size <= len(tail)):
-            raise _invalid(
-                tensor,
-                f"has a binary_data_size that is not within the {len(tail):,} bytes left after "
-                "the JSON, whose length Inference-Header-Content-Length gives",
-            )
-        raw, tail = tail[: size or 0], tail[size or 0 :]
-        if tensor.name not in schema.names:
-            ignored[tensor.name] = []  # a misspelt name is then suggested
-            continue
-        columns[tensor.name] = _listed(tensor) if size is None else _binary(tensor, raw)
-        if tensor.shape[0] > _MANY_ROWS:
+        raw = None
+        if tensor.parameters and (size := tensor.parameters.get("binary_data_size")) is not None:
+            if type(size) is not int or not 0 <= size <= len(tail):
+                raise _invalid(
+                    tensor,
+                    f"has a binary_data_size that is not within the {len(tail):,} bytes left after "
+                    "the JSON, whose length Inference-Header-Content-Length gives",
+                )
+            raw, tail = tail[:size], tail[size:]
+        if (feature := schema.by_name.get(tensor.name)) is None:
+            columns[tensor.name] = []  # a misspelt name is then suggested
+        elif raw is not None:
+            columns[tensor.name] = _binary(tensor, raw)
+        elif tensor.shape[0] < _MANY_ROWS:
+            columns[tensor.name] = _listed(tensor)
+        else:
+            columns[tensor.name] = _at_once(tensor, feature) or _listed(tensor)
             give_way()
     if tail:
         raise InvalidInput("invalid_tensor", f"{len(tail):,} bytes follow the last binary tensor.")
-    return columns | ignored
+    return columns
+
+
+def _at_once(tensor: Input, feature: Feature) -> pa.Array | None:
+    """A flat list of numbers alone, or of texts, without a Python object for each cell."""
+    if type(tensor.data) is not Raw or _is_nested_json(tensor):
+        return None
+    text, column = bytes(tensor.data), None
+    if text.rfind(b"[") != 0:
+        return None
+    with suppress(TypeError, ValueError, RuntimeError):
+        if feature.spelling.type == "number":
+            cells: Any = simdjson.Parser().parse(text)
+            numbers = np.frombuffer(cells.as_buffer(of_type="d"))
+            column = pa.array(_narrowed(tensor, numbers) if tensor.datatype in _NARROW else numbers)
+        elif feature.spelling.type == "category":
+            # Cut at each comma. One within a text leaves parts that are no JSON by themselves.
+            parts = pc.split_pattern(pa.array([text[1:-1]]), ",").values.dictionary_encode()
+            labels = orjson.loads(b"[%b]" % b",".join(parts.dictionary.to_pylist()))
+            if len(labels) == len(parts.dictionary):
+                column = pa.DictionaryArray.from_arrays(parts.indices, pa.array(labels, "string"))
+    return column if column and len(column) == tensor.shape[0] else None
+
+
+def _is_nested_json(tensor: Input) -> bool:
+    """MLServer sends a column of mixed types with each cell as a JSON text."""
+    return bool(tensor.parameters and tensor.parameters.get("content_type") == "pd_json")
 
 
 def _listed(tensor: Input) -> list[Any]:
-    cells = tensor.data
+    cells: Any = tensor.data
+    if type(cells) is Raw:
+        cells = parsed(bytes(cells), "An input's data")
     if not isinstance(cells, list):
         raise _invalid(tensor, "needs a list as its data")
     if cells and type(cells[0]) is list:
         cells = [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
     if len(cells) != tensor.shape[0]:
         raise _invalid(tensor, f"has {len(cells):,} values, but its shape is {tensor.shape}")
-    if tensor.parameters and tensor.parameters.get("content_type") == "pd_json":  # MLServer's
+    if tensor.parameters and _is_nested_json(tensor):
         try:
             return [orjson.loads(cell) for cell in cells]
         except orjson.JSONDecodeError:
             raise _invalid(tensor, "is marked pd_json, but holds other text than JSON") from None
     if tensor.datatype not in _NARROW:
-        return cells
+        return list(cells)
     floats = np.array([cell if type(cell) is float else 0.0 for cell in cells])
     meant = zip(cells, _narrowed(tensor, floats).tolist(), strict=True)
     return [number if type(cell) is float else cell for cell, number in meant]
@@ -109,14 +146,16 @@ def _narrowed(tensor: Input, wide: Floats) -> Floats:
 
 def _binary(tensor: Input, raw: memoryview) -> Column:
     if tensor.datatype == "BYTES":
-        return _texts(tensor, bytes(raw))
+        return _texts(tensor, raw)
     dtype = np.dtype(_DTYPES[tensor.datatype])
     if len(raw) != tensor.shape[0] * dtype.itemsize:
         raise _invalid(tensor, f"has {len(raw):,} bytes, which do not fit its shape and datatype")
-    values = np.frombuffer(raw, dtype).copy()  # aligned
+    values: Array = np.frombuffer(raw, dtype).copy()  # aligned
     if tensor.datatype in _NARROW:
-        return pa.array(_as_written(values))
-    return pa.array(values != 0 if tensor.datatype == "BOOL" else values)
+        values = _as_written(values)
+    elif tensor.datatype == "BOOL":
+        values = values != 0
+    return pa.array(values)
 
 
 def _as_written(narrow: Array) -> Floats:
@@ -126,18 +165,14 @@ def _as_written(narrow: Array) -> Floats:
     return np.asarray(pa.array(narrow).cast(pa.string()).cast(pa.float64()))
 
 
-def _texts(tensor: Input, raw: bytes) -> list[str]:
-    """Each is four bytes of length, and then its own."""
-    texts, end = [], 0
-    try:
-        for _ in range(min(tensor.shape[0], len(raw))):
-            start = end + 4
-            end = start + int.from_bytes(raw[end:start], "little")
-            texts.append(raw[start:end].decode())
-    except UnicodeDecodeError:
-        raise _invalid(tensor, f"has text that is not UTF-8, in row {len(texts)}") from None
-    if end != len(raw) or len(texts) != tensor.shape[0]:
+def _texts(tensor: Input, raw: memoryview) -> Column:
+    if (cells := framed_texts(raw, tensor.shape[0])) is None:
         raise _invalid(tensor, f"does not hold {tensor.shape[0]:,} texts, each after its length")
+    try:
+        texts = cells.cast(pa.string())
+    except pa.ArrowInvalid:
+        whole = [cell.decode(errors="ignore").encode() == cell for cell in cells.to_pylist()]
+        raise _invalid(tensor, f"has text that is not UTF-8, in row {whole.index(False)}") from None
     return texts
 
 

@@ -10,9 +10,12 @@ from core.answers import Answers
 from core.arrays import Array
 from core.data.schema import Schema
 from core.errors import InvalidInput, nearest
-from service.predictions.inference.schemas import Datatype, InferenceRequest, WantedOutput
-
-HEADER_LENGTH = "Inference-Header-Content-Length"
+from service.predictions.inference.schemas import (
+    HEADER_LENGTH,
+    Datatype,
+    InferenceRequest,
+    WantedOutput,
+)
 
 _DATATYPES: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
 

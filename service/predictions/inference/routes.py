@@ -1,30 +1,26 @@
 """The routes under /v2. A model's name is its id or an alias, and its one version is its id."""
 
-import codecs
-import re
-import zlib
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
-from pydantic_core import from_json
 from starlette.routing import Route
 
 from core.answers import PLAINLY, Asking
-from core.errors import InvalidInput, TooLarge
+from core.data.rows import encode_columns
+from core.errors import InvalidInput
 from service.errors import NotFound
 from service.models.cache import Served
-from service.predictions.inference.inputs import count_rows, match_names, read_inputs
+from service.predictions.inference.body import REQUEST, is_compressed, read_request
+from service.predictions.inference.inputs import count_rows, read_inputs
 from service.predictions.inference.outputs import (
-    HEADER_LENGTH,
     describe,
     label_array,
     write_response,
 )
 from service.predictions.inference.schemas import (
     Datatype,
-    InferenceRequest,
     InferenceResponse,
     ModelMetadata,
     ModelState,
@@ -32,10 +28,10 @@ from service.predictions.inference.schemas import (
     ServerState,
     Tensor,
 )
-from service.predictions.pacing import Work, admit, respond
+from service.predictions.pacing import Work, admit, answered, respond
 from service.predictions.schemas import REF, Ref
 from service.web.probe import require_database
-from service.web.requests import Db, header, validated
+from service.web.requests import Db, validated
 
 router = APIRouter(prefix="/v2", tags=["open inference"])
 
@@ -93,7 +89,7 @@ async def is_model_ready(ref: Ref, request: Request) -> ModelState:
 
 async def infer(request: Request) -> Response:
     """Answer one tensor for each feature, sent as JSON or by the binary tensor extension."""
-    return await respond(request, _read, compressed=_is_compressed(request))
+    return await respond(request, _read, compressed=is_compressed(request))
 
 
 def _add_model_routes(path: str, suffix: str, extra: list[dict[str, Any]]) -> None:
@@ -101,7 +97,7 @@ def _add_model_routes(path: str, suffix: str, extra: list[dict[str, Any]]) -> No
         name = endpoint.__name__ + suffix
         docs = {"parameters": extra} if extra else None
         router.add_api_route(path + end, endpoint, name=name, openapi_extra=docs)
-    body = {"content": {"application/json": {"schema": _inlined(InferenceRequest)}}}
+    body = {"content": {"application/json": {"schema": _request_schema()}}}
     router.add_api_route(
         f"{path}/infer",
         infer,
@@ -112,9 +108,9 @@ def _add_model_routes(path: str, suffix: str, extra: list[dict[str, Any]]) -> No
     )
 
 
-def _inlined(model: type[InferenceRequest]) -> dict[str, Any]:
-    """Its schema, with its parts in place: references would not resolve within a route."""
-    schema = model.model_json_schema()
+def _request_schema() -> dict[str, Any]:
+    """With its parts in place: references would not resolve within a route."""
+    schema = REQUEST.json_schema()
     parts, fields = schema.pop("$defs"), schema["properties"]
     fields["inputs"]["items"] = parts["Input"]
     fields["outputs"]["anyOf"][0]["items"] = parts["WantedOutput"]
@@ -136,63 +132,19 @@ def _in_version(request: Request, served: Served) -> Served:
 
 
 def _read(request: Request, served: Served, body: bytes) -> Work:
-    predictor = _in_version(request, served).predictor
-    if _is_compressed(request):
-        body = _inflated(body, request.state.settings.max_request_bytes)
-    text, tail = _split(body, header(request, HEADER_LENGTH.lower().encode()))
-    asked = validated(InferenceRequest, _parsed(text))
+    schema = _in_version(request, served).predictor.schema
+    asked, tail = read_request(request, body)
     given = {key: each for key, each in (asked.parameters or {}).items() if key in _OPTIONS}
     asking = validated(Asking, given) if given else PLAINLY
     if asked.outputs and len({each.name for each in asked.outputs}) < len(asked.outputs):
         raise InvalidInput("invalid_request", "outputs names an output twice.")
-    match_names(asked.inputs, predictor.schema.names)
-    rows = count_rows(asked.inputs, predictor.schema.names)
+    rows = count_rows(asked.inputs, schema)
     admit(request, served, rows, asking)
 
     def answer() -> Response:
-        columns = read_inputs(asked.inputs, predictor.schema, tail)
-        answers = predictor.answer_table(columns, asking)
+        columns = read_inputs(asked.inputs, schema, tail)
+        answers = answered(served, encode_columns(schema, columns, asking.allow_absent), asking)
         head = {"model_name": request.path_params["ref"], "model_version": served.id}
         return write_response(head | {"id": asked.id or ""}, asked, answers)
 
     return Work("tensors", rows, asking.explain, answer)
-
-
-def _parsed(text: bytes) -> Any:
-    """NaN is no JSON, but Python's clients write it for an unknown number."""
-    try:
-        return from_json(text.removeprefix(codecs.BOM_UTF8), allow_inf_nan=True)
-    except ValueError as error:
-        raise InvalidInput("invalid_json", f"The body is not JSON: {error}.") from None
-
-
-def _is_compressed(request: Request) -> bool:
-    return header(request, b"content-encoding") not in (None, "identity")
-
-
-def _inflated(body: bytes, limit: int) -> bytes:
-    inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)  # either header
-    try:
-        inflated = inflater.decompress(body, limit + 1)
-    except zlib.error:
-        inflated = b""
-    if len(inflated) > limit:
-        raise TooLarge(
-            "too_large_body",
-            f"The body expands past {limit:,} bytes. FITYARD_MAX_REQUEST_BYTES sets that limit.",
-        )
-    if not inflater.eof:
-        raise InvalidInput("invalid_request", "Content-Encoding needs a gzip or deflate body.")
-    return inflated
-
-
-def _split(body: bytes, length: str | None) -> tuple[bytes, memoryview]:
-    """The JSON, and the bytes after it."""
-    if length is not None and not (
-        re.fullmatch("[0-9]{1,12}", length) and int(length) <= len(body)
-    ):
-        raise InvalidInput(
-            "invalid_request", f"{HEADER_LENGTH} must be a number of bytes within the body."
-        )
-    end = int(length or 0) or len(body)
-    return body[:end], memoryview(body)[end:]

@@ -1,8 +1,12 @@
 """The protocol's JSON objects. Unlike ours, they may hold fields that we do not know."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, SkipValidation
+from msgspec import Meta, Raw
+from pydantic import BaseModel, Field, GetPydanticSchema, SkipValidation
+
+HEADER_LENGTH = "Inference-Header-Content-Length"
 
 Datatype = Literal[
     "BOOL", "UINT8", "UINT16", "UINT32", "UINT64", "INT8", "INT16", "INT32", "INT64",
@@ -11,30 +15,42 @@ Datatype = Literal[
 Parameters = dict[str, Any] | None
 
 
-class Input(BaseModel):
-    name: str = Field(description="A feature's name.")
-    shape: list[Annotated[int, Field(ge=0)]] = Field(description="`[N]` or `[N, 1]`.")
-    datatype: Datatype = Field(description="Any type whose values the feature can take.")
-    parameters: Parameters = Field(
-        default=None, description="`binary_data_size`, if the values follow the JSON as bytes."
-    )
-    data: SkipValidation[list[Any] | None] = Field(
-        default=None, description="One value for each row. null, NaN or empty text is unknown."
-    )
+# A request is made of dataclasses, since both msgspec and pydantic read those.
+@dataclass
+class Input:
+    name: Annotated[str, Field(description="A feature's name.")]
+    shape: Annotated[
+        list[Annotated[int, Field(ge=0), Meta(ge=0)]], Field(description="`[N]` or `[N, 1]`.")
+    ]
+    datatype: Annotated[Datatype, Field(description="Any type whose values the feature can take.")]
+    parameters: Annotated[
+        Parameters, Field(description="`binary_data_size`, if the values follow the JSON as bytes.")
+    ] = None
+    data: Annotated[
+        Raw,
+        GetPydanticSchema(lambda _, schema_of: schema_of(SkipValidation[list[Any] | None])),
+        Field(description="One value for each row. null, NaN or empty text is unknown."),
+    ] = field(default_factory=lambda: Raw(b"null"))
 
 
-class WantedOutput(BaseModel):
-    name: str = Field(description="`value`, `probabilities`, or any column of a `predict` job.")
-    parameters: Parameters = Field(default=None, description="`binary_data`: true or false.")
+@dataclass
+class WantedOutput:
+    name: Annotated[
+        str, Field(description="`value`, `probabilities`, or any column of a `predict` job.")
+    ]
+    parameters: Annotated[Parameters, Field(description="`binary_data`: true or false.")] = None
 
 
-class InferenceRequest(BaseModel):
-    id: str | None = Field(default=None, description="Given back in the response.")
-    parameters: Parameters = Field(
-        default=None, description="The options of `predict`, and `binary_data_output`."
-    )
-    inputs: list[Input] = Field(description="One tensor for each feature; others are ignored.")
-    outputs: list[WantedOutput] | None = Field(default=None, description="Default: all.")
+@dataclass(kw_only=True)
+class InferenceRequest:
+    id: Annotated[str | None, Field(description="Given back in the response.")] = None
+    parameters: Annotated[
+        Parameters, Field(description="The options of `predict`, and `binary_data_output`.")
+    ] = None
+    inputs: Annotated[
+        list[Input], Field(description="One tensor for each feature; others are ignored.")
+    ]
+    outputs: Annotated[list[WantedOutput] | None, Field(description="Default: all.")] = None
 
 
 class Tensor(BaseModel):
