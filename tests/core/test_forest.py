@@ -64,3 +64,10 @@ def test_a_forest_past_the_limit_is_refused_early(monkeypatch):
     with pytest.raises(InvalidInput, match="min_leaf"):
         Forest().fit(data_of(x, y, classes=0), Run(on_progress=lambda x, _: done.append(x)))
     assert sum(done) < 0.05
+
+
+def test_a_node_is_stored_in_25_bytes():
+    x, y, _ = noisy(0, classes=0)
+    model = Forest(members=5).fit(data_of(x, y, classes=0), Run())
+    stored = sum(array.nbytes for array in model.save().arrays.values())
+    assert stored == pytest.approx(25 * len(model.trees.nodes.column), abs=100)

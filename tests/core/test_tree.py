@@ -70,6 +70,14 @@ def test_a_useless_column_of_many_categories_does_not_win_by_luck():
     assert Cart(max_depth=1).fit(data, Run()).nodes.column[0] == 1
 
 
+def test_nor_does_it_among_rows_that_an_ensemble_stresses():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(200, size=2000), rng.normal(size=2000)])
+    data = data_of(x, 0.3 * np.sign(x[:, 1]) + rng.normal(size=2000), [200, 0], classes=0)
+    stressed = data.reweighted(4.0 * (np.arange(2000) % 4 == 0))
+    assert Cart(max_depth=1).fit(stressed, Run()).nodes.column[0] == 1
+
+
 @pytest.mark.parametrize("classes", [2, 5, 300])
 def test_a_full_tree_fits_its_rows(classes):
     rng = np.random.default_rng(0)
@@ -155,9 +163,12 @@ def test_a_large_tree_is_shown_from_the_top():
 
 def naive_answer(nodes, lookups, node, row):
     answer, column, child = nodes.answer[node], nodes.column[node], nodes.child[node]
-    own = nodes.values[answer] if answer >= 0 else np.eye(nodes.values.shape[1])[~answer]
+
+    def own():
+        return nodes.values[answer] if answer >= 0 else np.eye(nodes.values.shape[1])[~answer]
+
     if column < 0:
-        return own
+        return own()
     value, test = row[column], nodes.test[node]
     if test & BLENDS:
         children = range(child, lookups.end[node])
@@ -165,7 +176,7 @@ def naive_answer(nodes, lookups, node, row):
             blend = sum(nodes.weight[c] * naive_answer(nodes, lookups, c, row) for c in children)
             return blend / nodes.weight[node]
         taken = [c for c in children if lookups.low[c] < value <= lookups.high[c]]
-        return naive_answer(nodes, lookups, taken[0], row) if taken else own
+        return naive_answer(nodes, lookups, taken[0], row) if taken else own()
     if test & SUBSET:
         group = 0 if np.isnan(value) else lookups.groups[lookups.first_group[column] + int(value)]
         side = np.unpackbits(nodes.sets[int(nodes.cut[node])], bitorder="little")[group]
@@ -187,4 +198,6 @@ def test_the_walk_equals_a_naive_one(learner):
         for row in inputs.T[::7]
     ]
     np.testing.assert_allclose(model.predict(inputs)[::7], expected, atol=1e-12)
+    few = model.predict(inputs[:, :105:7].copy())  # which go abreast
+    np.testing.assert_array_equal(few, model.predict(inputs)[:105:7])
     assert model.predict(inputs[:, :0].copy()).shape == (0, 3)

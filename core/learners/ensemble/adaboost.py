@@ -6,15 +6,16 @@ boosting techniques.
 """
 
 import math
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from core.arrays import Floats
+from core.arrays import Array, Floats
 from core.data.data import Data, Shape, Task
 from core.learner import Learner, Model
-from core.learners.ensemble.committee import Committee, add_answers, likeliest
+from core.learners.ensemble.committee import Committee, likeliest
 from core.learners.ensemble.nesting import OverBase
 from core.learners.ensemble.out_of_bag import bootstrap_counts
 from core.learners.tree.c45 import C45
@@ -89,8 +90,8 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
             drawing, fitting = part.split([0, 1])
             counts = bootstrap_counts(weights, 1.0, drawing.rng()) if self.resample else weights
             member = base.fit(data.reweighted(counts), fitting)
-            outputs = np.concatenate(run.map(member.predict, blocks))
-            losses = self._losses(data, outputs)
+            said = np.concatenate(run.map(partial(_said, member, classes), blocks))
+            losses = self._losses(data, said)
             error = float(weights @ losses) / total
 
             if error >= rivals / (rivals + 1) - _CHANCE_MARGIN:
@@ -110,8 +111,9 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
             says.append(say)
             rounds.errors.append(error)
             if rounds.training_errors is not None:
-                add_answers(votes, outputs, say, True)
-                rounds.training_errors.append(float(data.weights @ _wrong(data, votes)) / total)
+                votes[np.arange(data.rows), said] += say
+                wrong = self._losses(data, likeliest(votes))
+                rounds.training_errors.append(float(data.weights @ wrong) / total)
 
         if rounds.stopped and len(members) < self.members:
             run.warn("boosting_stopped", _stop_message(rounds, self.members))
@@ -125,12 +127,12 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
             "r2" if not shape.classes else "samme" if shape.classes > 2 else "m1"
         )
 
-    def _losses(self, data: Data, outputs: Floats) -> Floats:
+    def _losses(self, data: Data, said: Array) -> Floats:
         """Each row's loss, from 0 to 1."""
         if data.shape.classes:
-            return _wrong(data, outputs)
+            return np.not_equal(said, data.labels).astype(np.float64)
         counted = data.weights > 0
-        gaps: Floats = np.abs(outputs[:, 0] - data.y) * counted
+        gaps: Floats = np.abs(said - data.y) * counted
         if gaps.max() <= 1e-9 * np.ptp(data.y[counted]):  # nothing but rounding is left
             return np.zeros(data.rows)
         gaps /= gaps.max()
@@ -159,14 +161,16 @@ class AdaBoost(OverBase, frozen=True, title="adaboost"):
 
 def _blocks(data: Data) -> list[Floats]:
     """The rows as models take them, in pieces that threads can share and caches can hold."""
-    size = max(_CELLS_PER_BLOCK // data.shape.inputs, 1024)
+    size = max(_CELLS_PER_BLOCK // max(data.shape.inputs, data.shape.classes), 1024)
     return [
         data.dense(np.arange(at, min(at + size, data.rows))) for at in range(0, data.rows, size)
     ]
 
 
-def _wrong(data: Data, outputs: Floats) -> Floats:
-    return np.not_equal(likeliest(outputs), data.labels).astype(np.float64)
+def _said(member: Model, classes: bool, inputs: Floats) -> Array:
+    """Each row's class, or its value."""
+    outputs = member.predict(inputs)
+    return likeliest(outputs) if classes else outputs[:, 0]
 
 
 def _stop_message(rounds: _Rounds, asked: int) -> str:

@@ -1,7 +1,6 @@
 """Bagging: Breiman (1996), Bagging predictors."""
 
 from dataclasses import replace
-from threading import Lock
 from typing import Literal, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from core.arrays import Floats, Ints
 from core.data.data import Data, Shape, Task
 from core.learner import Learner, Model
 from core.learners.ensemble.committee import Committee, add_answers
+from core.learners.ensemble.in_order import InOrder
 from core.learners.ensemble.nesting import OverBase
 from core.learners.ensemble.out_of_bag import (
     bootstrap_counts,
@@ -47,7 +47,15 @@ class Bagging(OverBase, frozen=True, title="bagging"):
 
     def fit(self, data: Data, run: Run) -> Committee:
         [base] = self.learners_for(data.shape.task)
-        runs, tally = run.split([1] * self.members), _Tally(data, self.combine == "vote")
+        runs = run.split([1] * self.members)
+        sums, voters = np.zeros((data.rows, data.shape.outputs)), np.zeros(data.rows)
+
+        def count(answers: tuple[Ints, Floats]) -> None:
+            rows, outputs = answers
+            add_answers(sums, rows, outputs, 1.0, self.combine == "vote")
+            voters[rows] += 1
+
+        out_of_bag = InOrder(count)
 
         def fit_member(index: int) -> Model:
             drawing, fitting = runs[index].split([0, 1])
@@ -56,12 +64,14 @@ class Bagging(OverBase, frozen=True, title="bagging"):
             counts = bootstrap_counts(data.weights, self.sample_size, drawing.rng())
             member = base.fit(data.reweighted(counts), fitting)
             rows = left_out(data.weights, counts)
-            tally.add(index, rows, member.predict(data.dense(rows)) if rows.size else None)
+            out_of_bag.put(
+                index, (rows, member.predict(data.dense(rows)) if rows.size else sums[:0])
+            )
             return member
 
         # The first builds the views that all share, so it has every thread to itself.
         members = [fit_member(0), *run.map(fit_member, range(1, self.members))]
-        facts = {"out_of_bag_error": out_of_bag_error(data, tally.sums, tally.voters)}
+        facts = {"out_of_bag_error": out_of_bag_error(data, sums, voters)}
         weights = np.full(self.members, 1 / self.members)
         return Committee(data.shape, [base] * self.members, members, weights, self.combine, facts)
 
@@ -74,24 +84,3 @@ class Bagging(OverBase, frozen=True, title="bagging"):
     @classmethod
     def variants(cls) -> list[Self]:
         return [cls(members=2)]
-
-
-class _Tally:
-    """Adds up out-of-bag answers in the members' order, whichever thread finishes first."""
-
-    def __init__(self, data: Data, vote: bool) -> None:
-        self.sums, self.voters = np.zeros((data.rows, data.shape.outputs)), np.zeros(data.rows)
-        self._vote, self._lock, self._next = vote, Lock(), 0
-        self._early: dict[int, tuple[Ints, Floats | None]] = {}
-
-    def add(self, index: int, rows: Ints, outputs: Floats | None) -> None:
-        with self._lock:
-            self._early[index] = rows, outputs
-            while self._next in self._early:
-                rows, outputs = self._early.pop(self._next)
-                self._next += 1
-                if outputs is not None:
-                    sums = self.sums.take(rows, axis=0)
-                    add_answers(sums, outputs, 1.0, self._vote)
-                    self.sums[rows] = sums
-                    self.voters[rows] += 1

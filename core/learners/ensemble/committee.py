@@ -38,8 +38,9 @@ class Committee:
                 values = np.hstack([member.predict(block) for member in self.members])
                 answers[start : start + size] = _weighted_median(values, shares)
             return answers
+        rows = np.arange(len(answers))
         for member, share in zip(self.members, shares.tolist(), strict=True):
-            add_answers(answers, member.predict(inputs), share, self.rule == "vote")
+            add_answers(answers, rows, member.predict(inputs), share, self.rule == "vote")
         return answers
 
     def averaged(self) -> list[tuple[float, Model]]:
@@ -95,12 +96,12 @@ def likeliest(outputs: Floats) -> Ints:
 
 
 @kernel
-def add_answers(sums: Floats, outputs: Floats, weight: float, vote: bool) -> None:
-    """Add a member's weighted answers to `sums`, or its weight to the class that it votes for."""
+def add_answers(sums: Floats, rows: Ints, outputs: Floats, weight: float, vote: bool) -> None:
+    """Add a member's weighted answers to `sums[rows]`, or its weight to the class it votes for."""
     if vote:
-        for row, label in enumerate(likeliest(outputs)):
-            sums[row, unsigned(label)] += weight
+        for at, label in enumerate(likeliest(outputs)):
+            sums[unsigned(rows[at]), unsigned(label)] += weight
     else:
-        flat, added = sums.ravel(), outputs.ravel()
-        for at in range(flat.size):
-            flat[at] += weight * added[at]
+        for at in range(rows.size):
+            for output in range(sums.shape[1]):
+                sums[unsigned(rows[at]), output] += weight * outputs[at, output]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from core.data.schema import Input, Schema, label_text
-from core.learners.tree.nodes import MISSING_SECOND, SUBSET, Lookups, Nodes, fanouts
+from core.learners.tree.nodes import MISSING_SECOND, SUBSET, Lookups, Nodes, fanouts, survey
 
 MAX_SHOWN = 20_000
 """A larger tree is shown from the top, down to about this many nodes."""
@@ -159,11 +159,14 @@ class _Reader:
         return _half(tested, branch)
 
     def _answer(self, node: int) -> dict[str, Any]:
-        answer, weight = self.nodes.answer[node], float(self.nodes.weight[node])
+        top, outputs = np.array([node], np.int32), self.schema.shape.outputs
+        shares, weight = (
+            survey(self.nodes, self.lookups, top, outputs)[1],
+            float(self.nodes.weight[node]),
+        )
         classes = self.schema.classes
         if not classes:
-            return {"value": float(self.nodes.values[answer, 0]), "weight": weight}
-        shares = self.nodes.values[answer] if answer >= 0 else np.eye(1, len(classes), ~answer)[0]
+            return {"value": float(shares[0]), "weight": weight}
         shares = shares.round(12)
         return {
             "value": classes[shares.argmax()],

@@ -1,7 +1,7 @@
 """A random forest: Breiman (2001), Random forests."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,18 +12,20 @@ from core.data.binned import binned_view
 from core.data.data import Data, Shape
 from core.data.schema import Schema
 from core.learner import Learner, Model
+from core.learners.ensemble.in_order import InOrder
 from core.learners.ensemble.out_of_bag import bootstrap_counts, out_of_bag_error, saved_error
 from core.learners.tree.cart import NO_DEPTH_LIMIT, MaxDepth
 from core.learners.tree.cart.grow import Rules, grow
 from core.learners.tree.model import Trees, require_room
-from core.learners.tree.nodes import Lookups, Nodes, join
+from core.learners.tree.nodes import Joiner, Lookups
 from core.learners.tree.shapley import TreeScores
 from core.run import Run
 from core.saved import Saved, require
 from core.space import Space, between
 
 _ROWS_PER_LEAF = 50_000  # the default `min_leaf` is one more for each so many rows
-_WALKS_PER_TASK = 2_000_000
+_WALKS_PER_TASK = 8_000_000
+_WORTH_A_THREAD = 1_000  # rows times inputs; for less, threads mostly wait for the interpreter
 
 
 @dataclass(frozen=True)
@@ -75,24 +77,26 @@ class Forest(Learner, frozen=True, title="forest"):
         tried = min(self.inputs_per_split or usual, inputs)
         min_leaf = self.min_leaf or (1 if data.shape.classes else 2) + rows // _ROWS_PER_LEAF
         view = binned_view(data, run)
-        sizes: list[int] = []
+        growing, scoring = run.split([9, 1])
+        parts, joiner = growing.split([1] * self.members), Joiner(self.members)
+        grown, leaves = InOrder(joiner.add), []
+        left_out = np.empty((self.members, math.ceil(data.rows / 8)), np.uint8)
 
-        def member(part: Run) -> tuple[Nodes, Array]:
-            rng = part.rng()
+        def member(index: int) -> None:
+            rng = parts[index].rng()
             counts = bootstrap_counts(data.weights, 1.0, rng)
             seed = int(rng.integers(2**62))
             rules = Rules(float(min_leaf), self.max_depth or NO_DEPTH_LIMIT, tried, seed, True)
-            nodes = grow(view, data, counts, rules, part.report)
-            sizes.append(len(nodes.column) // 2 + 1)
-            require_room(sum(sizes) / len(sizes) * self.members)
-            return nodes, np.packbits(counts == 0)
+            nodes = grow(view, data, counts, rules, parts[index].report)
+            leaves.append(len(nodes.column) // 2 + 1)
+            require_room(sum(leaves) / len(leaves) * self.members)
+            grown.put(index, nodes)
+            left_out[index] = np.packbits(counts == 0)
 
-        growing, scoring = run.split([9, 1])
-        grown, left_out = map(
-            list, zip(*run.map(member, growing.split([1] * self.members)), strict=True)
-        )
-        trees = Trees(join(grown), Lookups(view.groups, view.first_group))
-        error = _out_of_bag(trees, np.array(left_out), data, scoring)
+        threads = run.threads if rows * tried >= _WORTH_A_THREAD else 1
+        replace(run, threads=threads).map(member, range(self.members))
+        trees = Trees(joiner.nodes(), Lookups(view.groups, view.first_group))
+        error = _out_of_bag(trees, left_out, data, scoring)
         return ForestModel(trees, error, {"inputs_per_split": tried, "min_leaf": min_leaf})
 
     def space(self) -> Space:

@@ -64,23 +64,26 @@ class Trees:
         }
 
     def arrays(self) -> dict[str, Array]:
-        return self.nodes._asdict() | self.lookups._asdict()
+        return self.nodes.own() | self.lookups._asdict()
 
     @classmethod
     def read(cls, saved: Saved, shape: Shape, width: int) -> Self:
         """`width` is how many outputs each tree answers."""
         size = len(saved.array("column", np.int32, None))
-        nodes = Nodes(
-            roots=saved.array("roots", np.int32, None),
-            column=saved.array("column", np.int32, size),
-            child=saved.array("child", np.int32, size),
-            test=saved.array("test", np.uint8, size),
-            cut=saved.array("cut", np.float64, size),
-            weight=saved.array("weight", np.float64, size),
-            answer=saved.array("answer", np.int32, size),
-            values=saved.array("values", np.float64, None, width),
-            sets=saved.array("sets", np.uint8, None, None),
-        )
+        layouts: dict[str, tuple[Any, ...]] = {
+            "roots": (np.int32, None),
+            "column": (np.int32, size),
+            "child": (np.int32, size),
+            "test": (np.uint8, size),
+            "cut": (np.float64, size),
+            "weight": (np.float64, size),
+            "sets": (np.uint8, None, None),
+        }
+        if "answer" in saved.arrays:
+            layouts["answer"] = (np.int32, size)
+        if "values" in saved.arrays or width > 1:
+            layouts["values"] = (np.float64, None, width)
+        nodes = Nodes.of({name: saved.array(name, *layout) for name, layout in layouts.items()})
         multiway = size if np.any(nodes.test & BLENDS) else 0
         lookups = Lookups(
             groups=saved.array("groups", np.uint8, 0 if multiway else sum(shape.categories)),
@@ -132,10 +135,11 @@ def _check_links(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
         nodes.column.min() >= -1 and nodes.column.max() < shape.inputs,
         "a node tests an input that does not exist",
     )
+    answers = nodes.answer if len(lookups.end) else nodes.answer[nodes.column < 0]
     require(
-        np.all(np.isfinite(nodes.values))
-        and np.all(np.isfinite(nodes.weight) & (nodes.weight > 0))
-        and np.all((nodes.answer >= -shape.classes) & (nodes.answer < len(nodes.values))),
+        np.all(np.isfinite(nodes.weight) & (nodes.weight > 0))
+        and np.all((answers >= -shape.classes) & (answers < len(nodes.values)))
+        and np.all(np.isfinite(nodes.values)[answers[answers >= 0]]),
         "a node has no weight or no answer",
     )
 

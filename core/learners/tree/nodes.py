@@ -1,11 +1,11 @@
 """The node format, for one tree or for many laid end to end."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import kernel
+from core.compiled import inlined, kernel, signed
 
 # The bits of a node's `test`. With none set, a number above `cut` goes to the second of two
 # children, and any other, or a missing one, to the first.
@@ -20,7 +20,11 @@ INTERVALS = 8
 
 
 class Nodes(NamedTuple):
-    """A node's children are adjacent, and come after it."""
+    """A node's children are adjacent, and come after it.
+
+    Binary trees answer only at leaves, which have no use for `child` and `cut`. So once they are
+    joined, `answer` is the very array `child` and, if one output wide, `values` is a view of `cut`.
+    """
 
     roots: Ints
     column: Ints
@@ -32,11 +36,25 @@ class Nodes(NamedTuple):
     weight: Floats
     """The training weight that reached the node."""
     answer: Ints
-    """A row of `values`, or `~c` for certainty of class `c`. A forest answers only at leaves."""
+    """A row of `values`, or `~c` for certainty of class `c`."""
     values: Floats
     """`[answer, output]`. If one output wide, successive trees take the outputs in turn."""
     sets: Array
     """uint8 `[subset, byte]`: a bit for each group of categories. Group 0 is the missing value."""
+
+    @classmethod
+    def of(cls, arrays: dict[str, Array]) -> Self:
+        """From the arrays that `own` gives."""
+        return cls(**{"answer": arrays["child"], "values": arrays["cut"].reshape(-1, 1)} | arrays)
+
+    def own(self) -> dict[str, Array]:
+        """The fields, without those that are another's."""
+        arrays = self._asdict()
+        if self.answer is self.child:
+            del arrays["answer"]
+        if np.may_share_memory(self.values, self.cut):
+            del arrays["values"]
+        return arrays
 
 
 class Lookups(NamedTuple):
@@ -69,6 +87,7 @@ class Multiway(NamedTuple):
         first = np.minimum(child, len(child) - 1)
         halves = (end - child == 2) & (self.low[first] == -np.inf)
         halves &= (self.high[end - 1] == np.inf) & (self.high[first] == self.low[end - 1])
+        mixed = np.count_nonzero(self.value, axis=1) > 1
         nodes = Nodes(
             roots=np.zeros(1, np.int32),
             column=self.column,
@@ -76,8 +95,8 @@ class Multiway(NamedTuple):
             test=np.where(halves, BLENDS, BLENDS | INTERVALS).astype(np.uint8),
             cut=self.high[first],
             weight=self.weight,
-            answer=np.arange(len(child), dtype=np.int32),
-            values=self.value,
+            answer=np.where(mixed, mixed.cumsum() - 1, ~self.value.argmax(axis=1)).astype(np.int32),
+            values=self.value[mixed],
             sets=np.empty((0, 0), np.uint8),
         )
         return nodes, Lookups(np.empty(0, np.uint8), np.empty(0, np.int64), end, *self[2:4])
@@ -89,26 +108,77 @@ def fanouts(nodes: Nodes, lookups: Lookups) -> Ints:
     return np.where(nodes.column >= 0, counts, 0)
 
 
-def join(trees: list[Nodes]) -> Nodes:
-    """Single binary trees, laid end to end. Empties the list, so that no field is held twice."""
-    sizes = np.array([(len(tree.column), len(tree.values), len(tree.sets)) for tree in trees])
-    fields = list(zip(*trees, strict=True))
-    trees.clear()
-    nodes = Nodes._make(np.concatenate(fields.pop(0)) for _ in Nodes._fields)
-    _renumber(nodes, sizes)
-    return nodes
+@inlined
+def children_end(nodes: Nodes, lookups: Lookups, node: int) -> int:
+    return signed(lookups.end[node]) if lookups.end.size else signed(nodes.child[node]) + 2
 
 
 @kernel
-def _renumber(nodes: Nodes, sizes: Ints) -> None:
-    root = values = sets = 0
-    for tree in range(len(sizes)):
-        nodes.roots[tree] = root
-        part = slice(root, root + sizes[tree, 0])
-        child, test = nodes.child[part], nodes.test[part]
-        answer, cut = nodes.answer[part], nodes.cut[part]
-        for node in range(child.size):
-            child[node] += root
-            answer[node] += values if answer[node] >= 0 else 0
-            cut[node] += sets if test[node] & SUBSET else 0
-        root, values, sets = part.stop, values + sizes[tree, 1], sets + sizes[tree, 2]
+def survey(nodes: Nodes, lookups: Lookups, tops: Ints, outputs: int) -> tuple[int, Floats]:
+    """The greatest depth below any of `tops`, and the sum of their leaves' mean answers."""
+    deepest, means, width = 0, np.zeros(outputs), nodes.values.shape[1]
+    for tree, top in enumerate(tops):
+        waiting, first = [(signed(top), 0)], tree * width % outputs
+        while waiting:
+            node, depth = waiting.pop()
+            deepest, answer = max(deepest, depth), nodes.answer[node]
+            if nodes.column[node] >= 0:
+                for child in range(nodes.child[node], children_end(nodes, lookups, node)):
+                    waiting.append((child, depth + 1))
+            elif answer < 0:
+                means[~answer] += nodes.weight[node] / nodes.weight[top]
+            else:
+                share = nodes.weight[node] / nodes.weight[top]
+                for each in range(width):
+                    means[first + each] += share * nodes.values[answer, each]
+    return deepest, means
+
+
+class Joiner:
+    """Lays binary trees end to end as they come, so that they are never all held twice."""
+
+    def __init__(self, count: int) -> None:
+        self._count, self._added = count, 0
+        self._fields: dict[str, Array] = {}
+        self._used = dict.fromkeys(Nodes._fields, 0)
+
+    def add(self, trees: Nodes) -> None:
+        """The next of `count` lots, whose arrays are written over."""
+        used, self._added = self._used, self._added + 1
+        _fold(trees, used["column"], used["values"], used["sets"])
+        for name, part in zip(Nodes._fields, trees, strict=True):
+            if name == "answer" or (name == "values" and part.shape[1] == 1):
+                continue
+            whole, start = self._fields.get(name, part[:0]), used[name]
+            used[name] = end = start + len(part)
+            if end > len(whole):  # room for all, if the rest are a little larger than these
+                room = int(1.05 * end * self._count / self._added)
+                whole, old = np.empty((room, *part.shape[1:]), part.dtype), whole
+                whole[:start] = old[:start]
+            whole[start:end], self._fields[name] = part, whole
+
+    def nodes(self) -> Nodes:
+        return Nodes.of({name: field[: self._used[name]] for name, field in self._fields.items()})
+
+
+def join(trees: list[Nodes]) -> Nodes:
+    joiner = Joiner(len(trees))
+    for each in trees:
+        joiner.add(each)
+    return joiner.nodes()
+
+
+@kernel
+def _fold(nodes: Nodes, before: int, values_before: int, sets_before: int) -> None:
+    """Renumber the nodes to follow others, and move leaves' answers into `child` and `cut`."""
+    for tree in range(nodes.roots.size):
+        nodes.roots[tree] += before
+    in_cut = nodes.values.shape[1] == 1
+    for node in range(nodes.column.size):
+        leaf, answer, cut = nodes.column[node] < 0, nodes.answer[node], nodes.cut[node]
+        cut += sets_before if nodes.test[node] & SUBSET else 0
+        if in_cut and answer >= 0:
+            cut, answer = nodes.values[answer, 0] if leaf else cut, before + node
+        else:
+            answer += values_before if answer >= 0 else 0
+        nodes.child[node], nodes.cut[node] = answer if leaf else nodes.child[node] + before, cut

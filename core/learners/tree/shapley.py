@@ -21,7 +21,7 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.compiled import inlined, kernel, signed, step
 from core.learner import Link
-from core.learners.tree.nodes import BLENDS, Lookups, Nodes
+from core.learners.tree.nodes import BLENDS, Lookups, Nodes, children_end, survey
 from core.learners.tree.walk import branch
 
 if TYPE_CHECKING:
@@ -69,7 +69,8 @@ class TreeScores:
 
     @cached_property
     def _survey(self) -> tuple[int, Floats]:
-        return _survey(self.trees.nodes, self.trees.lookups, len(self.start))
+        nodes = self.trees.nodes
+        return survey(nodes, self.trees.lookups, nodes.roots, len(self.start))
 
 
 @cache
@@ -95,34 +96,6 @@ class _Path(NamedTuple):
     """`[depth, point]`: value times product, summed over the leaves seen under the node."""
 
 
-@inlined
-def _end(nodes: Nodes, lookups: Lookups, node: int) -> int:
-    return signed(lookups.end[node]) if lookups.end.size else signed(nodes.child[node]) + 2
-
-
-@kernel
-def _survey(nodes: Nodes, lookups: Lookups, outputs: int) -> tuple[int, Floats]:
-    """The greatest depth, and the trees' summed answer when no input is known."""
-    depths, trees = np.zeros(nodes.column.size, np.int32), np.empty(nodes.column.size, np.int32)
-    for tree, root in enumerate(nodes.roots):
-        trees[root] = tree
-    deepest, base, width = 0, np.zeros(outputs), nodes.values.shape[1]
-    for node in range(trees.size):
-        tree = signed(trees[node])
-        if nodes.column[node] >= 0:
-            deepest = max(deepest, signed(depths[node]) + 1)
-            for child in range(nodes.child[node], _end(nodes, lookups, node)):
-                depths[child], trees[child] = depths[node] + 1, tree
-            continue
-        share, answer = nodes.weight[node] / nodes.weight[nodes.roots[tree]], nodes.answer[node]
-        if answer < 0:
-            base[~answer] += share
-            continue
-        for each in range(width):
-            base[tree * width % outputs + each] += share * nodes.values[answer, each]
-    return deepest, base
-
-
 @kernel
 def _share_out(
     nodes: Nodes, lookups: Lookups, inputs: Floats, mix: Floats, path: _Path, found: Floats
@@ -145,7 +118,7 @@ def _walk(
     _arrive(nodes, lookups, root, row, path, 0)
     while True:
         node, child, taken = steps[depth, 0], steps[depth, 1], steps[depth, 2]
-        end, column = _end(nodes, lookups, node), nodes.column[node]
+        end, column = children_end(nodes, lookups, node), nodes.column[node]
         if child >= end + (taken == node):
             if not depth:
                 return

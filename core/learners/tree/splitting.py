@@ -175,9 +175,10 @@ def order_by_mean(amounts: Ints, centre: float, prior: float, order: Ints) -> No
 @inlined
 def luck(categories: int) -> float:
     """How much more the best subset of useless categories gains than the best useless cut of a
-    number, in variances. Halving normal means keeps 2/π of their spread.
+    number, in variances. Halving normal means keeps 2/π of their spread; half as much again
+    allows for rare categories, whose halving keeps more, and for the luckiest of several columns.
     """
-    return 2 / math.pi * max(categories - 4, 0)
+    return 1.5 * 2 / math.pi * max(categories - 4, 0)
 
 
 @inlined

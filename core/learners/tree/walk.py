@@ -1,7 +1,8 @@
 """The walk that answers with any tree, or with many.
 
 Rows go down together: each node divides its list of rows between its children, in a loop that
-leaves the processor no branch to guess. Only a row that C4.5 must blend goes on alone.
+leaves the processor no branch to guess. Only a row that C4.5 must blend goes on alone. Rows
+too few to meet at most nodes go down many trees abreast instead.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from core.compiled import inlined, kernel, signed, step, unsigned
 from core.learners.tree.nodes import BLENDS, INTERVALS, MISSING_SECOND, SUBSET, Lookups, Nodes
 
 EVERY_ROW = np.empty((0, 0), np.bool_)
-_FEW_ROWS = 4
+_ABREAST = 512
 
 
 class _Work(NamedTuple):
@@ -34,11 +35,12 @@ def walk(
     nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, asked: Bools, sums: Floats
 ) -> None:
     """Add `share` of each answer to `sums[row]`, where `asked[tree, row]` or else everywhere."""
-    if inputs.shape[1] <= _FEW_ROWS and not (lookups.end.size or asked.size):
-        _walk_abreast(nodes, lookups, inputs, share, sums)
+    rows, size = inputs.shape[1], nodes.column.size // nodes.roots.size
+    if rows <= 16 + size // 64 and not (lookups.end.size or asked.size):
+        _walk_abreast(nodes, lookups, inputs, share, np.empty((4, _ABREAST), np.uint32), sums)
         return
     # Enough rows at a time to pay for a visit to each node, and few enough to stay in cache.
-    block = min(max(8 * nodes.column.size // nodes.roots.size, 2048), 16384, inputs.shape[1] + 1)
+    block = min(max(8 * size, 2048), max(2 * size, 16384), rows + 1)
     work = _Work(
         np.empty((2, block), np.uint32),
         np.empty((block, 4), np.int64),
@@ -50,37 +52,53 @@ def walk(
     _walk(nodes, lookups, inputs, share, asked, sums, work)
 
 
-@kernel
+@step
 def _walk_abreast(
-    nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, sums: Floats
+    nodes: Nodes, lookups: Lookups, inputs: Floats, share: float, walks: Ints, sums: Floats
 ) -> None:
-    """One row at a time, down all binary trees at once, so that their waits for memory overlap.
+    """Start a walk for each row and binary tree, and finish many at a time.
 
-    The answers are added in the trees' order, as `_walk` adds them.
+    A row's answers are added in the trees' order, as `_walk` adds them.
     """
-    trees = nodes.roots.size
-    reached, going, row = (
-        np.empty(trees, np.int64),
-        np.empty(trees, np.int64),
-        np.empty(1, np.uint32),
-    )
-    for each in range(inputs.shape[1]):
-        row[0], count = each, trees
-        for tree in range(trees):
-            reached[tree], going[tree] = nodes.roots[tree], tree
-        while count:
-            kept = 0
-            for place in range(count):
-                tree = going[place]
-                node = reached[tree]
-                if nodes.column[node] >= 0:
-                    reached[tree] = branch(nodes, lookups, node, inputs[nodes.column[node], each])
-                    going[kept] = tree
-                    kept += 1
-            count = kept
-        for tree in range(trees):
-            output = tree * nodes.values.shape[1] % sums.shape[1]
-            _add(nodes, reached[tree], share, row, sums, output)
+    count, output = 0, 0
+    for tree in range(nodes.roots.size):
+        for row in range(inputs.shape[1]):
+            walks[0, count], walks[1, count], walks[2, count] = row, nodes.roots[tree], output
+            count += 1
+            if count == _ABREAST:
+                _finish(nodes, lookups, inputs, share, walks, count, sums)
+                count = 0
+        output += nodes.values.shape[1]
+        output *= output < sums.shape[1]
+    _finish(nodes, lookups, inputs, share, walks, count, sums)
+
+
+@step
+def _finish(
+    nodes: Nodes,
+    lookups: Lookups,
+    inputs: Floats,
+    share: float,
+    walks: Ints,
+    count: int,
+    sums: Floats,
+) -> None:
+    """The walks take a step each in turn, so that their waits for memory overlap."""
+    rows, reached, outputs, going = walks[0], walks[1], walks[2], walks[3]
+    left = unsigned(count)
+    for each in range(count):
+        going[each] = each
+    while left:
+        before, left = left, unsigned(0)
+        for place in range(before):
+            going[left] = each = going[place]
+            left += unsigned(nodes.column[reached[each]] >= 0)
+        for place in range(left):
+            each = going[place]
+            value = inputs[unsigned(nodes.column[reached[each]]), rows[each]]
+            reached[each] = _half(nodes, lookups, reached[each], value)
+    for each in range(count):
+        _add(nodes, reached[each], share, rows[each : each + 1], sums, outputs[each])
 
 
 @step
@@ -173,10 +191,9 @@ def _halve(
         return -1
     second, missing = 0, False
     if test & SUBSET:
-        groups = lookups.groups[lookups.first_group[nodes.column[node]] :]
-        bits: Array = nodes.sets[signed(cut)]
+        first, bits = lookups.first_group[nodes.column[node]], nodes.sets[signed(cut)]
         for at in range(rows.size):
-            side = _side(groups, bits, values[rows[at]])
+            side = _side(lookups.groups, first, bits, values[rows[at]])
             second = _place(divided, at, second, rows[at], side)
     elif test & MISSING_SECOND:
         for at in range(rows.size):
@@ -266,16 +283,26 @@ def _blend(
 @inlined
 def branch(nodes: Nodes, lookups: Lookups, node: int, value: float) -> int:
     """Where one value goes, unless it is blended: a child, or the node if none admits it."""
-    test, cut, child = nodes.test[node], nodes.cut[node], signed(nodes.child[node])
-    if test & INTERVALS:
-        return _interval(lookups, node, child, value)
-    if test & SUBSET:
-        groups = lookups.groups[lookups.first_group[nodes.column[node]] :]
-        return child + _side(groups, nodes.sets[signed(cut)], value)
-    return child + (not value <= cut if test & MISSING_SECOND else value > cut)
+    if nodes.test[node] & INTERVALS:
+        return _interval(lookups, node, signed(nodes.child[node]), value)
+    return _half(nodes, lookups, node, value)
 
 
 @inlined
-def _side(groups: Array, bits: Array, value: float) -> int:
-    group = groups[unsigned(signed(value if value > 0 else 0.0))] * (value == value)
+def _half(nodes: Nodes, lookups: Lookups, node: int, value: float) -> int:
+    """One of two children. Both kinds of test are made, which is quicker than a wrong guess."""
+    test, cut = nodes.test[node], nodes.cut[node]
+    side = (value > cut) | (np.isnan(value) & test & MISSING_SECOND)
+    if nodes.sets.size:
+        subset = test & SUBSET > 0
+        first = lookups.first_group[unsigned(nodes.column[node])] * subset
+        bits = nodes.sets[unsigned(signed(cut if subset else 0.0))]
+        found = _side(lookups.groups, first, bits, value if subset else 0.0)
+        side ^= (side ^ found) & subset
+    return signed(nodes.child[node] + side)
+
+
+@inlined
+def _side(groups: Array, first: int, bits: Array, value: float) -> int:
+    group = groups[unsigned(first + signed(value if value > 0 else 0.0))] * (value == value)
     return signed(bits[unsigned(group >> 3)] >> (group & 7) & 1)

@@ -9,7 +9,7 @@ from core.data.data import Data, Shape
 from core.learner import Learner, Model
 from core.learners.tree.cart.grow import Rules, grow
 from core.learners.tree.model import Tree
-from core.learners.tree.nodes import Lookups
+from core.learners.tree.nodes import Lookups, join
 from core.run import Run
 from core.saved import Saved
 from core.space import Space, between
@@ -44,10 +44,10 @@ class Cart(Learner, frozen=True, title="tree"):
             max_depth=self.max_depth or NO_DEPTH_LIMIT,
             tried=data.shape.inputs,
             seed=0,
-            bagged=False,
+            shuffled=False,
         )
         nodes = grow(view, data, data.weights, rules, run.report)
-        return Tree(nodes, Lookups(view.groups, view.first_group))
+        return Tree(join([nodes]), Lookups(view.groups, view.first_group))
 
     def space(self) -> Space:
         return {"max_depth": between(2, 30), "min_leaf": between(1, 100)}

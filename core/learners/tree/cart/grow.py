@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.compiled import inlined, kernel, signed, step, unsigned
+from core.compiled import inlined, kernel, signed, unsigned
 from core.data.binned import Binned
 from core.data.data import Data
 from core.learners.tree.cart.search import Node, Scratch, adopt, lay_out, search
@@ -33,14 +33,16 @@ class Rules(NamedTuple):
     tried: int
     """How many inputs a node draws. It draws more only while none of them can split it."""
     seed: int
-    bagged: bool
-    """Whether the weights are a bootstrap sample's, and the tree is one of a forest."""
+    shuffled: bool
+    """Whether the inputs are drawn at random, or else taken in their order."""
 
 
 class _Target(NamedTuple):
     y: Floats
     weights: Floats
     classes: int
+    repeats: float
+    """How often the weights count each row's noise: twice, in a bootstrap sample."""
 
 
 class _Growth(NamedTuple):
@@ -62,7 +64,9 @@ def grow(
 ) -> Nodes:
     rows, classes = np.flatnonzero(weights > 0), data.shape.classes
     unit = 1.0 if classes else target_unit(data.y[rows])
-    target = _Target(data.y if classes else data.y / unit, weights, classes)
+    target = _Target(
+        data.y if classes else data.y / unit, weights, classes, _repeats(data, weights)
+    )
     leaves = min(len(rows), int(weights.sum() / rules.min_leaf * 1.01) + 1)
     leaves = min(leaves, 1 << min(rules.max_depth, 32))
     tree, work = Sapling.empty(view, leaves), Scratch.empty(data.rows, classes)
@@ -82,8 +86,16 @@ def grow(
         report(settled / len(rows))
     size = tree.used[0]
     if classes:
-        return tree.nodes(*_class_shares(target, tree, growth, not rules.bagged))
+        return tree.nodes(*_class_shares(target, tree, growth))
     return tree.nodes(np.arange(size, dtype=np.int32), growth.means[:size, None] * unit)
+
+
+def _repeats(data: Data, weights: Floats) -> float:
+    """An ensemble stresses some rows, and luck then gains a subset of categories that much more."""
+    if not any(data.shape.categories):
+        return 1.0
+    per_first = data.view("per first weight", lambda origin: 1 / np.maximum(origin.weights, 1e-9))
+    return float((weights * per_first) @ weights / weights.sum())
 
 
 @kernel
@@ -151,12 +163,12 @@ def _split(
                 _set_amounts(target, rows, heaviest, weight, mean, spread, work.amounts)
     # Rounding must not forbid a child of exactly `min_leaf`, nor ever allow an empty one.
     least = max(signed(rules.min_leaf * unit_for(weight) * (1 - 1e-6)), 1)
-    node = Node(total, least, variance * (1 + rules.bagged), shift)  # resampling doubles noise
+    node = Node(total, least, variance * target.repeats, shift)
 
     order, best, column, drawn, done = growth.columns, -np.inf, -1, 0, 0
     while done < order.size and (done < rules.tried or column < 0):
         stop = max(rules.tried, done + 1)
-        while rules.bagged and drawn < stop:
+        while rules.shuffled and drawn < stop:
             draw(order, drawn, rules.seed + number * order.size + drawn)
             drawn += 1
         columns = order[done : done + lay_out(view, work, order[done:stop], shift)]
@@ -238,36 +250,20 @@ def _set_lanes(
 
 
 @kernel
-def _class_shares(
-    target: _Target, tree: Sapling, growth: _Growth, inner_too: bool
-) -> tuple[Ints, Floats]:
-    """`answer` and `values`. Only the nodes of more than one class need a row of shares."""
+def _class_shares(target: _Target, tree: Sapling, growth: _Growth) -> tuple[Ints, Floats]:
+    """`answer` and `values`. Only the leaves of more than one class need a row of shares."""
     only = growth.means[: tree.used[0]]
     answer, count = np.empty(only.size, np.int32), 0
     for node in range(only.size):
-        mixed = (only[node] < 0) & (inner_too | (tree.column[node] < 0))
+        mixed = (only[node] < 0) & (tree.column[node] < 0)
         answer[node] = count if mixed else ~max(signed(only[node]), 0)
         count += mixed
     values = np.zeros((count, target.classes))
-    for node in range(only.size - 1, -1, -1):
+    for node in range(only.size):
         if answer[node] >= 0:
-            _set_shares(target, tree, growth, node, answer, values)
+            for at in range(growth.span[node, 0], growth.span[node, 1]):
+                row = growth.rows[at]
+                values[answer[node], unsigned(signed(target.y[row]))] += target.weights[row]
+            for label in range(target.classes):
+                values[answer[node], label] /= tree.weight[node]
     return answer, values
-
-
-@step
-def _set_shares(
-    target: _Target, tree: Sapling, growth: _Growth, node: int, answer: Ints, values: Floats
-) -> None:
-    shares = values[answer[node]]
-    if tree.column[node] < 0:
-        for row in growth.rows[part(growth.span, node)]:
-            shares[unsigned(signed(target.y[row]))] += target.weights[row]
-    else:
-        for child in range(tree.child[node], tree.child[node] + 2):
-            if answer[child] < 0:
-                shares[~answer[child]] += tree.weight[child]
-            for label in range(shares.size if answer[child] >= 0 else 0):
-                shares[label] += tree.weight[child] * values[answer[child], label]
-    for label in range(shares.size):
-        shares[label] /= tree.weight[node]

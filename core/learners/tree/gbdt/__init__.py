@@ -187,8 +187,9 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
         trees = Trees.read(saved, Shape(shape.categories, 0), width=1)
         start = saved.array("start", np.float64, _outputs(shape))
         unit, curve = saved.array("unit", np.float64, 1), saved.array("curve", np.float64, None, 2)
+        steps = trees.nodes.values[trees.nodes.answer[trees.nodes.column < 0]]
         require(
-            all(np.all(np.abs(each) < 1e290) for each in (start, curve, trees.nodes.values))
+            all(np.all(np.abs(each) < 1e290) for each in (start, curve, steps))
             and 0 < unit[0] < math.inf,
             "a score is not a number",
         )

@@ -22,7 +22,6 @@ from core.learners.tree.splitting import (
 
 MAX_CELLS = 2**27  # a gigabyte of histograms for each thread
 _PRIOR = 20.0  # a category's mean is ordered as if it had so many average rows more
-_CAUTION = 1.5  # times the gain that luck alone gives a subset, which it must pass
 
 
 class Terms(NamedTuple):
@@ -108,7 +107,7 @@ def choose(view: Binned, leaves: Leaves, terms: Terms, slot: int, weight: float)
         if drawn:
             count = _order(cells[start:pending], weight, leaves.present, leaves.order)
             key = best_cut(leaves.present[2, :count], 0, total, least, ridge)
-            best = _better(best, key, _CAUTION * luck(count) * terms.variance, 2 * start)
+            best = _better(best, key, luck(count) * terms.variance, 2 * start)
     leaves.gain[slot], leaves.best[slot] = best[0] - bar, best[1]
 
 
