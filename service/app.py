@@ -26,6 +26,7 @@ from service.predictions import routes as predictions
 from service.predictions.inference import routes as inference
 from service.reports import routes as reports
 from service.settings import Settings
+from service.store.blobs import sweep
 from service.store.database import Database
 from service.store.keys import REFRESH_SECONDS
 from service.store.space import reclaim
@@ -36,7 +37,7 @@ from service.web.problems import MEDIA_TYPE, handle_errors
 from service.web.requests import Express
 from service.web.scopes import DOCS_FILES
 
-_TIDY_SECONDS = 3
+_TIDY_SECONDS, _SWEEP_SECONDS = 3, 60
 
 
 def create_app(
@@ -56,6 +57,7 @@ def create_app(
             every(REFRESH_SECONDS, keyring.refresh),
             every(_TIDY_SECONDS, uploads.sweep),
             every(_TIDY_SECONDS, lambda: reclaim(db)),
+            every(_SWEEP_SECONDS, lambda: sweep(db)),
         ):
             gc.freeze()  # or each full collection would walk all imports, and stall requests
             yield {

@@ -15,7 +15,7 @@ main = typer.Typer(
     "`fityard train FILE --target COLUMN`.",
     epilog="FITYARD_URL says where the service is (by default http://127.0.0.1:8000), and "
     "FITYARD_API_KEY holds its key, if it has one.",
-    callback=prepare_process,
+    callback=lambda: prepare_process(is_child=False),
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

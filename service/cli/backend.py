@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from threading import Thread
 
-from service.engine.children import Child
+from service.engine.pool import Child
 from service.engine.queue import Queue
 from service.engine.worker import Worker
 from service.jobs.kernels import is_compiled

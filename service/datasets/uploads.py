@@ -15,7 +15,7 @@ from service.datasets.child import Upload
 from service.datasets.form import receive_form
 from service.datasets.schemas import MAX_NAME
 from service.engine.child import Message
-from service.engine.children import Pool
+from service.engine.pool import Pool
 from service.settings import Settings
 from service.store.database import Database
 from service.store.receipts import Once

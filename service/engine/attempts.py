@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, case, exists, select, update
+from sqlalchemy import and_, bindparam, case, exists, select, update
 from sqlalchemy.orm import Session
 
 from core.errors import FityardError
@@ -19,6 +19,18 @@ def superseded() -> Conflict:
     return Conflict("superseded", "The job was cancelled, or another worker has taken it over.")
 
 
+# Built once: that takes SQLAlchemy longer than running them takes the database.
+_IS_CURRENT = and_(
+    JobRow.id == bindparam("job"),
+    JobRow.attempt == bindparam("own_attempt"),
+    JobRow.step == bindparam("own_step"),
+    JobRow.status == "running",
+)
+_WRITE = update(JobRow).where(_IS_CURRENT)
+_ROW = select(JobRow).where(_IS_CURRENT)
+_EXISTS = select(exists().where(_IS_CURRENT))
+
+
 @dataclass(frozen=True)
 class Attempt:
     job: str
@@ -27,27 +39,20 @@ class Attempt:
     parent: str | None = None
 
     @property
-    def _is_current(self) -> ColumnElement[bool]:
-        return and_(
-            JobRow.id == self.job,
-            JobRow.attempt == self.number,
-            JobRow.step == self.step,
-            JobRow.status == "running",
-        )
+    def _keys(self) -> dict[str, object]:
+        return {"job": self.job, "own_attempt": self.number, "own_step": self.step}
 
     def _write(self, session: Session, **values: Any) -> bool:
-        change = update(JobRow).where(self._is_current).values(values).returning(JobRow.id)
-        return session.connection().scalar(change) is not None
+        return session.connection().execute(_WRITE, self._keys | values).rowcount == 1
 
     def row(self, db: Database) -> JobRow:
         with db.read() as session:
-            if (row := session.scalar(select(JobRow).where(self._is_current))) is None:
+            if (row := session.scalar(_ROW, self._keys)) is None:
                 raise superseded()
             return row
 
     def is_current(self, db: Database) -> bool:
-        with db.engine.connect() as connection:
-            return bool(connection.scalar(select(exists().where(self._is_current))))
+        return bool(db.scalar(_EXISTS, **self._keys))
 
     def report(self, db: Database, fraction: float, stage: str) -> None:
         """Progress never falls, even when an attempt starts over. A part reports its job's."""
@@ -55,10 +60,10 @@ class Attempt:
         divided = and_(
             JobRow.id == self.parent, JobRow.status.in_(OPEN), JobRow.divided_at.is_not(None)
         )
-        change = update(JobRow).where(divided if self.parent else self._is_current)
+        change = update(JobRow).where(divided if self.parent else _IS_CURRENT)
         change = change.values(status="running", fraction=highest, stage=stage)
         with db.write() as session:
-            session.connection().execute(change)
+            session.connection().execute(change, {} if self.parent else self._keys)
 
     def divide(self, db: Database, parts: Sequence[tuple[Json, float]], spent: float) -> None:
         """End this step, `spent` seconds into the job, with a part for each plan and time limit."""
@@ -81,11 +86,6 @@ class Attempt:
                 for index, (plan, time_limit) in enumerate(parts)
             )
 
-    def hold(self, session: Session) -> None:
-        """Lock the job for the transaction, or raise if this attempt may not write."""
-        if not self._write(session, status="running"):
-            raise superseded()
-
     def succeed(self, session: Session, outcome: Json, blob: str | None = None) -> None:
         """Call in the transaction that stores the result: it is undone if this raises."""
         if not self._write(session, **ended("succeeded", outcome), fraction=1.0, blob=blob):
@@ -97,9 +97,10 @@ class Attempt:
 
     def hand_back(self, db: Database) -> None:
         with db.write() as session:
-            self._write(
-                session, status="queued", stage="queued", handed_back=JobRow.handed_back + 1
+            back = _WRITE.values(
+                status="queued", stage="queued", handed_back=JobRow.handed_back + 1
             )
+            session.connection().execute(back, self._keys)
 
 
 def ended(status: Status, outcome: Json) -> dict[str, Any]:
@@ -125,7 +126,7 @@ def begin(
         if after and (row.attempt, row.step) != (after.number, after.step):
             return None
         if row.divided_at:  # its next step goes on with the same attempt
-            parts = parts_of(session, job)
+            parts = parts_of(session, job, since=row.divided_at)
             if any(part.status in OPEN for part in parts):
                 return None
             row.status, row.spent, row.divided_at = "running", seconds_spent(row, parts), None

@@ -1,5 +1,6 @@
 """The program that a child process runs: one request at a time, as JSON over a socket."""
 
+import gc
 import logging
 import os
 import pkgutil
@@ -7,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any
 
@@ -26,6 +27,11 @@ Handler = Callable[[Message, Tell], Message]
 """Answers a request, and may tell its parent how it is going."""
 
 
+_SWOLLEN_BYTES = 1 << 29
+_REST_SECONDS = 10
+"""Memory goes back after so long without a task; at once if the child is swollen."""
+
+
 def main(parent: Connection, start: str) -> None:
     """`start` names the function that makes the handler from the first message, the settings."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to all; the parent handles it
@@ -35,15 +41,22 @@ def main(parent: Connection, start: str) -> None:
     def send(**message: object) -> None:
         parent.send_bytes(orjson.dumps(message))
 
-    prepare_process()
+    prepare_process(is_child=True)
+    from service.process import memory
     from service.process.logs import configure_logs, context
     from service.settings import Settings
 
     settings = Settings.model_validate(inbox.get())
     configure_logs(settings.log_level, settings.log_exception_text)
     handler: Handler = pkgutil.resolve_name(start)(settings)
+    gc.freeze()
     while True:
-        request = inbox.get()
+        swollen = memory.held() > _SWOLLEN_BYTES and not memory.kept
+        try:
+            request = inbox.get(timeout=0 if swollen else _REST_SECONDS)
+        except Empty:
+            memory.give_back()
+            request = inbox.get()
         context.set(request.pop("log"))
         try:
             send(answer=handler(request, lambda news: send(news=news)))

@@ -5,6 +5,7 @@ that has ended, well or badly, is never done again, and is kept for as long as i
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
@@ -20,8 +21,9 @@ _HANDOVER = 0.25
 """The most seconds between two parts that count as work rather than as waiting for a worker."""
 
 
-def parts_of(session: Session, job: str) -> Sequence[JobRow]:
-    return session.scalars(select(JobRow).filter_by(parent=job).order_by(JobRow.id)).all()
+def parts_of(session: Session, job: str, since: datetime | None = None) -> Sequence[JobRow]:
+    parts = select(JobRow).filter_by(parent=job).order_by(JobRow.id)
+    return session.scalars(parts.where(JobRow.created_at >= since) if since else parts).all()
 
 
 def seconds_spent(job: JobRow, parts: Sequence[JobRow]) -> float:

@@ -1,6 +1,8 @@
 """The durable queue, as the side that submits jobs sees it."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 from sqlalchemy.orm import Session
@@ -28,8 +30,25 @@ class Queue:
             application_name=APPLICATION,
             retry_connection_errors=False,
         )
-        self.wake: Callable[[], None] = lambda: None
+        self.wake: Callable[[str], None] = lambda job: None
         """Call after the commit. A worker in this process then starts without waiting to poll."""
+        self._listeners: dict[Callable[[], object], str] = {}
+
+    @contextmanager
+    def listening(self, job: str, listener: Callable[[], object]) -> Iterator[None]:
+        """`listener` is called, on any thread, when a worker in this process lets go of the job."""
+        self._listeners[listener] = job
+        try:
+            yield
+        finally:
+            del self._listeners[listener]
+
+    def announce(self, job: str) -> None:
+        listeners = [each for each, wanted in self._listeners.copy().items() if wanted == job]
+        for listener in listeners:
+            listener()
+        if listeners:
+            time.sleep(0.002)  # their answers go out before DBOS's records take the interpreter
 
     def add(self, session: Session, job: JobRow) -> None:
         """Enqueue in the caller's transaction, so that a job's row and its workflow are one."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from dbos import DBOS
-from sqlalchemy import and_, delete, select, update
+from sqlalchemy import and_, bindparam, delete, select, update
 
 from service.engine.parts import WAITS, drop_parts
 from service.engine.queue import QUEUE, Queue, workflow_of
@@ -12,6 +12,7 @@ from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow, now
 
 BEATS_PER_TIMEOUT = 10
+_PLACE = select(JobRow.parent, JobRow.step).where(JobRow.id == bindparam("job"))
 
 
 @dataclass
@@ -66,7 +67,7 @@ def take_over(db: Database, queue: Queue) -> None:
 def follow_up(db: Database, queue: Queue, key: str) -> None:
     """After a step, enqueue its parts; after the last of those, the next step."""
     with db.read() as session:
-        job = session.get(JobRow, key)
+        job = session.connection().execute(_PLACE, {"job": key}).first()
         if job is None or not (job.parent or job.step):
             return
         if job.parent:

@@ -9,27 +9,35 @@ from threading import Event, Thread
 from typing import Self
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
-from sqlalchemy import and_, exists, or_, select
+from sqlalchemy import and_, bindparam, exists, func, or_, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from core.errors import FityardError, OutOfTime
 from service.engine import attempts
 from service.engine.attempts import Attempt
 from service.engine.child import Message
-from service.engine.children import Child, Pool, Watch
 from service.engine.parts import WAITS, show_waiting
+from service.engine.pool import Child, Pool, Watch
 from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
 from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, follow_up, reconcile, take_over
 from service.errors import Crashed
 from service.process.logs import log, log_fields
 from service.settings import Settings
-from service.store.blobs import sweep
 from service.store.database import Database
-from service.store.tables import JobRow, new_id
+from service.store.tables import OPEN, JobRow, WorkerRow, new_id
 
-_IDLE_POLL, _EAGER_POLL = 0.05, 0.01
+_IDLE_POLL, _EAGER_POLL = 0.05, 0.002
 _GRACE = 0.25
 """Seconds past its time limit, or its attempt's end, in which a child may stop and so stay warm."""
+
+_RESUMES = and_(JobRow.status == "running", JobRow.divided_at.is_not(None), ~WAITS)
+_ANY_WAITING = select(exists().where(or_(JobRow.status == "queued", _RESUMES)))
+_NO_RIVAL = (
+    select(func.count() == 1)
+    .select_from(WorkerRow)
+    .where(~exists().where(JobRow.status.in_(OPEN), JobRow.id != bindparam("job")))
+)
+"""Whether there is one worker, and no other open job."""
 
 
 class Worker:
@@ -41,9 +49,12 @@ class Worker:
         The handler tells `clock`, the seconds that it then has, and `fraction` with `stage`.
         """
         self._settings, self._db, self._queue = settings, db, queue
+        # DBOS must not see an outage: it would go on backing off for up to 90 s after the end.
+        self._patient = Database(settings.database, patience=math.inf)
         self._heart = Heart(db, new_id("worker"), settings.worker_timeout)
-        self._pool = Pool(start, settings, settings.workers, warm=settings.workers + 1)
-        self._running: set[Attempt] = set()
+        self._pool = Pool(start, settings, settings.workers, warm=settings.workers)
+        self._taken: dict[str, Event] = {}
+        """The jobs in hand, each with an event that is set when it is let go."""
         self._workflows: set[str] = set()
         self._stopping, self._nudge = Event(), Event()
         self._threads = [Thread(target=work, daemon=True) for work in (self._dispatch, self._tend)]
@@ -54,7 +65,7 @@ class Worker:
             config={
                 "name": APPLICATION,
                 "system_database_url": self._db.url.render_as_string(),
-                "system_database_engine": self._db.engine,
+                "system_database_engine": self._patient.engine,
                 "executor_id": self._heart.worker,
                 "application_version": VERSION,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -72,8 +83,7 @@ class Worker:
         def job(key: str) -> None:
             self._workflows.add(key)
             try:
-                with log_fields(job=key):
-                    self._see_through(key)
+                self._take(key)
                 if not self._stopping.is_set():
                     _survive(lambda: follow_up(self._db, self._queue, key))
             finally:
@@ -85,24 +95,52 @@ class Worker:
             QUEUE, worker_concurrency=self._settings.workers, on_conflict="always_update"
         )
         DBOS.launch()
-        self._queue.wake = self._nudge.set
+        self._queue.wake = self._offer
         for thread in self._threads:
             thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         """Hand running jobs back, so that another worker, or the next start, has them at once."""
+        self._queue.wake = lambda _: None
         self._stopping.set()
         self._nudge.set()
-        busy = bool(self._workflows)  # they hand their jobs back; DBOS waits a second at least
+        busy = bool(
+            self._workflows or self._taken
+        )  # they hand their jobs back; DBOS waits a second at least
         self._pool.close()
         for thread in self._threads:
             thread.join(timeout=5)
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=5 if busy else 0)
+        self._patient.engine.dispose()
         with suppress(DBAPIError):
             self._heart.stop()
             show_waiting(self._db)
             reconcile(self._db, self._queue)
+
+    def _offer(self, job: str) -> None:
+        """A job that can only come to this worker, and next, starts before DBOS has claimed it.
+
+        The claim takes as long as a small fit. Its workflow then only waits for the job's end.
+        """
+        with suppress(DBAPIError):  # the job is accepted, whatever happens here
+            if self._db.scalar(_NO_RIVAL, job=job):
+                Thread(target=self._take, args=(job,), daemon=True).start()
+            else:
+                DBOS.wake_queue(QUEUE)
+
+    def _take(self, job: str) -> None:
+        done = Event()
+        if (first := self._taken.setdefault(job, done)) is not done:
+            first.wait()
+            return
+        try:
+            with log_fields(job=job):
+                self._see_through(job)
+        finally:
+            del self._taken[job]
+            self._queue.announce(job)
+            done.set()
 
     def _see_through(self, job: str) -> None:
         """Try a job until it ends, outwaiting the database.
@@ -128,7 +166,8 @@ class Worker:
 
     def _supervise(self, child: Child, attempt: Attempt, limit: float) -> None:
         """The child itself records success. Only a crash is worth another attempt."""
-        self._running.add(attempt)
+        if attempt.job not in self._workflows:  # it has a head start
+            DBOS.wake_queue(QUEUE)
         try:
             log.info("Attempt %d began.", attempt.number)
             child.ask(asdict(attempt), self._watch(attempt))
@@ -144,8 +183,6 @@ class Worker:
                 error = OutOfTime("time_limit", detail)
             log.info("Attempt %d ended with %s.", attempt.number, error.code)  # details quote rows
             attempt.fail(self._db, error)
-        finally:
-            self._running.remove(attempt)
 
     def _watch(self, attempt: Attempt) -> Watch:
         deadline = let_go = math.inf
@@ -168,17 +205,20 @@ class Worker:
         return watch
 
     def _dispatch(self) -> None:
-        """Wake DBOS when there is a job and room for it; its own poll is slow and costs more."""
-        resumes = and_(JobRow.status == "running", JobRow.divided_at.is_not(None), ~WAITS)
-        waiting = select(exists().where(or_(JobRow.status == "queued", resumes)))
+        """Wake DBOS when there is a job and room for it; its own poll is slow and costs more.
+
+        It frees a slot a moment after the workflow's end, so the first looks after that come soon.
+        """
         pause = _EAGER_POLL
         while not self._stopping.is_set():
-            nudged = self._nudge.wait(pause)
-            self._nudge.clear()
-            pause = _EAGER_POLL if nudged else _IDLE_POLL
-            if len(self._running) < self._settings.workers and not self._stopping.is_set():
-                with suppress(DBAPIError), self._db.engine.connect() as connection:
-                    if connection.scalar(waiting):
+            if self._nudge.wait(pause):
+                self._nudge.clear()
+                pause = _EAGER_POLL
+                continue
+            pause = min(3 * pause, _IDLE_POLL)
+            if len(self._taken) < self._settings.workers and not self._stopping.is_set():
+                with suppress(DBAPIError):
+                    if self._db.scalar(_ANY_WAITING):
                         DBOS.wake_queue(QUEUE)
 
     def _beat(self) -> None:
@@ -193,7 +233,6 @@ class Worker:
             _survive(lambda: take_over(self._db, self._queue))
             if rounds % (BEATS_PER_TIMEOUT // 2) == 0:
                 _survive(lambda: reconcile(self._db, self._queue))
-                _survive(lambda: sweep(self._db))
             rounds += 1
             if self._stopping.wait(self._heart.interval):
                 return

@@ -49,6 +49,6 @@ class Kind(Generic[R, P]):
     plan: type[P]
     result: type[BaseModel]
     prepare: Callable[[R, Database], P]
-    """At submission, in the API process: refuse what cannot succeed. Reads no rows."""
+    """At submission, in the API process: refuse what cannot succeed."""
     perform: Callable[[P, Context], None]
     """In a child process, perhaps more than once. Ends the job through its `Context`."""

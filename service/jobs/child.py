@@ -1,7 +1,6 @@
 """In a child process: do the jobs that a worker hands over."""
 
-from functools import partial
-from typing import Any
+from importlib import import_module
 
 from core.learners import LEARNERS
 from service.engine.attempts import Attempt
@@ -9,31 +8,29 @@ from service.engine.child import Handler, Message, Tell
 from service.jobs.context import Context
 from service.jobs.kernels import compile_all, is_compiled, make_ready
 from service.jobs.kinds import KINDS
+from service.process import memory
 from service.settings import Settings
-from service.store.database import Database, patiently
+from service.store.database import PATIENCE, Database
 from service.store.tables import JobRow
 
 
 def start(settings: Settings) -> Handler:
-    db = Database(settings.database)
+    db = Database(settings.database, PATIENCE)
+    import_module("pyarrow.parquet")  # like the kernels that all learners share, ahead of need
     if is_compiled(LEARNERS[0]):
         make_ready(LEARNERS[0])
 
-    memos: dict[str, dict[str, Any]] = {}
-
     def perform(request: Message, tell: Tell) -> Message:
         attempt = Attempt(**request)
-        row = patiently(lambda: attempt.row(db))
-        job = patiently(partial(db.get, JobRow, row.parent)) if row.parent else row
-        memo = memos.pop(job.id, {})
-        memos.clear()
+        row = attempt.row(db)
+        job, part = (db.get(JobRow, row.parent), row) if row.parent else (row, None)
+        if job.id not in memory.kept:
+            memory.kept.clear()
         kind = KINDS[job.kind]
-        plan = kind.plan.model_validate(job.plan)
         kind.perform(
-            plan, Context(settings, db, job, attempt, tell, row if row.parent else None, memo)
+            kind.plan.model_validate(job.plan), Context(settings, db, job, attempt, tell, part)
         )
-        memos[job.id] = memo
-        return {"keep": bool(memo)}
+        return {}
 
     return perform
 

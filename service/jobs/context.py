@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any
+from typing import IO
 
 import pyarrow as pa
 from pydantic import BaseModel
@@ -13,14 +13,14 @@ from sqlalchemy.orm import Session
 from core.errors import Notice
 from core.learner import Learner
 from core.run import Run
-from service.datasets.schemas import Dataset
 from service.engine.attempts import Attempt
 from service.engine.child import Tell
+from service.jobs.checks.columns import Columns
 from service.jobs.kernels import is_compiled, make_ready
 from service.settings import Settings
-from service.store.blobs import Content, open_blob, storing
+from service.store.blobs import open_blob, storing
 from service.store.database import Database, patiently
-from service.store.tables import DatasetRow, JobRow, Json
+from service.store.tables import JobRow, Json
 from service.tables import read_parquet
 
 _REPORT_EVERY = 0.2
@@ -33,65 +33,64 @@ class Context:
     job: JobRow
     attempt: Attempt
     tell: Tell
-    part: JobRow | None
+    part: JobRow | None = None
     """Set if the attempt is at a part of the job."""
-    memo: dict[str, Any]
-    """Kept for as long as this process goes on with the same job's steps and parts."""
+    _columns: dict[str, Columns] = field(default_factory=dict)
 
     def begin(
-        self, learners: Iterable[type[Learner]] = (), seed: int = 0, seconds: float | None = None
+        self,
+        learners: Iterable[type[Learner]] = (),
+        seed: int = 0,
+        seconds: float | None = None,
+        timed: bool = False,
     ) -> Run:
-        """Have these learners' kernels ready, then start the clock: by default, the time limit."""
+        """Have these learners compiled, then start the clock: by default, the time limit.
+
+        Kernels load as they are needed, unless the fits are `timed`: then all are loaded first.
+        """
         kinds = list(learners)
         if kinds and not is_compiled(*kinds):
             self.tell({"fraction": 0.0, "stage": "compiling"})
         for kind in kinds:
-            make_ready(kind)
+            if timed or not is_compiled(kind):
+                make_ready(kind)
         seconds = seconds or self.job.time_limit
         self.tell({"clock": seconds})
         progress = _Progress(self.tell)
         return Run(self.settings.job_threads, (seed,), time.monotonic() + seconds, progress)
 
-    def dataset(self, key: str | None = None) -> Dataset:
-        """By default the job's own."""
-        return Dataset.of(self._row(key))
+    def columns(self, dataset: str | None = None) -> Columns:
+        """By default those of the job's own dataset."""
+        key = dataset or self.job.dataset
+        if key not in self._columns:
+            self._columns[key] = Columns(self.db, key)
+        return self._columns[key]
 
-    def table(self, columns: Iterable[str], key: str | None = None) -> pa.Table:
-        blob, names = self._row(key).blob, list(dict.fromkeys(columns))
-        return patiently(lambda: read_parquet(open_blob(self.db, blob), names))
-
-    def _row(self, key: str | None) -> DatasetRow:
-        return patiently(lambda: self.db.get(DatasetRow, key or self.job.dataset))
+    def table(self, names: Iterable[str], dataset: str | None = None) -> pa.Table:
+        stored = open_blob(self.db, self.columns(dataset).blob)
+        return read_parquet(stored, list(dict.fromkeys(names)))
 
     def end(self, result: BaseModel, warnings: Sequence[Notice] = ()) -> None:
         def write() -> None:
             with self.db.write() as session:
-                self.attempt.succeed(session, _outcome(result, warnings))
+                self.attempt.succeed(session, outcome_of(result, warnings))
 
         patiently(write)
 
-    def end_storing(
-        self,
-        content: Content,
-        add: Callable[[Session, str], BaseModel],
-        warnings: Sequence[Notice] = (),
-        **timings: float,
-    ) -> None:
+    def end_storing(self, content: bytes | IO[bytes], add: Callable[[Session, str], Json]) -> None:
         """Store a blob and end the job, both or neither.
 
-        In that transaction, `add` adds the row that points at the blob and gives the result.
+        In that transaction, `add` adds the row that points at the blob and gives the outcome.
         """
 
         def write() -> None:
             with storing(self.db, content) as (session, blob):
-                self.attempt.hold(session)
-                outcome = _outcome(add(session, blob), warnings)
-                self.attempt.succeed(session, outcome | {"timings": timings})
+                self.attempt.succeed(session, add(session, blob))
 
         patiently(write)
 
 
-def _outcome(result: BaseModel, warnings: Sequence[Notice]) -> Json:
+def outcome_of(result: BaseModel, warnings: Sequence[Notice]) -> Json:
     return {
         "result": result.model_dump(mode="json", by_alias=True),
         "warnings": [notice.model_dump() for notice in warnings],

@@ -1,5 +1,6 @@
 """The routes under /v1/jobs."""
 
+import asyncio
 import time
 from inspect import getdoc
 from typing import Annotated, Any
@@ -8,20 +9,20 @@ import anyio
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy import func, select, update
+from starlette.datastructures import State
 
 from service.engine.attempts import ended
 from service.engine.parts import drop_parts
-from service.engine.queue import Queue
 from service.errors import Busy, Conflict
 from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.kinds import KINDS
 from service.jobs.schemas import Job, JobListing, Wait
-from service.store.database import Database, find
+from service.store.database import find
 from service.store.receipts import Once
 from service.store.tables import OPEN, DatasetRow, JobRow, ModelRow, new_id
 from service.web.idempotency import Idempotent
 from service.web.paging import Page, page_of
-from service.web.requests import Db, JsonRoute, part
+from service.web.requests import Db, JsonRoute
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=JsonRoute)
 
@@ -34,18 +35,13 @@ def _add_route(kind: Kind[Any, Any]) -> None:
         wait: Annotated[Wait, Query()],
         request: Request,
         response: Response,
-        queue: Annotated[Queue, part("queue")],
         once: Idempotent,
-        db: Db,
     ) -> Job:
-        def accept() -> JobRow:
-            most = request.state.settings.max_queued_jobs
-            key = once.create(db, lambda: _submit(db, queue, kind, body, once, most))
-            return db.get(JobRow, key)
-
-        row = await to_thread.run_sync(accept)
-        response.headers["Location"] = f"{router.prefix}/{row.id}"
-        return await _when_final(db, row, wait.wait, request)
+        key = await to_thread.run_sync(
+            once.create, request.state.db, lambda: _submit(kind, body, once, request.state)
+        )
+        response.headers["Location"] = f"{router.prefix}/{key}"
+        return await _when_final(key, wait.wait, request, is_new=once.key is None)
 
     submit.__annotations__["body"] = kind.request
     router.add_api_route(
@@ -62,10 +58,8 @@ for _kind in KINDS.values():
     _add_route(_kind)
 
 
-def _submit(
-    db: Database, queue: Queue, kind: Kind[Any, Any], body: JobRequest, once: Once, most: int
-) -> str:
-    plan: Plan = kind.prepare(body, db)
+def _submit(kind: Kind[Any, Any], body: JobRequest, once: Once, state: State) -> str:
+    plan: Plan = kind.prepare(body, state.db)
     needs = sorted({body.dataset, *plan.needs()})
     row = JobRow(
         id=new_id("job"),
@@ -75,12 +69,10 @@ def _submit(
         request=body.model_dump(mode="json", by_alias=True, exclude_unset=True),
         plan=plan.model_dump(mode="json", by_alias=True),
         time_limit=body.seconds(),
-        started_at=None,
-        finished_at=None,
     )
-    with db.write() as session:
+    with state.db.write() as session:
         once.record(session, row.id)
-        if session.execute(_QUEUED).scalar_one() >= most:
+        if session.execute(_QUEUED).scalar_one() >= (most := state.settings.max_queued_jobs):
             raise Busy(
                 "queue_full",
                 f"The queue is full, with {most:,} jobs. Try again shortly, or add workers. "
@@ -89,8 +81,8 @@ def _submit(
         for key in needs:  # locked, so that none is deleted meanwhile
             find(session, ModelRow if key.startswith("mdl_") else DatasetRow, key, lock=True)
         session.add(row)
-        queue.add(session, row)
-    queue.wake()
+        state.queue.add(session, row)
+    state.queue.wake(row.id)
     return row.id
 
 
@@ -101,21 +93,33 @@ def list_jobs(listing: Annotated[JobListing, Query()], db: Db) -> Page[Job]:
 
 
 @router.get("/{id}")
-async def get_job(id: str, wait: Annotated[Wait, Query()], request: Request, db: Db) -> Job:
+async def get_job(id: str, wait: Annotated[Wait, Query()], request: Request) -> Job:
     """Its status and progress and, once it is final, its result or error."""
-    return await _when_final(db, await to_thread.run_sync(db.get, JobRow, id), wait.wait, request)
+    return await _when_final(id, wait.wait, request)
 
 
-async def _when_final(db: Database, row: JobRow, seconds: float, request: Request) -> Job:
-    """Look again at intervals that grow with the wait, so that short jobs are answered promptly."""
-    started = time.monotonic()
-    while row.status in OPEN and (waited := time.monotonic() - started) < seconds:
-        if request.state.is_stopping() or await request.is_disconnected():
-            break
-        await anyio.sleep(min(max(waited / 20, 0.005), 0.2, seconds - waited))
-        row = await to_thread.run_sync(db.get, JobRow, row.id)
+async def _when_final(key: str, seconds: float, request: Request, is_new: bool = False) -> Job:
+    """A worker in this process says when it is done; other workers' jobs are looked at in turns."""
+    state, started = request.state, time.monotonic()
+    loop, news = asyncio.get_running_loop(), asyncio.Event()
+    shortest = 0.05 if state.settings.workers else 0.005
+
+    async def pause() -> None:
+        waited = time.monotonic() - started
+        with anyio.move_on_after(min(max(waited / 20, shortest), 0.2, seconds - waited)):
+            await news.wait()
+        news.clear()
+
+    with state.queue.listening(key, lambda: loop.call_soon_threadsafe(news.set)):
+        if is_new:  # it cannot have ended yet, and looking would hold up its start
+            await pause()
+        while (row := await to_thread.run_sync(state.db.get, JobRow, key)).status in OPEN:
+            is_late = time.monotonic() - started >= seconds
+            if is_late or state.is_stopping() or await request.is_disconnected():
+                break
+            await pause()
     if row.status == "succeeded" and (alias := row.request.get("alias")):
-        request.state.models.drop(alias)  # whoever hears of the new model is then answered by it
+        state.models.drop(alias)  # whoever hears of the new model is then answered by it
     return Job.of(row)
 
 

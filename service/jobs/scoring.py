@@ -12,12 +12,11 @@ from core.errors import Notice
 from core.learner import Learner
 from core.predictor import Predictor
 from core.run import Run
-from service.jobs.checks.columns import Columns
 from service.jobs.checks.scoring import require_answerable
 from service.jobs.context import Context
 from service.store.blobs import open_blob
-from service.store.database import Database, patiently
-from service.store.tables import DatasetRow, ModelRow
+from service.store.database import Database
+from service.store.tables import ModelRow
 from service.tables.stored import read_batches
 
 _BATCH_CELLS = 2_000_000
@@ -40,18 +39,17 @@ class Answering:
 
     def __init__(
         self,
-        work: Context,
+        context: Context,
         dataset: str,
         predictor: Predictor,
         asking: Asking,
         run: Run,
         also: Iterable[str] = (),
     ) -> None:
-        self._db, self._predictor, self._asking, self._run = work.db, predictor, asking, run
-        self._dataset = patiently(lambda: work.db.get(DatasetRow, dataset))
-        present = patiently(lambda: Columns(work.db, dataset))
+        self._db, self._predictor, self._asking, self._run = context.db, predictor, asking, run
+        present = context.columns(dataset)
         require_answerable(predictor.schema, present)
-        self.rows = present.rows
+        self.rows, self._blob = present.rows, present.blob
         wanted = dict.fromkeys([*(feature.name for feature in predictor.schema.features), *also])
         self._columns = [name for name in wanted if name in present]
         self._flagged: dict[tuple[str, str | None], tuple[int, str]] = {}
@@ -61,7 +59,7 @@ class Answering:
         width = len(self._columns) + shape.outputs * (1 + explained * shape.inputs)
         explainer = self._predictor.explainer if explained else None
         size = min(explainer.most_rows // 8 + 1, _PIECE_ROWS) if explainer else _PIECE_ROWS
-        stored, done = open_blob(self._db, self._dataset.blob), 0
+        stored, done = open_blob(self._db, self._blob), 0
         for batch in read_batches(stored, self._columns, max(_BATCH_CELLS // width, 1)):
             starts = range(0, batch.num_rows, size)
             pieces = [(done + start, batch.slice(start, size)) for start in starts]
@@ -107,7 +105,7 @@ def _row_name(first: int, index: int) -> str:
 
 
 def examine(
-    work: Context, dataset: str, exam: Exam, predictors: Mapping[str, Predictor], run: Run
+    context: Context, dataset: str, exam: Exam, predictors: Mapping[str, Predictor], run: Run
 ) -> tuple[Evaluation, list[Notice]]:
     """Each model answers as `/predict` would, by its own calibration and rule."""
     count = len(predictors)
@@ -115,7 +113,7 @@ def examine(
     entries: dict[str, Entry] = {}
     flagged: dict[tuple[str, str | None], Notice] = {}
     for (key, predictor), part in zip(predictors.items(), parts, strict=True):
-        answering, outputs, chosen = Answering(work, dataset, predictor, Asking(), part), [], []
+        answering, outputs, chosen = Answering(context, dataset, predictor, Asking(), part), [], []
         for _, answers in answering:
             outputs += [each.outputs for each in answers]
             chosen += [each.chosen for each in answers if each.chosen is not None]
@@ -123,5 +121,5 @@ def examine(
         entries[key] = Entry(predictor.schema.classes, np.concatenate(outputs), labels)
         for notice in answering.warnings():
             flagged.setdefault((notice.code, notice.column), notice)
-    evaluation, warnings = evaluate(work.table(exam.columns(), dataset), exam, entries, scoring)
+    evaluation, warnings = evaluate(context.table(exam.columns(), dataset), exam, entries, scoring)
     return evaluation, [*warnings, *flagged.values()]

@@ -11,10 +11,11 @@ from sqlalchemy.orm import Session
 from core.errors import Notice
 from core.options import Options
 from service.models.routes import Models
-from service.models.signature import AliasName, Signature, require_alike
+from service.models.schemas import AliasName
+from service.models.signature import Signature, require_alike
 from service.store import aliases
-from service.store.aliases import NAME_PATTERN, AliasRow, MoveRow
-from service.store.tables import ID_PATTERN, ModelRow
+from service.store.aliases import NAME_PATTERN
+from service.store.tables import ID_PATTERN, AliasRow, ModelRow, MoveRow
 from service.web.idempotency import Idempotent
 from service.web.paging import Page
 from service.web.requests import Db, JsonRoute

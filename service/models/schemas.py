@@ -1,10 +1,11 @@
 """What the API says about models."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import AfterValidator, BaseModel, Field, computed_field
 
 from core.assess.charts import Charts
 from core.data.data import Task
@@ -15,6 +16,7 @@ from core.learners import AnyLearner
 from core.search.leaderboard import Searched
 from core.training import Assessment
 from service.datasets.schemas import Dataset
+from service.store.aliases import NAME_PATTERN
 from service.store.tables import ID_PATTERN, Json, ModelRow
 from service.tables import ColumnProfile
 from service.web.paging import Listing
@@ -22,6 +24,25 @@ from service.wording.verdict import Verdict, model_verdict
 
 UNLISTED = {*Charts.model_fields, "importance", "dependence", "leaderboard"}
 """The bulk of a model's card, which a list leaves out."""
+
+
+_TAKEN = re.compile(r"(mdl|ds|job)_.*|import", re.IGNORECASE)
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ValueError(
+            f"{name[:100]!r} cannot be an alias, which is up to 64 letters, digits, dots, dashes "
+            "and underscores, and starts with a letter or a digit"
+        )
+    if _TAKEN.fullmatch(name):
+        raise ValueError(f"{name!r} cannot be an alias, since it looks like an id or a route")
+    return name
+
+
+AliasName = Annotated[
+    str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": NAME_PATTERN})
+]
 
 
 class ModelFeature(BaseModel):

@@ -1,36 +1,16 @@
-"""What an alias may be called, and which moves its clients would not notice."""
+"""Which moves of an alias its clients would not notice."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Self
 
 import orjson
-from pydantic import AfterValidator, Field
 
 from core.data.schema import Label
 from service.errors import Conflict
-from service.store.aliases import NAME_PATTERN
 from service.store.tables import ModelRow
 
-_TAKEN = re.compile(r"(mdl|ds|job)_.*|import", re.IGNORECASE)
 _MOST_SHOWN = 5
-
-
-def _check_name(name: str) -> str:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise ValueError(
-            f"{name[:100]!r} cannot be an alias, which is up to 64 letters, digits, dots, dashes "
-            "and underscores, and starts with a letter or a digit"
-        )
-    if _TAKEN.fullmatch(name):
-        raise ValueError(f"{name!r} cannot be an alias, since it looks like an id or a route")
-    return name
-
-
-AliasName = Annotated[
-    str, AfterValidator(_check_name), Field(json_schema_extra={"pattern": NAME_PATTERN})
-]
 
 
 @dataclass(frozen=True)

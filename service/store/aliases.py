@@ -8,42 +8,16 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import datetime
 
-from sqlalchemy import ColumnElement, ForeignKey, func, select, update
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session
 
 from core.errors import nearest
 from service.errors import Conflict, NotFound
-from service.store.tables import Base, ModelRow, now
+from service.store.tables import AliasRow, ModelRow, MoveRow, now
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 _MODEL_ID = "mdl_"
-
-
-class AliasRow(Base):
-    __tablename__ = "aliases"
-
-    name: Mapped[str] = mapped_column(primary_key=True)
-    model: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
-    moves: Mapped[int]
-    moved_at: Mapped[datetime]
-
-
-class MoveRow(Base):
-    __tablename__ = "alias_moves"
-
-    alias: Mapped[str] = mapped_column(
-        ForeignKey("aliases.name", ondelete="CASCADE"), primary_key=True
-    )
-    number: Mapped[int] = mapped_column(primary_key=True)
-    model: Mapped[str]
-    """Which may have been deleted since."""
-    at: Mapped[datetime]
-    job: Mapped[str | None]
-    rollback: Mapped[bool]
-    undone: Mapped[bool] = mapped_column(default=False)
-    """Whether a rollback has gone back past this move."""
 
 
 def resolve(session: Session, ref: str, lock: bool = False) -> ModelRow:

@@ -1,14 +1,14 @@
 """Files in the database, as chunks. A blob counts only once a row that points at it commits."""
 
 import io
-import os
-from collections.abc import Callable, Iterator
+import shutil
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import partial
 from typing import IO, Any
 
-from sqlalchemy import and_, delete, exists, insert, select, update
+from sqlalchemy import and_, bindparam, delete, exists, insert, select, update
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
@@ -16,36 +16,42 @@ from service.errors import Conflict, NotFound
 from service.store.database import Database
 from service.store.tables import OPEN, BlobRow, ChunkRow, DatasetRow, JobRow, ModelRow, new_id, now
 
-Content = bytes | memoryview | IO[bytes]
-"""A file is one on disk, and is never held in memory whole."""
-
 CHUNK = 1 << 20
 """Bytes. Part of the stored format: a position in a blob gives its chunk's number."""
 _CHUNKS_PER_TRANSACTION = 8
 ABANDONED_AFTER = timedelta(minutes=10)
 
+_ADD_BLOB, _ADD_CHUNK = insert(BlobRow), insert(ChunkRow)
+_CHUNK_UP_TO = (
+    select(ChunkRow.number, ChunkRow.data)
+    .where(ChunkRow.blob == bindparam("blob"), ChunkRow.number <= bindparam("number"))
+    .order_by(ChunkRow.number.desc())
+    .limit(1)
+)
 _UNUSED = and_(
     *(~exists().where(table.blob == BlobRow.id) for table in (DatasetRow, ModelRow, JobRow))
 )
 
 
 @contextmanager
-def storing(db: Database, content: Content) -> Iterator[tuple[Session, str]]:
+def storing(db: Database, content: bytes | IO[bytes]) -> Iterator[tuple[Session, str]]:
     """Store `content` and give its id, within the transaction that must add the row for it.
 
     Earlier chunks go in short transactions of their own, so that other writers get their turn.
     """
-    blob, (size, chunk_at) = new_id("blob"), _chunked(content)
+    file = io.BytesIO(content) if isinstance(content, bytes) else content
+    blob, size = new_id("blob"), file.seek(0, io.SEEK_END)
+    file.seek(0)
     stride = CHUNK * _CHUNKS_PER_TRANSACTION
 
     def add(session: Session, start: int) -> None:
+        execute = session.connection().execute
         if start:
-            session.execute(update(BlobRow).where(BlobRow.id == blob).values(touched_at=now()))
+            execute(update(BlobRow).where(BlobRow.id == blob).values(touched_at=now()))
         else:
-            session.execute(insert(BlobRow).values(id=blob, size=size, touched_at=now()))
+            execute(_ADD_BLOB, {"id": blob, "size": size, "touched_at": now()})
         for at in range(start, min(start + stride, size), CHUNK):
-            chunk = {"blob": blob, "number": at // CHUNK, "data": chunk_at(at)}
-            session.execute(insert(ChunkRow).values(chunk))
+            execute(_ADD_CHUNK, {"blob": blob, "number": at // CHUNK, "data": file.read(CHUNK)})
 
     *early, last = range(0, max(size, 1), stride)
     try:
@@ -56,18 +62,10 @@ def storing(db: Database, content: Content) -> Iterator[tuple[Session, str]]:
             add(session, last)
             yield session, blob
     except BaseException:
-        with suppress(DBAPIError), db.write() as session:  # failing that, `sweep` will
-            session.execute(delete(BlobRow).where(BlobRow.id == blob, _UNUSED))
+        if early:
+            with suppress(DBAPIError), db.write() as session:  # failing that, `sweep` will
+                session.execute(delete(BlobRow).where(BlobRow.id == blob, _UNUSED))
         raise
-
-
-def _chunked(content: Content) -> tuple[int, Callable[[int], bytes | memoryview]]:
-    """Its size, and a way to get the chunk at a position."""
-    if isinstance(content, bytes | memoryview):
-        view = memoryview(content)
-        return len(view), lambda at: view[at : at + CHUNK]
-    content.flush()
-    return content.seek(0, io.SEEK_END), partial(os.pread, content.fileno(), CHUNK)
 
 
 def remove(session: Session, row: DatasetRow | ModelRow) -> None:
@@ -97,9 +95,9 @@ def open_blob(db: Database, blob: str) -> IO[bytes]:
 
 class _Chunks(io.RawIOBase):
     def __init__(self, db: Database, blob: str) -> None:
-        self.db, self.blob = db, blob
-        self.size: int = self._fetch(select(BlobRow.size).where(BlobRow.id == blob))
-        self.position, self.number, self.chunk = 0, -1, memoryview(b"")
+        self.db, self.blob, self.position = db, blob, 0
+        self._fetch(sys.maxsize)  # the last gives the size, and Parquet and zip are read from there
+        self.size = self.number * CHUNK + len(self.chunk)
 
     def readable(self) -> bool:
         return True
@@ -116,16 +114,22 @@ class _Chunks(io.RawIOBase):
             return 0
         number, start = divmod(self.position, CHUNK)
         if number != self.number:
-            query = select(ChunkRow.data).filter_by(blob=self.blob, number=number)
-            self.number, self.chunk = number, memoryview(self._fetch(query))
+            self._fetch(number)
         piece = self.chunk[start : start + len(buffer)]
         buffer[: len(piece)] = piece
         self.position += len(piece)
         return len(piece)
 
-    def _fetch(self, query: Any) -> Any:
+    def readall(self) -> bytes:
+        """The inherited one joins small pieces, and so holds everything twice."""
+        whole = io.BytesIO()
+        shutil.copyfileobj(self, whole, CHUNK)
+        return whole.getvalue()
+
+    def _fetch(self, number: int) -> None:
         with self.db.engine.connect() as connection:
-            found = connection.scalar(query)
+            found = connection.execute(_CHUNK_UP_TO, {"blob": self.blob, "number": number}).first()
         if found is None:
             raise NotFound("deleted", "It was deleted while it was being read.")
-        return found
+        self.number: int = found.number
+        self.chunk = memoryview(found.data)

@@ -3,11 +3,11 @@
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import create_engine, event, make_url, text
+from sqlalchemy import Executable, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.orm import Session
 
@@ -17,7 +17,8 @@ from service.store.tables import ID_PATTERN, Resource
 R = TypeVar("R", bound=Resource)
 T = TypeVar("T")
 
-_PATIENCE = 60
+PATIENCE = 60
+"""Seconds for which a job waits for a database that is away."""
 
 _NETWORK = {
     "connect_timeout": 5,
@@ -35,7 +36,8 @@ _DRIVERS = {
 
 
 class Database:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, patience: float = 0) -> None:
+        """While the database is away, a new connection waits `patience` seconds for it."""
         try:
             url = make_url(address)
             if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
@@ -65,6 +67,11 @@ class Database:
         )
         event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
 
+        @event.listens_for(self.engine, "do_connect")
+        def connect(dialect: Any, _record: object, arguments: Any, options: Any) -> Any:
+            refusal = dialect.loaded_dbapi.OperationalError
+            return patiently(lambda: dialect.connect(*arguments, **options), patience, refusal)
+
     def read(self) -> Session:
         return Session(self.engine, expire_on_commit=False)
 
@@ -73,17 +80,20 @@ class Database:
         """One transaction, durable once the block is left."""
         with self.read() as session, session.begin():
             if self.is_sqlite:  # the whole file's lock stands in for Postgres's row locks
-                session.execute(text("BEGIN IMMEDIATE"))
+                session.connection().exec_driver_sql("BEGIN IMMEDIATE")
             yield session
 
     def get(self, table: type[R], key: str) -> R:
         with self.read() as session:
             return find(session, table, key)
 
+    def scalar(self, query: Executable, **parameters: object) -> Any:
+        with self.engine.connect() as connection:
+            return connection.scalar(query, parameters)
+
     def revision(self) -> str | None:
         """The last migration that was applied."""
-        with self.engine.connect() as connection:
-            found: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        found: str | None = self.scalar(text("SELECT version_num FROM alembic_version"))
         return found
 
     def script(self, statements: str) -> None:
@@ -92,14 +102,18 @@ class Database:
             connection.executescript(statements)
 
 
-def patiently(work: Callable[[], T]) -> T:
-    """Try again while the database is away, rather than throw finished work away."""
-    end = time.monotonic() + _PATIENCE
-    while time.monotonic() < end:
-        with suppress(OperationalError):
+def patiently(
+    work: Callable[[], T], seconds: float = PATIENCE, fault: type[Exception] = OperationalError
+) -> T:
+    """Try again while the database is away or full, rather than throw finished work away."""
+    end = time.monotonic() + seconds
+    while True:
+        try:
             return work()
+        except fault:
+            if time.monotonic() >= end:
+                raise
         time.sleep(0.5)
-    return work()
 
 
 def find(session: Session, table: type[R], key: str, lock: bool = False) -> R:
@@ -115,11 +129,17 @@ def find(session: Session, table: type[R], key: str, lock: bool = False) -> R:
 
 def _set_up_sqlite(connection: Any, _record: object) -> None:
     connection.executescript(
-        "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432"
+        "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432;"
+        "PRAGMA secure_delete = FAST"  # some builds rewrite every freed page, which `reclaim` drops
     )
 
 
 def _set_up_postgres(connection: Any, _record: object) -> None:
     """A frozen process must not hold its locks for ever, or its job could not be taken over."""
     connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+    # The default, pglz, makes storing a large model several times slower.
+    connection.execute(
+        "SELECT set_config(name, 'lz4', false) FROM pg_settings "
+        "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+    )
     connection.commit()

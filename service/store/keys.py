@@ -3,34 +3,18 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
 from sqlalchemy import select
-from sqlalchemy.orm import Mapped, mapped_column
 
 from service.errors import NotFound
 from service.process.access import Scope, key_file, read_key, write_key
 from service.store.database import Database
-from service.store.tables import Base, new_id, now
+from service.store.tables import KeyRow, new_id, now
 
 REFRESH_SECONDS = 0.25
 """How often an API process reads the keys again."""
-
-
-class KeyRow(Base):
-    __tablename__ = "api_keys"
-
-    id: Mapped[str] = mapped_column(primary_key=True)
-    created_at: Mapped[datetime] = mapped_column(default=now)
-    name: Mapped[str]
-    digest: Mapped[str] = mapped_column(unique=True)
-    scopes: Mapped[str]
-    """With spaces between them."""
-    automatic: Mapped[bool]
-    """Made by a server that had to listen beyond loopback, and not by the operator."""
-    revoked_at: Mapped[datetime | None]
 
 
 def digest_of(key: bytes) -> str:

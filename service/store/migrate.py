@@ -4,16 +4,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from pkgutil import iter_modules
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from dbos import DBOS
 from filelock import FileLock
-from sqlalchemy import func, select
+from sqlalchemy import func, inspect, select
 from sqlalchemy.exc import DBAPIError
 
+from migrations import versions
 from service.errors import CannotStart
 from service.store.database import Database
 
@@ -38,32 +36,35 @@ def opened(address: str) -> Iterator[Database]:
 
 def migrate(db: Database) -> None:
     """Migrate our tables in one transaction, and then let DBOS migrate its own."""
-    config = Config()
-    config.set_main_option("script_location", "migrations:")
+    known = sorted(each.name[1:5] for each in iter_modules(versions.__path__))
     try:
         with _alone(db):
-            _require_known(db, config)
+            found = db.revision() if inspect(db.engine).has_table("alembic_version") else None
+            if found and found not in known:
+                raise CannotStart(
+                    "newer_database",
+                    f"A newer release of Fityard wrote this database: its revision is {found}, and "
+                    f"this release knows up to {known[-1]}. It was left untouched. Run the newer "
+                    "release, or restore a backup from before the upgrade.",
+                )
             if db.is_sqlite:
                 db.script(_SQLITE_SET_UP)
-            with db.write() as session:
-                config.attributes["connection"] = session.connection()
-                command.upgrade(config, "head")
+            if found != known[-1]:
+                _upgrade(db)
             DBOS.migrate(db.url.render_as_string(hide_password=False))
     except DBAPIError as error:
         raise CannotStart("no_database", f"The database cannot be opened: {error.orig}") from None
 
 
-def _require_known(db: Database, config: Config) -> None:
-    with db.engine.connect() as connection:
-        found = MigrationContext.configure(connection).get_current_revision()
-    scripts = ScriptDirectory.from_config(config)
-    if found and found not in {script.revision for script in scripts.walk_revisions()}:
-        raise CannotStart(
-            "newer_database",
-            f"A newer release of Fityard wrote this database: its revision is {found}, and this "
-            f"release knows up to {scripts.get_current_head()}. It was left untouched. Run the "
-            "newer release, or restore a backup from before the upgrade.",
-        )
+def _upgrade(db: Database) -> None:
+    from alembic import command  # most starts can spare its memory
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", "migrations:")
+    with db.write() as session:
+        config.attributes["connection"] = session.connection()
+        command.upgrade(config, "head")
 
 
 @contextmanager

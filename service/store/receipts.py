@@ -2,29 +2,20 @@
 
 import hashlib
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import IO, Self
 
 from pydantic import BaseModel
 from sqlalchemy import delete, insert
 from sqlalchemy.exc import IntegrityError
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm import Session
 
 from core.errors import FityardError, InvalidInput
 from service.errors import Conflict
 from service.store.database import Database
-from service.store.tables import Base, now
+from service.store.tables import ReceiptRow, now
 
 KEPT = timedelta(hours=24)
-
-
-class ReceiptRow(Base):
-    __tablename__ = "receipts"
-
-    key: Mapped[str] = mapped_column(primary_key=True)
-    request: Mapped[str]
-    resource: Mapped[str]
-    expires_at: Mapped[datetime] = mapped_column(index=True)
 
 
 class Once(BaseModel, frozen=True):

@@ -155,3 +155,51 @@ class WorkerRow(Base):
     """Seconds without a beat after which the worker is to be taken for dead."""
     seen_at: Mapped[datetime | None]
     """Its last beat, by its own clock. For monitoring only: takeover compares no clocks."""
+
+
+class AliasRow(Base):
+    __tablename__ = "aliases"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    model: Mapped[str] = mapped_column(ForeignKey("models.id"), index=True)
+    moves: Mapped[int]
+    moved_at: Mapped[datetime]
+
+
+class MoveRow(Base):
+    __tablename__ = "alias_moves"
+
+    alias: Mapped[str] = mapped_column(
+        ForeignKey("aliases.name", ondelete="CASCADE"), primary_key=True
+    )
+    number: Mapped[int] = mapped_column(primary_key=True)
+    model: Mapped[str]
+    """Which may have been deleted since."""
+    at: Mapped[datetime]
+    job: Mapped[str | None]
+    rollback: Mapped[bool]
+    undone: Mapped[bool] = mapped_column(default=False)
+    """Whether a rollback has gone back past this move."""
+
+
+class KeyRow(Base):
+    __tablename__ = "api_keys"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    scopes: Mapped[str]
+    """With spaces between them."""
+    automatic: Mapped[bool]
+    """Made by a server that had to listen beyond loopback, and not by the operator."""
+    revoked_at: Mapped[datetime | None]
+
+
+class ReceiptRow(Base):
+    __tablename__ = "receipts"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    request: Mapped[str]
+    resource: Mapped[str]
+    expires_at: Mapped[datetime] = mapped_column(index=True)

@@ -12,9 +12,8 @@ from sqlalchemy import select
 from service.errors import Conflict, NotFound
 from service.models.signature import Signature
 from service.store import aliases, blobs
-from service.store.aliases import MoveRow
 from service.store.migrate import migrate
-from service.store.tables import ModelRow
+from service.store.tables import AliasRow, ModelRow, MoveRow
 from tests.service.support import PENGUIN, refused, until
 
 UNTESTED = {"learner": {"algorithm": "c45"}, "validation": {"method": "none"}}
@@ -176,7 +175,7 @@ def test_racing_moves_and_deletes_leave_every_alias_with_a_model(db):
     with ThreadPoolExecutor(6) as pool:
         assert len(set(pool.map(act, range(300)))) == 5
     with db.read() as session:
-        for alias in session.scalars(select(aliases.AliasRow)).all():
+        for alias in session.scalars(select(AliasRow)).all():
             moves = select(MoveRow).filter_by(alias=alias.name).order_by(MoveRow.number)
             history = session.scalars(moves).all()
             assert [move.number for move in history] == list(range(1, alias.moves + 1))

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from service.engine import attempts, children
+from service.engine import attempts
+from service.engine import pool as children
 from service.engine.parts import parts_of, show_waiting
 from service.errors import Crashed
 from service.settings import Settings

@@ -72,3 +72,12 @@ def test_groups_and_class_weights_are_obeyed_and_shown(server, sales):
 )
 def test_a_goal_that_cannot_be_met_is_refused_at_submission(server, sales, body, code, words):
     refused(server.post_job(sales, **{"target": "left"} | body), 422, code, *words)
+
+
+@pytest.mark.parametrize("label", ["kind {}", "{}0"])
+def test_a_class_weight_is_checked_at_submission_among_many_classes(server, label):
+    rows = "".join(f"{row % 30},{label.format(row % 15 + 1)}\n" for row in range(150))
+    dataset, last = server.upload(f"x,y\n{rows}".encode()), label.format(15)
+    response = server.post_job(dataset, target="y", class_weight={f"{last}1": 2})
+    refused(response, 422, "invalid_class_weight", repr(last))
+    server.train(dataset, target="y", class_weight={last: 2})

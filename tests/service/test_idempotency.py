@@ -11,8 +11,8 @@ from sqlalchemy import update
 
 from service.errors import Crashed
 from service.store.migrate import migrate
-from service.store.receipts import Once, ReceiptRow
-from service.store.tables import now
+from service.store.receipts import Once
+from service.store.tables import ReceiptRow, now
 from tests.service.support import PENGUINS, refused, until
 
 QUICK = {"target": "species", "learner": {"algorithm": "c45"}, "validation": {"method": "none"}}

@@ -166,7 +166,9 @@ def test_a_promotion_that_cannot_succeed_is_refused(server, tables, name):
     assert server.train(newer, **GOOD, alias=name, **forced)["id"] == pointed(server, name)
 
 
-@pytest.mark.parametrize("meanwhile", ["a better model", "restless", "other features", "a fault"])
+@pytest.mark.parametrize(
+    "meanwhile", ["a better model", "restless", "other features", "a fault", "two deaths"]
+)
 def test_a_model_is_kept_whatever_happens_to_its_alias(
     server, tables, name, monkeypatch, meanwhile
 ):
@@ -181,9 +183,11 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
         else POOR | {"learner": {"algorithm": "tree", "max_depth": 2}}
     )
     plan = kind.prepare(kind.request(dataset=newer, alias=name, promote_on=held, **learner), db)
+    died = meanwhile == "two deaths"
+    so_far = {"attempt": 3, "handed_back": 0, "fraction": promotion._SCORING if died else 0.99}
     # The job is not stored, or the server's worker would take it over.
-    job, ended = JobRow(id=new_id("job"), dataset=newer, time_limit=60), {}
-    attempt = SimpleNamespace(hold=lambda _: None, succeed=lambda _, outcome: ended.update(outcome))
+    job, ended = JobRow(id=new_id("job"), dataset=newer, time_limit=60, **so_far), {}
+    attempt = SimpleNamespace(succeed=lambda _, outcome: ended.update(outcome))
 
     def interrupted(*arguments):
         if meanwhile == "a fault":
@@ -195,7 +199,7 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
 
     monkeypatch.setattr(promotion, "examine", interrupted)
     try:
-        kind.perform(plan, Context(Settings(), db, job, attempt, lambda news: None, None, {}))
+        kind.perform(plan, Context(Settings(), db, job, attempt, lambda news: None))
     finally:
         db.engine.dispose()
     result = ended["result"]
@@ -203,11 +207,12 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
     assert (
         pointed(server, name)
         == result["promotion"]["previous"]
-        == (poor if meanwhile == "a fault" else other)
+        == (poor if died or meanwhile == "a fault" else other)
     )
     assert {
         "a better model": f"does not beat {other}",
         "restless": "kept moving",
         "other features": "adds the features 'b'",
+        "two deaths": "want of memory",
         "a fault": "ZeroDivisionError",
     }[meanwhile] in result["promotion"]["reason"]

@@ -10,9 +10,11 @@ from core.data.spelling import tidy
 from core.data.table import PERIOD
 from core.errors import InvalidInput, nearest
 from service.datasets.schemas import Dataset
+from service.store.blobs import open_blob
 from service.store.database import Database
 from service.store.tables import DatasetRow
 from service.tables.profile import ColumnProfile, is_id_name
+from service.tables.stored import read_columns
 
 _MAX_WEIGHT = 1e9
 
@@ -21,9 +23,16 @@ class Columns(dict[str, ColumnProfile]):
     """A dataset's columns by name."""
 
     def __init__(self, db: Database, dataset: str) -> None:
-        found = Dataset.of(db.get(DatasetRow, dataset))
-        super().__init__((column.name, column) for column in found.columns)
-        self.rows = found.rows
+        self._db, row = db, db.get(DatasetRow, dataset)
+        self.dataset, self.blob = Dataset.of(row), row.blob
+        super().__init__((column.name, column) for column in self.dataset.columns)
+        self.rows = self.dataset.rows
+
+    def labels(self, name: str) -> tuple[Label, ...]:
+        """A column's different values, read from its rows: a profile names only the commonest."""
+        [values] = read_columns(open_blob(self._db, self.blob), [name])
+        found = values.drop_null().unique().to_pylist()
+        return tuple(plain_number(each) if isinstance(each, float) else each for each in found)
 
     def dates(self) -> list[str]:
         """Those that may say when a row arose."""

@@ -16,7 +16,8 @@ def plan_goal(asked: Goal, roles: RolesPlan, columns: Columns) -> Goal:
     classes = known_classes(target) if roles.task == "classification" else ()
     if asked.positive_class is not None:
         find_class(classes, asked.positive_class)
-    if asked.class_weight is not None and classes:
+    if isinstance(asked.class_weight, dict):
+        classes = classes or columns.labels(roles.target)
         class_weights(asked.class_weight, classes, np.ones(len(classes)))
     fields = {name: getattr(asked, name) for name in Goal.model_fields}
     return Goal(**fields | {"validation": plan_validation(asked.validation, roles.target, columns)})

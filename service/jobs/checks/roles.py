@@ -11,7 +11,6 @@ from core.data.table import Roles
 from core.errors import InvalidInput
 from core.learner import Learner
 from core.learners import LEARNERS
-from service.datasets.schemas import Dataset
 from service.jobs.base import JobRequest, Plan
 from service.jobs.checks.columns import Columns, plan_weight, range_of
 from service.models.schemas import Ignored
@@ -66,9 +65,8 @@ class RolesPlan(Plan):
             *self.identifiers,
         ]
 
-    def roles(self, dataset: Dataset) -> Roles:
-        spellings = {column.name: column.spelling for column in dataset.columns}
-        features = {name: spellings[name] for name in self.features}
+    def roles(self, columns: Columns) -> Roles:
+        features = {name: columns[name].spelling for name in self.features}
         bounds = self.bounds or (None, None)
         return Roles(
             self.target, self.task, features, self.weight, bounds, self.identifiers, self.dates

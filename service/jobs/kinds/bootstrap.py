@@ -187,21 +187,21 @@ def _resample(asked: Resample, columns: Columns) -> Resample:
     return asked.model_copy(update={"column": column.name})
 
 
-def _perform(plan: BootstrapPlan, work: Context) -> None:
+def _perform(plan: BootstrapPlan, context: Context) -> None:
     of, how = plan.of, plan.resample
     linking = [] if how is None or isinstance(how, ByRow) else [how.column]
     options = how, plan.replicates, plan.level
     found: ColumnBootstrap | PredictionBootstrap
     if isinstance(of, _OfColumn):
-        run = work.begin(seed=plan.seed)
-        table = work.table([of.column, *(linking if how else [*of.others, *of.identifiers])])
+        run = context.begin(seed=plan.seed)
+        table = context.table([of.column, *(linking if how else [*of.others, *of.identifiers])])
         roles = Roles(of.column, "regression", {}, identifiers=of.identifiers, times=of.dates)
         found = bootstrap_column(table, roles, of.statistic, run, *options, of.quantile)
     else:
-        run = work.begin(map(type, of.learner.nested(of.task)), plan.seed)
-        table, roles = work.table(of.columns() + linking), of.roles(work.dataset())
+        run = context.begin(map(type, of.learner.nested(of.task)), plan.seed)
+        table, roles = context.table(of.columns() + linking), of.roles(context.columns())
         found = bootstrap_predictions(table, roles, of.learner, of.rows, run, *options, of.max_rows)
-    work.end(found, run.warnings)
+    context.end(found, run.warnings)
 
 
 BOOTSTRAP = Kind("bootstrap", BootstrapRequest, BootstrapPlan, BootstrapResult, _prepare, _perform)

@@ -9,7 +9,6 @@ from core.assess.goal import find_class
 from core.assess.metrics import Metric
 from core.data.schema import Label
 from core.errors import InvalidInput, Notice
-from service.datasets.schemas import Dataset
 from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.checks.columns import Columns, plan_weight, require_time
 from service.jobs.checks.scoring import plan_exam, require_answerable
@@ -17,8 +16,7 @@ from service.jobs.context import Context
 from service.jobs.scoring import examine, learners_of, load_predictor
 from service.models.schemas import Model
 from service.store.aliases import resolve
-from service.store.database import Database, patiently
-from service.store.tables import DatasetRow
+from service.store.database import Database
 
 
 class EvaluateRequest(JobRequest, frozen=True):
@@ -76,7 +74,7 @@ class EvaluateResult(Evaluation):
 
 
 def _prepare(request: EvaluateRequest, db: Database) -> EvaluatePlan:
-    columns, dataset = Columns(db, request.dataset), Dataset.of(db.get(DatasetRow, request.dataset))
+    columns = Columns(db, request.dataset)
     with db.read() as session:
         models = [Model.of(resolve(session, ref)) for ref in request.models]
     entrants: dict[str, _Entrant] = {}
@@ -98,7 +96,7 @@ def _prepare(request: EvaluateRequest, db: Database) -> EvaluatePlan:
     if request.positive_class is not None:
         classes = () if exam.positive_class is None else tuple(models[0].classes or ())
         exam.positive_class = classes[find_class(classes, request.positive_class)]
-    seen = [_trained_on(model.id) for model in models if model.learned_from(dataset)]
+    seen = [_trained_on(model.id) for model in models if model.learned_from(columns.dataset)]
     return EvaluatePlan(models=entrants, exam=exam, seed=request.seed, warnings=seen + warnings)
 
 
@@ -116,14 +114,14 @@ def _trained_on(model: str) -> Notice:
     return Notice(code="trained_on_dataset", message=message)
 
 
-def _perform(plan: EvaluatePlan, work: Context) -> None:
-    predictors = patiently(lambda: {key: load_predictor(work.db, key) for key in plan.models})
-    run = work.begin(learners_of(*predictors.values()), plan.seed)
-    found, warnings = examine(work, work.job.dataset, plan.exam, predictors, run)
+def _perform(plan: EvaluatePlan, context: Context) -> None:
+    predictors = {key: load_predictor(context.db, key) for key in plan.models}
+    run = context.begin(learners_of(*predictors.values()), plan.seed)
+    found, warnings = examine(context, context.job.dataset, plan.exam, predictors, run)
     models = [
         EvaluatedModel(**dict(each), **dict(plan.models[each.model])) for each in found.models
     ]
-    work.end(EvaluateResult(**dict(found) | {"models": models}), plan.warnings + warnings)
+    context.end(EvaluateResult(**dict(found) | {"models": models}), plan.warnings + warnings)
 
 
 EVALUATE = Kind("evaluate", EvaluateRequest, EvaluatePlan, EvaluateResult, _prepare, _perform)

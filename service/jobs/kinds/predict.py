@@ -19,11 +19,11 @@ from service.datasets.schemas import MAX_NAME, Dataset, Name
 from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.checks.columns import Columns
 from service.jobs.checks.scoring import require_answerable
-from service.jobs.context import Context
+from service.jobs.context import Context, outcome_of
 from service.jobs.scoring import Answering, learners_of, load_predictor
 from service.store.aliases import model_id
-from service.store.database import Database, patiently
-from service.store.tables import DatasetRow, new_id, now
+from service.store.database import Database
+from service.store.tables import DatasetRow, Json, new_id, now
 from service.tables import ColumnProfile, ReadAs
 from service.tables.options import enforce
 from service.tables.profile import profile
@@ -74,33 +74,34 @@ def _prepare(request: PredictJobRequest, db: Database) -> PredictPlan:
     return PredictPlan(model=model, keep=list(keep), name=request.name, asking=asking)
 
 
-def _perform(plan: PredictPlan, work: Context) -> None:
-    predictor = patiently(lambda: load_predictor(work.db, plan.model))
-    predicting, profiling = work.begin(learners_of(predictor)).split(
+def _perform(plan: PredictPlan, context: Context) -> None:
+    predictor = load_predictor(context.db, plan.model)
+    predicting, profiling = context.begin(learners_of(predictor)).split(
         [4, 1], ["predicting", "profiling"]
     )
-    source, layout = work.dataset(), _layout(predictor, plan.asking)
+    source, layout = context.columns().dataset, _layout(predictor, plan.asking)
     cells = f"A result of {source.rows:,} rows and {len(layout):,} columns, at 8 bytes a cell,"
-    enforce(work.settings, "max_expanded_bytes", 8 * source.rows * len(layout), cells)
+    enforce(context.settings, "max_expanded_bytes", 8 * source.rows * len(layout), cells)
     kept = _kept_names(plan.keep, layout.names)
-    answering = Answering(work, source.id, predictor, plan.asking, predicting, plan.keep)
+    answering = Answering(context, source.id, predictor, plan.asking, predicting, plan.keep)
 
     def joined(batch: pa.Table, answers: list[Answers]) -> pa.Table:
         answered = pa.concat_tables(map(_flat, answers))
         carried = [batch[name] for name in kept]
         return pa.table([*carried, *answered.columns], names=[*kept.values(), *layout.names])
 
-    work.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryFile(dir=work.settings.home) as file:
+    context.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryFile(dir=context.settings.home) as file:
         digest = write_parquet((joined(*each) for each in answering), file)
-        profiles = {column.name: column for column in source.columns}
         made = Dataset(
             id=new_id("ds"),
             name=plan.name or f"predictions for {source.name}"[:MAX_NAME],
             created_at=now(),
             rows=source.rows,
             read_as=ReadAs(format="parquet"),
-            columns=[profiles[old].model_copy(update={"name": new}) for old, new in kept.items()]
+            columns=[
+                context.columns()[old].model_copy(update={"name": new}) for old, new in kept.items()
+            ]
             + _profiles(file, layout.names, profiling),
             warnings=[*_renamings(kept), *answering.warnings()],
             digest=digest,
@@ -108,11 +109,12 @@ def _perform(plan: PredictPlan, work: Context) -> None:
         card = made.model_dump(mode="json", exclude={"id", "name", "created_at"})
         rule = predictor.post.rule_for(plan.asking.threshold)
 
-        def add(session: Session, blob: str) -> PredictResult:
+        def add(session: Session, blob: str) -> Json:
             session.add(DatasetRow(id=made.id, name=made.name, blob=blob, card=card))
-            return PredictResult(dataset=made.id, model=plan.model, rows=made.rows, rule=rule)
+            result = PredictResult(dataset=made.id, model=plan.model, rows=made.rows, rule=rule)
+            return outcome_of(result, made.warnings)
 
-        work.end_storing(file, add, made.warnings)
+        context.end_storing(file, add)
 
 
 def _layout(predictor: Predictor, asking: Asking) -> pa.Schema:

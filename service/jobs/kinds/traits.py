@@ -66,14 +66,14 @@ def _prepare(request: TraitsRequest, db: Database) -> TraitsPlan:
     return TraitsPlan(**dict(roles), **dict(goal), learners=learners, max_rows=request.max_rows)
 
 
-def _perform(plan: TraitsPlan, work: Context) -> None:
+def _perform(plan: TraitsPlan, context: Context) -> None:
     kinds = (type(each) for learner in plan.learners for each in learner.nested(plan.task))
-    run = work.begin(kinds, plan.seed)
-    table = work.table(plan.columns() + plan.validation_columns())
+    run = context.begin(kinds, plan.seed, timed=True)
+    table = context.table(plan.columns() + plan.validation_columns())
     found = measure_traits(
-        table, plan.roles(work.dataset()), plan.learners, plan, run, plan.max_rows
+        table, plan.roles(context.columns()), plan.learners, plan, run, plan.max_rows
     )
-    work.end(found, run.warnings)
+    context.end(found, run.warnings)
 
 
 TRAITS = Kind("traits", TraitsRequest, TraitsPlan, Traits, _prepare, _perform)

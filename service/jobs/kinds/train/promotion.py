@@ -1,21 +1,14 @@
-"""A training job's `alias` and `promote_on`: a check at submission, and the job's last step."""
+"""A training job's `alias` and `promote_on`: a check at submission, the contest, and the move."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Self
 
-import psutil
-from pydantic import BaseModel, Field, model_validator
 from sqlalchemy.orm import Session
 
 from core.assess.evaluation import Evaluation
-from core.assess.intervals import Difference, Score
-from core.assess.metrics import Metric
-from core.errors import FityardError, InvalidInput, Notice, TooLarge
-from core.options import Options
+from core.assess.intervals import Difference
+from core.errors import FityardError, InvalidInput, TooLarge
 from core.predictor import Predictor
 from core.run import Run
 from service.datasets.schemas import Dataset
@@ -24,67 +17,26 @@ from service.jobs.checks.columns import Columns, known_classes, plan_weight
 from service.jobs.checks.roles import RolesPlan
 from service.jobs.checks.scoring import plan_exam, require_rivals, require_scorable
 from service.jobs.context import Context
+from service.jobs.kinds.train.schemas import AliasFields, Promoted, Promotion, TrainingPlan
 from service.jobs.scoring import examine, load_predictor
 from service.models.schemas import Model, ModelFeature
-from service.models.signature import AliasName, Signature, require_alike
+from service.models.signature import Signature, require_alike
+from service.process import memory
 from service.process.logs import log
 from service.store import aliases
 from service.store.database import Database, patiently
-from service.store.tables import DatasetRow, ModelRow
+from service.store.tables import ModelRow
 from service.wording import number
 
-_TRIES = 3
 _LEAST_SECONDS = 600
+_SCORING = 0.995
+"""The job's progress meanwhile, which tells a later attempt that an earlier one came so far."""
 _BYTES_AN_OUTPUT = 128
 """Of memory, for each row and class while two models are scored; generous."""
 
 
-class AliasFields(Options, frozen=True):
-    alias: AliasName | None = Field(
-        default=None, description="An alias to point at the new model. It is made if need be."
-    )
-    promote_on: str | None = Field(
-        default=None,
-        description="A dataset that neither model was trained on. The alias then moves only if "
-        "the new model has the better `metric` there.",
-    )
-    force_alias: bool = Field(
-        default=False,
-        description="Move the alias even if its model has another target, features or classes.",
-    )
-
-    @model_validator(mode="after")
-    def _require_alias(self) -> Self:
-        if self.alias is None and self.promote_on is not None:
-            raise ValueError("promote_on needs alias, the name that is to move")
-        return self
-
-
-class Promotion(BaseModel):
-    alias: str
-    dataset: str | None
-    force: bool
-
-    def needs(self) -> list[str]:
-        return [self.dataset] if self.dataset else []
-
-
-class Promoted(BaseModel):
-    """What became of the alias. The scores are those on `promote_on`."""
-
-    alias: str
-    moved: bool
-    reason: str
-    previous: str | None = Field(description="The model that it pointed at when the job ended.")
-    dataset: str | None = None
-    metric: str | None = None
-    score: Score | None = None
-    previous_score: Score | None = None
-    difference: Difference | None = Field(default=None, description="The new less the previous.")
-
-
 def plan_promotion(
-    request: AliasFields, roles: RolesPlan, training: str, db: Database
+    request: AliasFields, roles: RolesPlan, columns: Columns, db: Database
 ) -> Promotion | None:
     """Refuse a move that cannot succeed while the alias stays where it is."""
     if request.alias is None:
@@ -92,7 +44,7 @@ def plan_promotion(
     promotion = Promotion(
         alias=request.alias, dataset=request.promote_on, force=request.force_alias
     )
-    columns, current = Columns(db, training), _current(db, request.alias)
+    current = _current(db, request.alias)
     # Rows without weight are left out, and may take a class with them.
     certain = roles.task == "classification" and roles.weight is None
     classes = known_classes(columns[roles.target]) if certain else None
@@ -103,10 +55,10 @@ def plan_promotion(
     if promotion.dataset is None:
         return promotion
 
-    held, learned = (Dataset.of(db.get(DatasetRow, key)) for key in (promotion.dataset, training))
+    found = Columns(db, promotion.dataset)
+    held, learned = found.dataset, columns.dataset
     if held.is_same(learned.id, learned.digest):
         raise _not_new(held, "the new model")
-    found = Columns(db, held.id)
     features = [ModelFeature.of(columns[name]) for name in roles.features]
     require_scorable("the new model", roles.target, roles.task, classes, features, found)
     if roles.weight is not None and roles.weight in found:
@@ -140,7 +92,7 @@ def _not_new(held: Dataset, who: str) -> InvalidInput:
 
 
 @dataclass
-class _Contest:
+class Contest:
     """The new model against the one that the alias pointed at a moment ago."""
 
     rival: str | None
@@ -148,71 +100,40 @@ class _Contest:
     fault: str = ""
 
 
-class _Overtaken(Exception):
+class Overtaken(Exception):
     """The alias has moved since the contest."""
 
 
-def end_with_model(
-    work: Context,
-    model: Model,
-    predictor: Predictor,
-    promotion: Promotion | None,
-    metric: Metric | None,
-    result: Callable[[Promoted | None], BaseModel],
-    **timings: float,
-) -> None:
-    """Store the model, move the alias and end the job, in one transaction.
-
-    Whatever keeps the alias from moving is a warning: the model is stored all the same.
-    """
-    packed, warnings = predictor.to_bytes(), list(model.warnings)
-
-    def add(contest: _Contest | None, last: bool, session: Session, blob: str) -> BaseModel:
-        row = ModelRow(id=model.id, dataset=model.dataset, blob=blob, card=model.card())
-        session.add(row)
-        promoted = _settle(session, promotion, row, contest, last) if promotion else None
-        if promoted and not promoted.moved:
-            warnings[len(model.warnings) :] = [
-                Notice(code="alias_not_moved", message=promoted.reason)
-            ]
-        return result(promoted)
-
-    for tried in range(1, _TRIES + 1):
-        contest = _hold_contest(work, promotion, model, predictor, metric)
-        with suppress(_Overtaken):
-            work.end_storing(packed, partial(add, contest, tried == _TRIES), warnings, **timings)
-            return
-
-
-def _hold_contest(
-    work: Context,
-    promotion: Promotion | None,
-    model: Model,
-    predictor: Predictor,
-    metric: Metric | None,
-) -> _Contest | None:
+def hold_contest(
+    plan: TrainingPlan, context: Context, model: Model, predictor: Predictor
+) -> Contest | None:
     """It has a clock of its own, and gives up well before the worker would stop the job."""
+    promotion, job = plan.promotion, context.job
     if promotion is None or promotion.dataset is None:
         return None
-    seconds = max(work.job.time_limit, _LEAST_SECONDS)
-    work.tell({"clock": 2 * seconds})
-    work.tell({"fraction": 0.99, "stage": "promoting"})
-    run = Run(work.settings.job_threads, (model.seed,), time.monotonic() + seconds)
+    seconds = max(job.time_limit, _LEAST_SECONDS)
+    context.tell({"clock": 2 * seconds})
+    context.tell({"fraction": _SCORING, "stage": "promoting"})
+    run = Run(context.settings.job_threads, (model.seed,), time.monotonic() + seconds)
     held, current = (
-        work.dataset(promotion.dataset),
-        patiently(lambda: _current(work.db, promotion.alias)),
+        context.columns(promotion.dataset).dataset,
+        _current(context.db, promotion.alias),
     )
-    contest = _Contest(current.id if current else None)
+    contest = Contest(current.id if current else None)
+    crashes = job.attempt - job.handed_back - 1
+    if job.fraction >= _SCORING and crashes >= min(2, context.settings.max_attempts - 1) > 0:
+        contest.fault = "Its process died, perhaps for want of memory."  # and would lose the model
+        return contest
 
     def score() -> Evaluation:
         rivals = [_rival(current, held)] if current else []
-        exam, _ = plan_exam([model, *rivals], Columns(work.db, held.id), metric)
-        predictors = {each.id: load_predictor(work.db, each.id) for each in rivals}
+        exam, _ = plan_exam([model, *rivals], context.columns(held.id), plan.metric)
+        predictors = {each.id: load_predictor(context.db, each.id) for each in rivals}
         needed = held.rows * predictor.schema.shape.outputs * _BYTES_AN_OUTPUT
-        if psutil.Process().memory_info().rss + needed > work.settings.max_memory_bytes:
+        if memory.held() + needed > context.settings.max_memory_bytes:
             raise TooLarge("out_of_memory", "It may need more than FITYARD_MAX_MEMORY_BYTES.")
         # The rival goes first, and so wins a tie.
-        return examine(work, held.id, exam, predictors | {model.id: predictor}, run)[0]
+        return examine(context, held.id, exam, predictors | {model.id: predictor}, run)[0]
 
     try:
         contest.scored = patiently(score)
@@ -224,8 +145,8 @@ def _hold_contest(
     return contest
 
 
-def _settle(
-    session: Session, promotion: Promotion, new: ModelRow, contest: _Contest | None, last: bool
+def settle(
+    session: Session, promotion: Promotion, new: ModelRow, contest: Contest | None, last: bool
 ) -> Promoted:
     alias = aliases.lock_alias(session, promotion.alias)
     previous = alias.model if alias else None
@@ -234,8 +155,8 @@ def _settle(
     )
     if contest and contest.rival != previous:
         if not last:
-            raise _Overtaken
-        contest = _Contest(previous, fault="The alias kept moving meanwhile.")
+            raise Overtaken
+        contest = Contest(previous, fault="The alias kept moving meanwhile.")
     if contest:
         _judge(found, contest, new.id, promotion.dataset)
     if found.moved and previous and not promotion.force:
@@ -250,7 +171,7 @@ def _settle(
     return found
 
 
-def _judge(found: Promoted, contest: _Contest, new: str, dataset: str | None) -> None:
+def _judge(found: Promoted, contest: Contest, new: str, dataset: str | None) -> None:
     found.dataset, scored = dataset, contest.scored
     if scored is None:
         found.moved = False

@@ -1,13 +1,38 @@
-"""The requests, plans and result of `train`, `compare` and `tune`."""
+"""The requests, plan and result of `train`, `compare` and `tune`."""
 
-from pydantic import BaseModel, Field
+from typing import Self
+
+from pydantic import BaseModel, Field, model_validator
 
 from core.assess.goal import Goal
+from core.assess.intervals import Difference, Score
 from core.learner import Learner
+from core.options import Options
 from core.search.leaderboard import Searched
 from core.search.presets import Auto, Compare, LearnerOrAuto, Tune
 from service.jobs.checks.roles import RolesPlan, RolesRequest
-from service.jobs.kinds.train.promotion import AliasFields, Promoted, Promotion
+from service.models.schemas import AliasName
+
+
+class AliasFields(Options, frozen=True):
+    alias: AliasName | None = Field(
+        default=None, description="An alias to point at the new model. It is made if need be."
+    )
+    promote_on: str | None = Field(
+        default=None,
+        description="A dataset that neither model was trained on. The alias then moves only if "
+        "the new model has the better `metric` there.",
+    )
+    force_alias: bool = Field(
+        default=False,
+        description="Move the alias even if its model has another target, features or classes.",
+    )
+
+    @model_validator(mode="after")
+    def _require_alias(self) -> Self:
+        if self.alias is None and self.promote_on is not None:
+            raise ValueError("promote_on needs alias, the name that is to move")
+        return self
 
 
 class TrainingRequest(AliasFields, Goal, RolesRequest, frozen=True):
@@ -35,14 +60,37 @@ class TuneRequest(Tune, TrainingRequest, frozen=True):
         return self.time_limit or Tune.default_seconds
 
 
+class Promotion(BaseModel):
+    alias: str
+    dataset: str | None
+    force: bool
+
+
 class TrainingPlan(Goal, RolesPlan):
+    learner: LearnerOrAuto | None = None
+    preset: Compare | Tune | None = None
+    """Of `compare` and `tune`, in place of the `learner` of `train`."""
     promotion: Promotion | None = None
 
     def needs(self) -> list[str]:
-        return self.promotion.needs() if self.promotion else []
+        return [self.promotion.dataset] if self.promotion and self.promotion.dataset else []
 
     def columns(self) -> list[str]:
         return super().columns() + self.validation_columns()
+
+
+class Promoted(BaseModel):
+    """What became of the alias. The scores are those on `promote_on`."""
+
+    alias: str
+    moved: bool
+    reason: str
+    previous: str | None = Field(description="The model that it pointed at when the job ended.")
+    dataset: str | None = None
+    metric: str | None = None
+    score: Score | None = None
+    previous_score: Score | None = None
+    difference: Difference | None = Field(default=None, description="The new less the previous.")
 
 
 class _Stored(BaseModel):
@@ -52,11 +100,3 @@ class _Stored(BaseModel):
 
 class TrainResult(Searched, _Stored):
     """Of `train`, `compare` and `tune`."""
-
-
-class TrainPlan(TrainingPlan):
-    learner: LearnerOrAuto
-
-
-class SearchPlan(TrainingPlan):
-    preset: Compare | Tune

@@ -23,8 +23,6 @@ Watch = Callable[[Message | None], None]
 """Called with each piece of news from a child, and with None between them. Raising kills it."""
 
 _TICK = 0.05
-_KEPT_BYTES = 1 << 30
-"""An idle child that holds more than this is replaced, which gives the memory back."""
 _ERRORS = {kind.__name__: kind for kind in STATUS}
 
 
@@ -36,8 +34,6 @@ class Child:
 
         `make_room` is called after each look at its memory. Raising kills it.
         """
-        self.keep = False
-        """Whether its last answer said that what it holds will be needed again."""
         self.held = 0
         """Its bytes of memory at the last look."""
         self._max_memory, self._make_room = settings.max_memory_bytes, make_room
@@ -53,7 +49,6 @@ class Child:
 
     def ask(self, request: Message, watch: Watch) -> Message:
         """The handler's answer, or the error that it raised, or `Crashed`."""
-        self.keep = False
         try:
             reply = self._exchange(request, watch)
         except (EOFError, ConnectionError):
@@ -64,7 +59,6 @@ class Child:
         if "error" in reply:
             kind, code, detail = reply["error"]
             raise _ERRORS.get(kind, FityardError)(code, detail)
-        self.keep = reply["answer"].get("keep", False)
         return dict(reply["answer"])
 
     def _exchange(self, request: Message, watch: Watch) -> Message:
@@ -157,8 +151,7 @@ class Pool:
             self._busy.remove(child)
             child.held = 0
             self._lock.notify_all()
-            worth_keeping = child.keep or child.memory() < _KEPT_BYTES
-            if not self.closed and child.is_alive() and worth_keeping:
+            if not self.closed and child.is_alive():
                 self._idle.insert(0, child)  # the warmest goes first
             else:
                 child.close()
