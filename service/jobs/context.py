@@ -77,7 +77,7 @@ class Context:
 
         patiently(write)
 
-    def end_storing(self, content: bytes | IO[bytes], add: Callable[[Session, str], Json]) -> None:
+    def end_storing(self, content: IO[bytes], add: Callable[[Session, str], Json]) -> None:
         """Store a blob and end the job, both or neither.
 
         In that transaction, `add` adds the row that points at the blob and gives the outcome.

@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
 import orjson
@@ -15,10 +14,10 @@ from pydantic import ValidationError
 from core.data.schema import Label
 from core.errors import CorruptModel, TooLarge
 from core.predictor import Predictor
-from core.saved import MANIFEST, damaged, opened, pack, require, require_format, unpack
+from core.saved import MANIFEST, damaged, opened, require, require_format, unpack, write
 from core.untrusted import load_untrusted
 from service.models.schemas import Model
-from service.store.blobs import CHUNK, open_blob
+from service.store.blobs import CHUNK, open_blob, scratch
 from service.store.database import Database
 from service.store.tables import ID_PATTERN, ModelRow
 
@@ -31,9 +30,9 @@ _BYTES_AN_ENTRY = 64
 
 
 def exported(db: Database, row: ModelRow, folder: Path) -> tuple[int, Iterator[bytes]]:
-    """The file's size and its pieces. It waits on disk, so slow clients hold no memory."""
+    """The file's size and its pieces. A large one waits on disk, and not in memory."""
     card = orjson.dumps({"format": _CARD_FORMAT, "model": Model.of(row).card()})
-    file = TemporaryFile(dir=folder)  # noqa: SIM115 (`_pieces` closes it)
+    file = scratch(folder)
     shutil.copyfileobj(open_blob(db, row.blob), file, CHUNK)
     with zipfile.ZipFile(file, "a") as archive:
         archive.writestr(zipfile.ZipInfo(_CARD), card)
@@ -46,15 +45,16 @@ def _pieces(file: IO[bytes]) -> Iterator[bytes]:
         yield from iter(partial(file.read, CHUNK), b"")
 
 
-def read_export(file: bytes, most_json: int) -> tuple[Model, Predictor, bytes]:
-    """The card, the predictor, and the bytes to store, which leave stray entries behind."""
-    card, packed = _opened(file, most_json)
-    predictor = load_untrusted(packed)
+def read_export(file: bytes, most_json: int, copy: IO[bytes]) -> tuple[Model, Predictor]:
+    """The card and the predictor. `copy` gets what is to be stored, without stray entries."""
+    card = _read_card(file, most_json)
+    write(unpack(file), copy)
+    predictor = load_untrusted(file)
     _require_agreement(card, predictor)
-    return card, predictor, packed
+    return card, predictor
 
 
-def _opened(file: bytes, most_json: int) -> tuple[Model, bytes]:
+def _read_card(file: bytes, most_json: int) -> Model:
     """Arrays cost no more than their size. JSON and entries do, and have a tighter limit."""
     if not file.startswith(b"PK\x03\x04") or MANIFEST.encode() not in file:
         raise CorruptModel(
@@ -69,9 +69,8 @@ def _opened(file: bytes, most_json: int) -> tuple[Model, bytes]:
         )
         card = orjson.loads(archive.read(_CARD))
         require_format(card["format"], _CARD_FORMAT)
-        packed = pack(unpack(file))
         try:
-            return Model.model_validate(card["model"]), packed
+            return Model.model_validate(card["model"])
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))[:200]
             raise damaged(f"its card is not valid at {where!r}, or is of a newer release") from None

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from sqlalchemy import and_, bindparam, delete, exists, insert, select, update
@@ -27,10 +29,18 @@ _CHUNK_UP_TO = (
     .where(ChunkRow.blob == bindparam("blob"), ChunkRow.number <= bindparam("number"))
     .order_by(ChunkRow.number.desc())
     .limit(1)
+    .execution_options(binary=True)
 )
 _UNUSED = and_(
     *(~exists().where(table.blob == BlobRow.id) for table in (DatasetRow, ModelRow, JobRow))
 )
+
+
+def scratch(folder: Path) -> IO[bytes]:
+    """A file for a blob that is on its way: in memory while it is small, and then in `folder`."""
+    with suppress(OSError):  # a worker that makes only small ones needs no disk
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return SpooledTemporaryFile(32 * CHUNK, dir=str(folder))
 
 
 @contextmanager

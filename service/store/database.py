@@ -65,6 +65,8 @@ class Database:
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
+        if not self.is_sqlite:
+            event.listen(self.engine, "do_execute", _choose_format)
         event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
 
         @event.listens_for(self.engine, "do_connect")
@@ -132,6 +134,12 @@ def _set_up_sqlite(connection: Any, _record: object) -> None:
         "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432;"
         "PRAGMA secure_delete = FAST"  # some builds rewrite every freed page, which `reclaim` drops
     )
+
+
+def _choose_format(cursor: Any, _statement: str, _parameters: object, context: Any) -> None:
+    """With the option `binary`, bytes come as they are, and not spelt out in hexadecimal."""
+    if context and context.execution_options.get("binary"):
+        cursor.format = 1
 
 
 def _set_up_postgres(connection: Any, _record: object) -> None:

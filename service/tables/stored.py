@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,9 +23,7 @@ _WHOLE_DAYS = b"fityard.whole_days"  # the date columns that hold no time of day
 _FORMULA_START = r"^[-+=@\t\r\x{ff0b}\x{ff0d}\x{ff1d}\x{ff20}]"
 
 
-def write_parquet(
-    tables: pa.Table | Iterator[pa.Table], sink: io.BufferedRandom | io.BytesIO
-) -> str:
+def write_parquet(tables: pa.Table | Iterator[pa.Table], sink: IO[bytes]) -> str:
     """Write a table or its pieces, in row groups small enough that a page of rows is cheap to read
     back. Gives the file's SHA-256."""
     import pyarrow.parquet as pq
@@ -49,7 +47,7 @@ def write_parquet(
                 writer.write_table(pa.table(group, schema=schema))
         writer.add_key_value_metadata({_WHOLE_DAYS: json.dumps(whole_days)})
     sink.seek(0)
-    return hashlib.file_digest(sink, "sha256").hexdigest()
+    return hashlib.file_digest(cast(io.BufferedRandom, sink), "sha256").hexdigest()
 
 
 def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:

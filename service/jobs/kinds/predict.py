@@ -1,7 +1,6 @@
 """The `predict` job: a dataset in, a dataset out, never held in memory whole."""
 
 from collections.abc import Collection, Iterable
-from tempfile import TemporaryFile
 from typing import IO
 
 import pyarrow as pa
@@ -22,6 +21,7 @@ from service.jobs.checks.scoring import require_answerable
 from service.jobs.context import Context, outcome_of
 from service.jobs.scoring import Answering, learners_of, load_predictor
 from service.store.aliases import model_id
+from service.store.blobs import scratch
 from service.store.database import Database
 from service.store.tables import DatasetRow, Json, new_id, now
 from service.tables import ColumnProfile, ReadAs
@@ -90,8 +90,7 @@ def _perform(plan: PredictPlan, context: Context) -> None:
         carried = [batch[name] for name in kept]
         return pa.table([*carried, *answered.columns], names=[*kept.values(), *layout.names])
 
-    context.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryFile(dir=context.settings.home) as file:
+    with scratch(context.settings.home) as file:
         digest = write_parquet((joined(*each) for each in answering), file)
         made = Dataset(
             id=new_id("ds"),

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from sqlalchemy.orm import Session
 
@@ -14,6 +14,8 @@ from service.jobs.context import Context, outcome_of
 from service.jobs.kinds.train.promotion import Contest, Overtaken, hold_contest, settle
 from service.jobs.kinds.train.schemas import TrainingPlan, TrainResult
 from service.models.schemas import Model, ModelFeature
+from service.store.blobs import scratch
+from service.store.database import patiently
 from service.store.tables import Json, ModelRow, new_id, now
 from service.tables.profile import ColumnProfile
 
@@ -29,7 +31,7 @@ def end_training(
     Whatever keeps the alias from moving is a warning: the model is stored all the same.
     """
     model = _card(plan, context, trained, searched)
-    packed, card = trained.predictor.to_bytes(), model.card()
+    card = model.card()
 
     def add(contest: Contest | None, last: bool, session: Session, blob: str) -> Json:
         row = ModelRow(id=model.id, dataset=model.dataset, blob=blob, card=card)
@@ -41,11 +43,16 @@ def end_training(
         result = TrainResult(model=model.id, promotion=promoted, **dict(searched))
         return outcome_of(result, warnings) | {"timings": {"fit": round(trained.fit_seconds, 6)}}
 
-    for tried in range(1, _CONTESTS + 1):
-        contest = hold_contest(plan, context, model, trained.predictor)
-        with suppress(Overtaken):
-            context.end_storing(packed, partial(add, contest, tried == _CONTESTS))
-            return
+    def save() -> IO[bytes]:
+        trained.predictor.write(file := scratch(context.settings.home))
+        return file
+
+    with patiently(save, fault=OSError) as file:  # a full disk may be given room
+        for tried in range(1, _CONTESTS + 1):
+            contest = hold_contest(plan, context, model, trained.predictor)
+            with suppress(Overtaken):
+                context.end_storing(file, partial(add, contest, tried == _CONTESTS))
+                return
 
 
 def _card(plan: TrainingPlan, context: Context, trained: Trained, searched: Searched) -> Model:
