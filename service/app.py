@@ -33,7 +33,7 @@ from service.store.space import reclaim
 from service.web.guard import Guard
 from service.web.keyring import Keyring
 from service.web.observer import Observer, Tallies, Tally
-from service.web.problems import MEDIA_TYPE, handle_errors
+from service.web.problems import HANDLED, MEDIA_TYPE, refuse
 from service.web.requests import Express
 from service.web.scopes import DOCS_FILES
 
@@ -76,6 +76,7 @@ def create_app(
         version=version("fityard"),
         description=DESCRIPTION,
         lifespan=lifespan,
+        exception_handlers=dict.fromkeys(HANDLED, refuse),
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # it can quote requests
         static_url=DOCS_FILES,
@@ -93,6 +94,5 @@ def create_app(
     app.add_middleware(Express, routes=[predictions.EXPRESS, inference.EXPRESS])
     app.add_middleware(Guard, keyring=keyring)
     app.add_middleware(Observer, tallies=tallies)
-    handle_errors(app)
     complete_openapi(app, guarded=keyring.required)
     return app

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from service.cli.commands import client_commands
+from service.cli import browsing, fitting, predicting
 from service.cli.keys import keys
 from service.process.startup import prepare_process
 
@@ -22,7 +22,6 @@ main = typer.Typer(
     rich_markup_mode=None,  # plain help, since loading rich would double the time that it takes
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-main.add_typer(client_commands)
 main.add_typer(keys, name="keys", short_help="Make, list and revoke API keys.")
 
 _WORKERS = "How many jobs run at once (default 1)."
@@ -75,3 +74,9 @@ def compile_kernels() -> None:
         from service.jobs.kernels import compile_all
 
         compile_all()
+
+
+main.command("train", help="Train a model on a table, and say how good it is.")(fitting.fit)
+main.command("compare", help="Test several learners alike, and keep the best model.")(fitting.fit)
+for each in (predicting.predict, browsing.report, browsing.models, browsing.jobs):
+    main.command()(each)

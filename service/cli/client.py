@@ -1,18 +1,17 @@
 """Requests to the service. Each can be sent again safely, and is until it gets an answer."""
 
+import ssl
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any
-from urllib.parse import quote
+from typing import IO, Any
 
 import httpx
 
 from service.cli.failure import Failure, Status, usage
 from service.cli.keys import saved_key
+from service.cli.pairs import Json
 from service.process.access import is_loopback
-
-Json = dict[str, Any]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 PATIENCE = 60
@@ -23,23 +22,19 @@ _TRY_AGAIN = (502, 503, 504)
 _STATUS = {401: Status.NO_ACCESS, 403: Status.NO_ACCESS}
 
 
-def path_of(kind: str, ref: str, *rest: str) -> str:
-    """`ref` is typed by the user, so nothing in it may lead to another route."""
-    return "/".join(["", kind, quote(ref, safe="").replace(".", "%2E") or "-", *rest])
-
-
 class Client:
-    def __init__(self, url: str, key: str | None, on_retry: Callable[[], None]) -> None:
-        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+    def __init__(self, url: str | None, key: str | None, on_retry: Callable[[], None]) -> None:
+        url = url or DEFAULT_URL
+        base = (url if "://" in url else f"http://{url}").rstrip("/")
         self._on_retry = on_retry
         self._answered = False
         try:
-            address = httpx.URL(f"{self.url}/v1")
+            address = httpx.URL(f"{base}/v1")
         except httpx.InvalidURL as error:
             raise usage(f"FITYARD_URL is not an address: {error}.") from None
         if address.scheme not in ("http", "https") or not address.host:
             raise usage(f"FITYARD_URL must look like {DEFAULT_URL}, but is {url}.")
-        key = key or saved_key(self.url)
+        key = key or saved_key(base)
         if key and not key.isprintable():
             raise usage("FITYARD_API_KEY holds a character that cannot be printed.")
         self._is_local = is_loopback(address.host)
@@ -47,6 +42,8 @@ class Client:
             base_url=address,
             headers={b"Authorization": f"Bearer {key}".encode()} if key else {},
             timeout=httpx.Timeout(1000, connect=5),  # the service may read an upload for 900 s
+            # Loading the certificates takes longer than most commands. Plain HTTP trusts none.
+            verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=not self._is_local,  # a proxy cannot reach this machine's loopback
         )
 
@@ -55,17 +52,27 @@ class Client:
 
     def get(self, path: str, **query: Any) -> Json:
         given = {name: value for name, value in query.items() if value is not None}
-        return self.send("GET", path, _json, params=given)
+        return self._send("GET", path, _json, params=given)
 
     def post(self, path: str, **request: Any) -> Json:
         """With a key of its own, so that an answer that is lost makes no second dataset or job."""
         headers = {"Idempotency-Key": str(uuid.uuid4()), **request.pop("headers", {})}
-        return self.send("POST", path, _json, headers=headers, **request)
+        return self._send("POST", path, _json, headers=headers, **request)
 
     def delete(self, path: str) -> None:
-        self.send("DELETE", path, lambda _: {})
+        self._send("DELETE", path, lambda _: {})
 
-    def send(
+    def download(self, path: str, file: IO[bytes], heed: Callable[[], None], **query: str) -> None:
+        def take(response: httpx.Response) -> Json:
+            file.truncate(file.seek(0))
+            for piece in response.iter_bytes():
+                heed()
+                file.write(piece)
+            return {}
+
+        self._send("GET", path, take, params=query)
+
+    def _send(
         self, method: str, path: str, take: Callable[[httpx.Response], Json], **request: Any
     ) -> Json:
         """`take` reads a good answer. It starts anew if the connection breaks meanwhile."""

@@ -2,26 +2,25 @@
 
 import json
 import shlex
+from contextlib import closing
 from importlib.resources import files
-from typing import Any
-
-import httpx
 
 from core.learners import LEARNERS
+from service.cli.client import Client
+from service.cli.failure import Failure
+from service.cli.pairs import Json
+from service.cli.session import OPEN, require_success
 
 _NAME = "Palmer penguins (example)"
 
 
 def show_demo(url: str, key: str | None) -> None:
-    headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
-    with httpx.Client(
-        base_url=f"{url}/v1", headers=headers, timeout=330, trust_env=False
-    ) as client:
-        try:
-            model = _example_model(client)
-        except (httpx.HTTPError, RuntimeError) as error:
-            print(f"The example was not trained: {error}", flush=True)
-            return
+    try:
+        with closing(Client(url, key, on_retry=lambda: None)) as api:
+            model = _example_model(api)
+    except Failure as failure:
+        print(f"The example was not trained. {failure.detail}", flush=True)
+        return
     accuracy, baseline = model["metrics"]["accuracy"], model["baseline"]["accuracy"]
     authorise = ' -H "Authorization: Bearer $FITYARD_API_KEY"' if key else ""
     print(
@@ -33,23 +32,20 @@ def show_demo(url: str, key: str | None) -> None:
     )
 
 
-def _example_model(client: httpx.Client) -> Any:
+def _example_model(api: Client) -> Json:
     """The dataset and the model of an earlier demo are used again."""
-
-    def call(method: str, path: str, **options: Any) -> Any:
-        return client.request(method, path, **options).raise_for_status().json()
-
     table = files("service").joinpath("example/penguins.csv").read_bytes()
-    datasets = call("GET", "/datasets", params={"name": _NAME})["items"]
-    dataset = (datasets or [call("POST", "/datasets", params={"name": _NAME}, content=table)])[0]
-    for model in call("GET", "/models", params={"dataset": dataset["id"], "limit": 500})["items"]:
+    datasets = api.get("/datasets", name=_NAME)["items"]
+    dataset = (datasets or [api.post("/datasets", params={"name": _NAME}, content=table)])[0]
+    for model in api.get("/models", dataset=dataset["id"], limit=500)["items"]:
         if model["target"] == "species" and model["metrics"]:
-            return model
+            return dict(model)
     print("Training on the example. The first time, its learner has to be compiled.", flush=True)
     # One learner, and the first to be compiled: the default would wait for all of them.
     learner = LEARNERS[0].model_validate({}).model_dump(include={"algorithm"})
     request = {"dataset": dataset["id"], "target": "species", "learner": learner}
-    job = call("POST", "/jobs/train", params={"wait": 300}, json=request)
-    if job["status"] != "succeeded":
-        raise RuntimeError(f"its job {job['id']} is {job['status']}.")
-    return call("GET", f"/models/{job['result']['model']}")
+    job = api.post("/jobs/train", json=request)
+    while job["status"] in OPEN:
+        job = api.get(f"/jobs/{job['id']}", wait=60)
+    require_success(job)
+    return api.get(f"/models/{job['result']['model']}")

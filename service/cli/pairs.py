@@ -1,12 +1,14 @@
-"""Options written NAME=VALUE, which carry the API's own names and are checked by the service."""
+"""What the user typed, as parts of a request. Options written NAME=VALUE carry the API's own
+names, and are checked by the service."""
 
 import json
 import re
 from typing import Any
+from urllib.parse import quote
 
-from service.cli.client import Json
 from service.cli.failure import usage
 
+Json = dict[str, Any]
 Query = dict[str, list[str]]
 
 _OVERRIDES = (
@@ -27,6 +29,11 @@ _ADVICE = {
     r"GET /v1/(models|jobs) lists them": r"`fityard \1` lists them",
     r"GET /v1/aliases lists the aliases": "`fityard models` lists them",
 }
+
+
+def path_of(kind: str, ref: str, *rest: str) -> str:
+    """`ref` is typed by the user, so nothing in it may lead to another route."""
+    return "/".join(["", kind, quote(ref, safe="").replace(".", "%2E") or "-", *rest])
 
 
 def query_of(pairs: list[str] | None) -> Query:

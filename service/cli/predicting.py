@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from service.cli import show
-from service.cli.client import Json, path_of
 from service.cli.failure import Failure, Status, usage
-from service.cli.pairs import Query, query_of, with_fields
-from service.cli.session import Session, check_output, is_stored, require_success
+from service.cli.files import check_output
+from service.cli.options import AsJson, Fields, Force, Read, Table
+from service.cli.pairs import Json, Query, path_of, query_of, with_fields
+from service.cli.session import Session, require_success, session
 
 _FORMATS = {".csv": "csv", ".parquet": "parquet", "": "csv"}
 _BESIDE_THE_POINT = (
@@ -22,16 +26,61 @@ _BESIDE_THE_POINT = (
 """An upload's warnings that matter only for training."""
 
 
-def predict_file(
-    now: Session,
-    file: Path,
-    read: list[str] | None,
-    body: Json,
-    fields: list[str] | None,
-    output: Path | None,
-    force: bool,
+def predict(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model's id or alias.")],
+    file: Table,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv or .parquet file, or - for standard output. By default "
+            "NAME.predictions.csv, in this folder.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column to carry over. Repeatable. By default all."),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Add a range that holds this share of the truths, as 0.9."),
+    ] = None,
+    read: Read = None,
+    fields: Fields = None,
+    force: Force = False,
+    as_json: AsJson = False,
 ) -> None:
-    body, query = with_fields(body, fields), query_of(read)
+    """Predict every row of a table, into a new file."""
+    with session(as_json) as now:
+        body = with_fields({"model": model, "keep": keep, "interval": interval}, fields)
+        query, output = query_of(read), _output_for(file, output)
+        check_output(output, force, as_json)
+        card = now.api.get(path_of("models", body["model"]))
+        dataset = now.stored(file, query) or _upload_for(card, now, file, query)
+        body.setdefault("keep", [column["name"] for column in dataset["columns"]])
+        body |= {"model": card["id"], "dataset": dataset["id"]}
+        job = now.api.post("/jobs/predict", json=body)
+        try:
+            job = now.follow(job, cancel=True)
+        finally:
+            now.discard_at_end("jobs", job["id"])
+        require_success(job)
+        now.discard_at_end("datasets", made := job["result"]["dataset"])
+        kind = _FORMATS[output.suffix.lower()]
+        now.save(path_of("datasets", made, "download"), output, format=kind)
+
+        warnings = [each for each in dataset["warnings"] if each["code"] not in _BESIDE_THE_POINT]
+        warnings += job["warnings"]
+        if str(output) == "-":
+            show.warnings(now.err, warnings)
+        else:
+            done = {"model": card["id"], "rows": dataset["rows"], "output": str(output)}
+            now.answer(done | {"warnings": warnings}, show.predicted)
+
+
+def _output_for(file: Path, output: Path | None) -> Path:
     if output is None:
         stem = Path(file.name.removesuffix(".gz")).stem
         output = Path("-" if str(file) == "-" else f"{stem}.predictions.csv")
@@ -39,33 +88,7 @@ def predict_file(
         raise usage(f"{output} is the table to predict. Choose another --output.")
     if output.suffix.lower() not in _FORMATS:
         raise usage(f"Predictions are written as .csv or .parquet, not as {output.suffix}.")
-    check_output(output, force, now.as_json)
-
-    model = now.api.get(path_of("models", body["model"]))
-    dataset = now.stored(file, query) if is_stored(file) else _upload_for(model, now, file, query)
-    body.setdefault("keep", [column["name"] for column in dataset["columns"]])
-    body |= {"model": model["id"], "dataset": dataset["id"]}
-    job = now.api.post("/jobs/predict", json=body)
-    try:
-        job = now.follow(job, cancel=True)
-    finally:
-        now.discard_at_end("jobs", job["id"])
-    require_success(job)
-    made = job["result"]["dataset"]
-    now.discard_at_end("datasets", made)
-    now.save(path_of("datasets", made, "download"), output, format=_FORMATS[output.suffix.lower()])
-
-    read_so = [each for each in dataset["warnings"] if each["code"] not in _BESIDE_THE_POINT]
-    done = {
-        "model": model["id"],
-        "rows": dataset["rows"],
-        "output": str(output),
-        "warnings": read_so + job["warnings"],
-    }
-    if str(output) == "-":
-        show.warnings(now.err, done["warnings"])
-    else:
-        now.answer(done, show.predicted)
+    return output
 
 
 def _upload_for(model: Json, now: Session, file: Path, query: Query) -> Json:

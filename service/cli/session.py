@@ -11,17 +11,17 @@ from io import TextIOWrapper
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-import httpx
-
-from service.cli.client import DEFAULT_URL, Client, Json, path_of
 from service.cli.failure import Failure, Status, usage
-from service.cli.pairs import Query, as_options
-from service.cli.terminal import Show, Terminal, command
+from service.cli.files import Body, rereadable
+from service.cli.pairs import Json, Query, as_options, path_of
+from service.cli.quoting import command
+
+if TYPE_CHECKING:
+    from service.cli.terminal import Terminal
 
 OPEN = ("queued", "running")
-_PIECE = 2**20
 _LONG_SECONDS = 8
 _WAITS = {
     "queued": "The job waits for a worker. `fityard jobs` shows what is ahead of it.",
@@ -34,6 +34,9 @@ class Session:
     take it back. A second Ctrl-C ends the command at once."""
 
     def __init__(self, as_json: bool) -> None:
+        from service.cli.client import Client  # httpx and rich, which `--help` is spared
+        from service.cli.terminal import Terminal
+
         self.as_json = as_json
         self.out, self.err = Terminal(sys.stdout), Terminal(sys.stderr)
         self.undo = ExitStack()
@@ -42,8 +45,8 @@ class Session:
         self._sources: dict[Path, IO[bytes]] = {}
         self._noted: set[str] = set()
         self._interrupted = self._abandoned = False
-        url = os.environ.get("FITYARD_URL") or DEFAULT_URL
-        self.api = Client(url, os.environ.get("FITYARD_API_KEY", "").strip(), self._retrying)
+        key = os.environ.get("FITYARD_API_KEY", "").strip()
+        self.api = Client(os.environ.get("FITYARD_URL"), key, self._retrying)
 
     def interrupt(self, *_: object) -> None:
         self._interrupted = True
@@ -84,13 +87,16 @@ class Session:
 
         self.undo.callback(discard)
 
-    def answer(self, document: Json, in_words: Callable[[Terminal, Json], None]) -> None:
+    def answer(self, document: Json, in_words: Callable[["Terminal", Json], None]) -> None:
         if self.as_json:
             print(json.dumps(document, indent=2))
         else:
             in_words(self.out, document)
 
-    def stored(self, key: Path, query: Query) -> Json:
+    def stored(self, key: Path, query: Query) -> Json | None:
+        """The dataset, if what was given as a file is the id of one."""
+        if not re.fullmatch(r"ds_\w+", str(key)) or key.exists():
+            return None
         if query:
             raise usage(f"--read applies to a file, but {key} is a dataset that is already read.")
         return self.api.get(path_of("datasets", str(key)))
@@ -99,9 +105,9 @@ class Session:
         """The dataset, which is deleted at the end unless it is kept."""
         name = "".join(filter(str.isprintable, file.name))[-255:]
         if file not in self._sources:
-            self._sources[file] = self.files.enter_context(_rereadable(file))
+            self._sources[file] = self.files.enter_context(rereadable(file))
         with self.err.progress("uploading") as show:
-            body = _Body(self._sources[file], show, self._heed)
+            body = Body(self._sources[file], show, self._heed)
             dataset = self.api.post(
                 "/datasets",
                 params={"name": name or "untitled", **query},
@@ -146,16 +152,7 @@ class Session:
     def save(self, path: str, output: Path, **query: str) -> None:
         """`output` is touched only once all has arrived. `-` is standard output."""
         with TemporaryFile() as whole:
-
-            def take(response: httpx.Response) -> Json:
-                whole.seek(0)
-                whole.truncate()
-                for piece in response.iter_bytes():
-                    self._heed()
-                    whole.write(piece)
-                return {}
-
-            self.api.send("GET", path, take, params=query)
+            self.api.download(path, whole, self._heed, **query)
             whole.seek(0)
             if str(output) == "-":
                 copyfileobj(whole, sys.stdout.buffer)
@@ -167,6 +164,8 @@ class Session:
 @contextmanager
 def session(as_json: bool) -> Iterator[Session]:
     """Whatever goes wrong ends in one message and an exit code, never in a traceback."""
+    from service.cli.terminal import Terminal
+
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     handler = signal.getsignal(signal.SIGINT)
@@ -196,10 +195,6 @@ def session(as_json: bool) -> Iterator[Session]:
     sys.exit(failure.status)
 
 
-def is_stored(file: Path) -> bool:
-    return re.fullmatch(r"ds_\w+", str(file)) is not None and not file.exists()
-
-
 def require_success(job: Json) -> None:
     if job["status"] == "failed":
         error = job["error"]
@@ -208,53 +203,5 @@ def require_success(job: Json) -> None:
         raise Failure(Status.JOB_FAILED, "cancelled", f"{job['id']} was cancelled.")
 
 
-def check_output(output: Path, force: bool, as_json: bool) -> None:
-    """Before any work is done, so that none is wasted."""
-    if str(output) == "-":
-        if as_json:
-            raise usage("--json and --output - would both write to standard output.")
-    elif output.is_dir():
-        raise usage(f"{output} is a folder. Give --output the name of a file.")
-    elif output.is_file() and not force:
-        raise usage(f"{output} exists. Add --force to replace it, or choose another --output.")
-    elif not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise usage(f"{output} cannot be written: its folder is missing, or it is read-only.")
-
-
 def _interrupted(what: str) -> Failure:
     return Failure(Status.INTERRUPTED, "interrupted", f"Interrupted. {what}".strip())
-
-
-@contextmanager
-def _rereadable(file: Path) -> Iterator[IO[bytes]]:
-    """A pipe is copied first, since a retry must send the same bytes. `-` is standard input."""
-    with ExitStack() as stack:
-        source = sys.stdin.buffer if str(file) == "-" else stack.enter_context(file.open("rb"))
-        if source.seekable():
-            yield source
-            return
-        copy = stack.enter_context(TemporaryFile())
-        deferring = signal.signal(signal.SIGINT, signal.default_int_handler)  # a pipe may not end
-        copyfileobj(source, copy)
-        signal.signal(signal.SIGINT, deferring)
-        yield copy
-
-
-class _Body:
-    """A file's bytes, from its start each time that they are sent."""
-
-    def __init__(self, file: IO[bytes], show: Show, heed: Callable[[], None]) -> None:
-        self._file, self._show, self._heed = file, show, heed
-        self.size = file.seek(0, os.SEEK_END)
-
-    def __iter__(self) -> Iterator[bytes]:
-        self._file.seek(0)
-        for sent in range(0, self.size, _PIECE):
-            self._heed()
-            self._show(sent / self.size, "uploading")
-            wanted = min(_PIECE, self.size - sent)
-            piece = self._file.read(wanted)
-            if len(piece) < wanted:
-                raise usage("The file got shorter while it was being sent.")
-            yield piece
-        self._show(None, "reading the file")

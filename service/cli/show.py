@@ -1,12 +1,17 @@
 """The service's answers, in words."""
 
+from __future__ import annotations
+
 from collections import Counter
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from service.cli.client import Json
-from service.cli.pairs import as_options
-from service.cli.terminal import Terminal, command
+from service.cli.pairs import Json, as_options
+from service.cli.quoting import command
 from service.wording import counted, listed, number, percent
+
+if TYPE_CHECKING:
+    from service.cli.terminal import Terminal
 
 _MOST_OF_A_KIND, _MOST_FEATURES, _MOST_CANDIDATES = 3, 8, 10
 _LEAST_SHARE = 0.025

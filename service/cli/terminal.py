@@ -1,7 +1,5 @@
-"""Writing for people. Whatever a column or a label is called, it is printed, never obeyed."""
+"""Lines, tables and bars for people."""
 
-import re
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
@@ -12,32 +10,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column
 from rich.text import Text
 
-# Control characters, those that reorder or break a line, and bytes that were not text.
-_OBEYED = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from service.cli.quoting import plain
+
 Show = Callable[[float | None, str], None]
 """Takes the fraction that is done, if that is known, and the stage."""
 
 _WIDEST, _UNBOUNDED = 100, 1_000_000
-
-
-def plain(text: object) -> str:
-    return _OBEYED.sub(lambda found: ascii(found.group())[1:-1], str(text))
-
-
-def shell_word(word: object) -> str:
-    """Quoted so that a shell passes on exactly this, and a terminal shows it as it is."""
-    text = str(word)
-    if not _OBEYED.search(text):
-        return shlex.quote(text)
-
-    def octal(found: re.Match[str]) -> str:
-        return "".join(f"\\{byte:03o}" for byte in found.group().encode(errors="surrogateescape"))
-
-    return "$'" + _OBEYED.sub(octal, re.sub(r"['\\]", r"\\\g<0>", text)) + "'"
-
-
-def command(*words: object) -> str:
-    return " ".join(["fityard", *map(shell_word, words)])
 
 
 def _fitted(text: str, width: int) -> str:

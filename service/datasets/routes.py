@@ -10,7 +10,6 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from service.datasets.child import INGEST
 from service.datasets.schemas import Dataset, DatasetListing, Download, RowListing, UploadOptions
 from service.datasets.uploads import Uploads
 from service.store import blobs
@@ -42,7 +41,8 @@ async def upload_dataset(
     db: Db,
 ) -> Dataset:
     """Upload a table, as the form field `file` or as the raw body. Its bytes show its format."""
-    key = await uploads.hand_over(request, INGEST, options.model_dump(), once)
+    task = "service.datasets.child:store_dataset"
+    key = await uploads.hand_over(request, task, options.model_dump(), once)
     response.headers["Location"] = f"{router.prefix}/{key}"
     return await to_thread.run_sync(get_dataset, key, db)
 

@@ -15,8 +15,9 @@ from service.settings import Settings
 from service.tables import ReadOptions
 from service.tables.formats import read_grid
 from service.tables.grid import Grid, rows_named
+from service.tables.inference import type_columns
 from service.tables.inference.column import Typed
-from service.tables.reading import type_columns, without_totals
+from service.tables.reading import without_totals
 
 
 class Sheet(NamedTuple):

@@ -1,8 +1,6 @@
 """The routes that give reports."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from sqlalchemy import select
 
@@ -30,23 +28,13 @@ router = APIRouter(prefix="/v1", tags=["reports"], default_response_class=HTMLRe
 
 
 @router.get("/models/{ref}/report")
-def get_model_report(
-    ref: Annotated[str, Path(description="A model's id, or an alias.")],
-    request: Request,
-    db: Db,
-    models: Models,
-) -> HTMLResponse:
+def get_model_report(ref: str, request: Request, db: Db, models: Models) -> HTMLResponse:
     """One page to read or pass on: the verdict, plots that explain themselves, how to call it."""
     return respond(_model_page(ref, request, db, models))
 
 
 @router.get("/jobs/{id}/report")
-def get_job_report(
-    id: Annotated[str, Path(description="The id of a job that has succeeded.")],
-    request: Request,
-    db: Db,
-    models: Models,
-) -> HTMLResponse:
+def get_job_report(id: str, request: Request, db: Db, models: Models) -> HTMLResponse:
     """The page of a `compare`, `tune`, `evaluate` or `traits` job. `train` gives its model's."""
     job = Job.of(db.get(JobRow, id))
     if job.status in OPEN:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import OperationalError
@@ -87,28 +87,22 @@ def _sentence(error: Mapping[str, Any]) -> str:
     return f"{prefix or 'The body: '}{error['msg']}, but is {reprlib.repr(error['input'])}."
 
 
-def handle_errors(app: FastAPI) -> None:
-    @app.exception_handler(FityardError)
-    async def known(request: Request, error: FityardError) -> Response:
-        return problem_of(error, request.scope["path"])
+HANDLED = (FityardError, RequestValidationError, HTTPException, ClientDisconnect, OperationalError)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return problem_of(invalid_request(error.errors()), request.scope["path"])
 
-    @app.exception_handler(HTTPException)
-    async def plain(request: Request, error: HTTPException) -> Response:
-        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
-        detail = f"{request.method} {request.url.path}: {error.detail}. /docs lists the routes."
-        return problem(request.scope["path"], error.status_code, code, detail, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def gone(request: Request, error: ClientDisconnect) -> Response:
-        return problem(
-            request.scope["path"], 400, "incomplete_body", "The request ended before its body did."
-        )
-
-    @app.exception_handler(OperationalError)
-    async def no_database(request: Request, error: OperationalError) -> Response:
-        log.warning("The database does not answer: %s", error.orig)
-        return problem_of(unavailable(), request.scope["path"])
+async def refuse(request: Request, error: Exception) -> Response:
+    """The answer to one of the errors in `HANDLED`."""
+    path = request.scope["path"]
+    match error:
+        case FityardError():
+            return problem_of(error, path)
+        case RequestValidationError():
+            return problem_of(invalid_request(error.errors()), path)
+        case HTTPException():
+            code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
+            detail = f"{request.method} {request.url.path}: {error.detail}. /docs lists the routes."
+            return problem(path, error.status_code, code, detail, error.headers)
+        case OperationalError():
+            log.warning("The database does not answer: %s", error.orig)
+            return problem_of(unavailable(), path)
+    return problem(path, 400, "incomplete_body", "The request ended before its body did.")

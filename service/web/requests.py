@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.errors import InvalidInput, TooLarge
 from service.store.database import Database
-from service.web.problems import invalid_request
+from service.web.problems import HANDLED, invalid_request, refuse
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -117,12 +117,8 @@ class Express:
                 request = Request(scope, receive)
                 try:
                     answer = await route.endpoint(request)
-                except Exception as error:
-                    handlers = scope["app"].exception_handlers
-                    kind = next((each for each in type(error).__mro__ if each in handlers), None)
-                    if kind is None:
-                        raise
-                    answer = await handlers[kind](request, error)
+                except HANDLED as error:
+                    answer = await refuse(request, error)
                 break
         await answer(scope, receive, send)
 

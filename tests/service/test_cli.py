@@ -21,7 +21,7 @@ import pytest
 from rich.cells import cell_len
 
 from service.cli.failure import Status
-from service.cli.terminal import shell_word
+from service.cli.quoting import shell_word
 from tests.service.support import PENGUINS, noisy_csv, until
 from tests.service.terminal import InTerminal, as_json, fityard, on_sqlite
 
@@ -347,7 +347,7 @@ def test_a_shell_gives_back_each_quoted_word():
 
 @pytest.mark.parametrize(
     ("modules", "spared"),
-    [("", {"httpx", "rich"}), (", service.cli.browsing, service.cli.predicting", set())],
+    [("", {"httpx", "rich"}), (", service.cli.client, service.cli.terminal", set())],
 )
 def test_the_command_loads_nothing_that_is_slow_to_load(modules, spared):
     code = f"import sys, service.cli{modules}; print(*sys.modules)"

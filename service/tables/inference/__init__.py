@@ -1,24 +1,90 @@
-"""Finding a column's type and spelling. One layer serves every format."""
+"""Finding each column's type and spelling. One layer serves every format."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
 
-from core.data.spelling import Spelling
-from service.tables.grid import integers_if_whole
+from core.data.number_text import DecimalMark
+from core.data.spelling import ColumnType, Spelling, tidy
+from core.errors import InvalidInput, nearest
+from service.tables.grid import Grid, enforce_cell_length, integers_if_whole, shown
 from service.tables.inference.column import SAMPLE, Column, Typed
 from service.tables.inference.dates import as_dates
 from service.tables.inference.distinct import Distinct, spread
 from service.tables.inference.labels import as_labels
 from service.tables.inference.numbers import ambiguous_decimal, as_numbers, thousands_notice
 from service.tables.inference.plain import as_programs_write, as_stored
+from service.tables.options import ReadAs, ReadLimits, ReadOptions
 from service.tables.shapes import BOOLEAN_WORDS, like_date, like_number
 
-__all__ = ["Column", "Typed", "ambiguous_decimal", "infer", "thousands_notice"]
+_THREADED_ROWS = 20_000
+_MOST_THREADS = 4
 
 
-def infer(column: Column) -> Typed:
-    """Type a column. What is truly ambiguous comes back as a `problem` or a `doubt`."""
+def type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed]:
+    forced = _forced_types(grid.names, options)
+    delimited = grid.read_as.delimiter is not None
+
+    def type_column(place: int, options: ReadOptions = options) -> Typed:
+        name, cells = grid.names[place], grid.columns[place]
+        if cells.type == pa.string():
+            enforce_cell_length(limits, cells, f"column {shown(name)}")
+        kind, declared = forced.get(name), grid.declared.get(name)
+        if kind and declared and kind != declared.type:
+            declared = None
+        return _infer(Column(name, cells, grid.numbers, options, kind, declared, delimited))
+
+    # Arrow releases the GIL, which repays threads only where columns are long.
+    with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
+        each = pool.map if len(grid.numbers) >= _THREADED_ROWS else map
+        typed = list(each(type_column, range(len(grid.names))))
+    shown_marks = {column.shows for column in typed if column.shows}
+    for place, (name, column) in enumerate(zip(grid.names, typed, strict=True)):
+        if not (cell := column.doubt):
+            continue
+        decimal = _settle_decimal(cell, shown_marks, grid.read_as)
+        if decimal is None:
+            column.problem = ambiguous_decimal(name, cell)
+            continue
+        if decimal == ",":
+            typed[place] = type_column(place, options.model_copy(update={"decimal": decimal}))
+        if decimal not in cell:
+            typed[place].notices.append(thousands_notice(name, cell))
+    return typed
+
+
+def _settle_decimal(cell: str, others: set[DecimalMark], read_as: ReadAs) -> DecimalMark | None:
+    """What the rest of the file says of a column whose numbers are all like 1,234 or 1.234."""
+    if "." in cell and read_as.delimiter in (",", " ", None):
+        if "," not in others:
+            return "."
+        if read_as.delimiter is None:  # it may be a true number, beside text with decimal commas
+            return None
+    return next(iter(others)) if len(others) == 1 else None
+
+
+def _forced_types(names: list[str], options: ReadOptions) -> dict[str, ColumnType]:
+    forced: dict[str, ColumnType] = {}
+    kinds: tuple[ColumnType, ...] = ("category", "number", "date")
+    known = set(names)
+    for kind in kinds:
+        asked = getattr(options, kind)
+        for name in tidy(pa.array(asked, pa.string())).to_pylist() if asked else ():
+            if name not in known:
+                raise InvalidInput(
+                    "unknown_column",
+                    f"{kind}: there is no column {shown(name)}.{nearest(name, names)}",
+                )
+            if forced.setdefault(name, kind) != kind:
+                raise InvalidInput(
+                    "bad_option", f"Column {shown(name)} cannot be both {forced[name]} and {kind}."
+                )
+    return forced
+
+
+def _infer(column: Column) -> Typed:
+    """What is truly ambiguous comes back as a `problem` or a `doubt`."""
     if column.cells.type != pa.string():
         if typed := as_stored(column):
             return typed
