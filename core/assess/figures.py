@@ -67,7 +67,7 @@ def assess(
     predictions = post.predictions(outputs, None if post.positive is None else raw)
     steps: list[Callable[[], Any]] = [
         lambda: _with_nonconformity(post, pool, probe, seen, run),
-        lambda: measure_widening(post, model, pool, probe, seen, run.rng()),
+        lambda: measure_widening(post, model, pool, probe, seen, run),
         lambda: replicates(sample, predictions),
         lambda: _baseline(pool, post.positive),
         lambda: charts(sample, predictions),

@@ -15,6 +15,8 @@ from core.data.splits import Split
 from core.learner import Learner, Model, outputs_of
 from core.run import Run
 
+_ROWS_AT_ONCE = 1 << 15
+
 
 @dataclass(frozen=True)
 class Held:
@@ -64,7 +66,19 @@ def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
     model = learner.fit(train, run)
     inputs = data.dense(split.test)
     forget_unseen(inputs, train)
-    return Fold(*split, outputs_of(model, inputs), model, inputs)
+    return Fold(*split, answer(model, inputs, run), model, inputs)
+
+
+def answer(model: Model, inputs: Floats, run: Run) -> Floats:
+    """The model's outputs. Many rows are shared among the threads, and heed the deadline."""
+
+    def some(start: int) -> Floats:
+        if start:
+            run.report(0)
+        return outputs_of(model, np.ascontiguousarray(inputs[:, start : start + _ROWS_AT_ONCE]))
+
+    pieces = run.map(some, range(0, inputs.shape[1], _ROWS_AT_ONCE))
+    return np.concatenate(pieces) if pieces[1:] else pieces[0]
 
 
 def do_nothing(data: Data, rows: Ints | slice = slice(None)) -> Floats:

@@ -8,14 +8,15 @@ import math
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.assess.folds import Fold, Pool
+from core.assess.folds import Fold, Pool, answer
 from core.assess.intervals import Widening, estimate
 from core.assess.metrics import Replicates, replicates, squared_errors
 from core.assess.postprocess import Postprocessor
 from core.assess.sample import Sample
 from core.data.data import Data
 from core.data.splits import some_rows
-from core.learner import Model, outputs_of
+from core.learner import Model
+from core.run import Run
 
 _COMPARED_ROWS = 2000
 
@@ -31,7 +32,7 @@ def measure_widening(
     pool: Pool,
     probe: Ints,
     seen: Floats,
-    rng: np.random.Generator,
+    run: Run,
 ) -> Widening:
     """`seen` is the stored model's answer to the pool's rows `probe`.
 
@@ -52,23 +53,24 @@ def measure_widening(
     learned = sum(len(each.train) for each in held) / len(held) / data.rows
     gain = 1 - learned ** (_LEARNING_RATE * gap / outside) if gap else 0.0
     folds = [each for each in held if isinstance(each, Fold)]
-    return Widening(1 + linked, gain, _drifts(post, data, model, folds, rng) if folds else {})
+    return Widening(1 + linked, gain, _drifts(post, data, model, folds, run) if folds else {})
 
 
 def _drifts(
-    post: Postprocessor, data: Data, model: Model, folds: list[Fold], rng: np.random.Generator
+    post: Postprocessor, data: Data, model: Model, folds: list[Fold], run: Run
 ) -> dict[str, float]:
     """By metric: how far the stored model is from the folds', on rows that both learned from.
 
     An unstable learner, such as a pruned tree, may end at another size or lean to another class.
     """
+    rng = run.rng()
     most = max(_COMPARED_ROWS, data.rows // 8) // len(folds)
     taken = [fold.train[some_rows(len(fold.train), most, rng)] for fold in folds]
     rows, inputs = np.concatenate(taken), [data.dense(each) for each in taken]
     sample = Sample.of(data.y[rows], data.weights[rows], rng)
 
     def scored(models: list[Model]) -> Replicates:
-        outputs = np.concatenate(list(map(outputs_of, models, inputs)))
+        outputs = np.concatenate([answer(*each, run) for each in zip(models, inputs, strict=True)])
         return replicates(sample, post.predictions(post.calibrated(outputs)))
 
     ours, theirs = scored([model] * len(folds)), scored([fold.model for fold in folds])

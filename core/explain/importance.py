@@ -17,11 +17,12 @@ from core.run import Run
 
 _MOST_PREDICTIONS = 200_000
 """Over all folds and features. A wide table, or a slow model, is measured on fewer rows."""
+_MOST_CELLS = 50_000_000
+"""Predictions times inputs, which would otherwise grow with the square of a table's width."""
 _FEWEST_ROWS, _MOST_ROWS = 100, 5000
 _FEWEST_FEATURES = 64
 _ENOUGH_ROWS, _MOST_REPEATS = 2000, 5
 """Fewer rows than enough are shuffled more than once."""
-_SCREENING_ROWS = 16
 
 
 def permutation_importance(
@@ -34,10 +35,11 @@ def permutation_importance(
     """
     data, sample = pool.data, pool.sample
     folds = [each for each in pool.held if isinstance(each, Fold)]
-    affordable = seconds / answer_seconds(folds[0].model, data.shape.inputs)
+    inputs = data.shape.inputs
+    affordable = min(seconds / answer_seconds(folds[0].model, inputs), _MOST_CELLS / inputs)
     screening, *parts = run.split([0.2 * len(folds)] + [1] * len(folds))
-    most = max(int(affordable / (2 * _FEWEST_ROWS)), _FEWEST_FEATURES)
-    features = _screened(schema, folds[0], most, screening)
+    features = _screened(schema, folds[0], affordable, screening)
+    screening.report(1)
     wanted = int(rows_to_shuffle(affordable, len(features), len(sample.y)) / len(folds))
     groups = np.split(sample.part, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
     spans = [schema.spans[each] for each in features]
@@ -100,15 +102,19 @@ def _shuffled(
     return np.concatenate(sums)
 
 
-def _screened(schema: Schema, fold: Fold, most: int, run: Run) -> list[int]:
-    """Up to `most` features. Blocks of them are shuffled, and the quieter half dropped in turn.
+def _screened(schema: Schema, fold: Fold, affordable: float, run: Run) -> list[int]:
+    """All features, or else those left as blocks are shuffled and the quieter half is dropped.
 
     The target plays no part, so the choice does not flatter those that are then measured.
     """
-    rng, kept = run.rng(), np.arange(len(schema.features))
+    kept = np.arange(len(schema.features))
+    if len(kept) <= affordable / (2 * _FEWEST_ROWS):
+        return list(range(len(kept)))
+    most = max(int(affordable / (4 * _FEWEST_ROWS)), _FEWEST_FEATURES)
+    rng, rows = run.rng(), int(min(max(affordable / 750, 16), 32))
     owned = [np.arange(span.start, span.stop) for span in schema.spans]
     while len(kept) > most:
-        taken = rng.permutation(len(fold.rows))[:_SCREENING_ROWS]
+        taken = rng.permutation(len(fold.rows))[:rows]
         inputs = fold.inputs.take(taken, axis=1)
         given = np.roll(inputs, 1, axis=1)
         blocks = np.array_split(rng.permutation(kept), min(2 * most, len(kept)))
@@ -118,5 +124,4 @@ def _screened(schema: Schema, fold: Fold, most: int, run: Run) -> list[int]:
             moves += (-np.abs(outputs - fold.outputs[taken]).sum(axis=(1, 2))).tolist()
             run.report(most / len(kept))
         kept = np.concatenate([blocks[at] for at in np.argsort(moves, kind="stable")[:most]])
-    run.report(1.0)
     return sorted(kept.tolist())
