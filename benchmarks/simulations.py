@@ -32,6 +32,8 @@ class World:
     """How rows depend on each other: one of `METHODS`. A group shares half of every variance."""
     task: Task
     signal: bool = True
+    skew: float = 0
+    """If not 0, the noise is lognormal with this deviation, as that of claims or sales is."""
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """`[feature, row]`, the target, and each row's time or group."""
@@ -44,7 +46,7 @@ class World:
             values = lfilter([1], [1, -MEMORY], values)
         x, noise = np.ascontiguousarray(values[:-1]), values[-1]
         level = 4 + self.signal * (2 * np.tanh(x[0]) + np.tanh(x[1]) * (1 + 0.5 * (x[2] > 0)))
-        y = level * (1 + 0.25 * noise)
+        y = level * (np.exp(self.skew * noise) if self.skew else 1 + 0.25 * noise)
         return x, y if self.task == "regression" else (y > 4.5) * 1.0, key * 1.0
 
 
@@ -77,7 +79,7 @@ def simulate(
         trained = finish(prepared, learner, model, folds, run, importance=[])
         post = trained.predictor.post
 
-        x, y, _ = world.draw(20 * rows, rng)
+        x, y, _ = world.draw((200 if world.skew else 20) * rows, rng)
         outputs = post.calibrated(outputs_of(model, x))
         if world.task == "regression":
             low, high = post.interval(x, outputs, 0.9).T

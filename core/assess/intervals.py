@@ -12,6 +12,9 @@ from core.arrays import Floats
 from core.assess.metrics import LOSSES, Predictions, Replicates, replicates
 from core.assess.sample import Sample
 
+_RARER = 30
+"""The unseen error is one that occurs once in so many samples."""
+
 Verdict = Literal["winner", "no_clear_winner", "only_one"]
 
 
@@ -76,7 +79,14 @@ def intervals(
             weight = min(weight, sample.weights @ (predictions.labels == predictions.positive))
         return float(sample.units * weight / counts.sum())
 
-    return {name: _score(name, values, reach, widening, rows) for name, values in found.items()}
+    scored = {name: _score(name, values, reach, widening, rows) for name, values in found.items()}
+    if (rmse := scored.get("rmse")) and rmse.value and rmse.high:
+        shares = sample.weights / sample.weights.sum()
+        errors = np.sqrt(shares) * np.abs(predictions.outputs[:, 0] - sample.y) / rmse.value
+        ratio = min(rmse.high / rmse.value, 1e100)
+        above = math.hypot(ratio**2 - 1, _unseen_tail(errors))
+        scored["rmse"] = rmse.model_copy(update={"high": rmse.value * math.sqrt(1 + above)})
+    return scored
 
 
 def differences(
@@ -161,6 +171,24 @@ def _loss_interval(values: Floats, error: float, reach: float) -> tuple[float, f
     longer = reach + max(skew, 0) * (2 * 1.96**2 + 1) / 6
     down, up = (math.exp(min(each * error / value, 20)) for each in (reach, longer))
     return value / down, value * up
+
+
+def _unseen_tail(errors: Floats) -> float:
+    """What one error too rare to be among these may add to the sum of their squares.
+
+    The largest errors are extrapolated as a power law (Hill 1975) and as an exponential tail, for
+    which the interval already allows. So light tails add nothing.
+    """
+    count = int(math.sqrt(len(errors)))
+    if count < 5:
+        return 0.0
+    least, *largest = np.partition(errors, -count - 1)[-count - 1 :].tolist()
+    if not least:
+        return 0.0
+    power = min(sum(math.log(each / least) for each in largest) / count, 0.5)
+    rarity = _RARER * count
+    light = least + (sum(largest) / count - least) * math.log(rarity)
+    return float(max((least * rarity**power) ** 2 - light**2, 0))
 
 
 def _wilson(value: float, reach: float, rows: float) -> tuple[float, float]:

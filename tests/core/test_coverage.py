@@ -36,6 +36,11 @@ def test_metric_and_conformal_intervals_cover_as_they_say(rows, learner, task):
     assert thirds == pytest.approx([0.9] * len(thirds), abs=0.03)
 
 
+def test_the_interval_of_rmse_reaches_the_errors_that_a_heavy_tail_has_yet_to_show():
+    tally = simulate(World("independent", "regression", skew=1.25), Linear(), 480, RUNS)
+    assert min(map(sum, tally.covered.values())) >= FEWEST
+
+
 def test_a_bootstraps_intervals_cover_too():
     tally = simulate(
         World("independent", "regression"), Linear(), 240, RUNS, Bootstrap(replicates=10)
