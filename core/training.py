@@ -10,7 +10,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from core.assess.default_validation import choose_validation, copies
+from core.assess.default_validation import choose_validation
+from core.assess.duplicates import copies
 from core.assess.figures import Figures, assess
 from core.assess.folds import Fold, Held, Pool, do_nothing, fit_fold
 from core.assess.goal import Goal, positive_index, require_classes

@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from core.assess.calibration import Calibrator
+from core.assess.error_scale import fit_error_scale
 from core.assess.goal import Goal
+from core.assess.kernels import digitize
 from core.assess.validation import Holdout
 from core.data.arrow import framed_texts
 from core.data.spelling import Spelling
@@ -27,7 +29,10 @@ def warm_up(kind: type[Learner]) -> None:
         }
     )
     features = {"size": Spelling(type="number"), "colour": Spelling(type="category")}
-    Calibrator(0.1, np.ones(2))(np.eye(2))  # not every learner will need one here
+    Calibrator(0.1, np.ones(2))(np.eye(2))  # so few rows may call for neither of these
+    growing = np.arange(100.0)
+    fit_error_scale(growing[None], (0,), growing, growing, len(growing))
+    digitize(growing, growing)
     framed_texts(b"", 0)
     goal = Goal(validation=Holdout())
     for learner in kind.variants():

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Array, Floats, Ints
+from core.assess.kernels import likeliest
 from core.assess.metrics import LEAST_PROBABILITY, log_losses
 from core.assess.sample import Sample
 from core.compiled import doubles, kernel, maths, unsigned
@@ -103,7 +104,7 @@ class _Fitter:
         cls, sample: Sample, outputs: Floats, floors: tuple[float, ...], rng: np.random.Generator
     ) -> "_Fitter":
         most = max(_CELLS // outputs.shape[1], _FEWEST_ROWS)
-        truth, top = sample.labels, outputs.argmax(axis=1)
+        truth, top = sample.labels, likeliest(outputs)
         rows, weights = np.arange(len(top)), sample.weights / sample.weights.mean()
         if len(rows) > most:  # mistakes say the most, so they are kept in preference
             wrong = truth != top
@@ -187,25 +188,25 @@ def _derivatives(
 @kernel
 def _sharpen(outputs: Floats, floor: float, powers: Floats) -> Floats:
     rows, classes = outputs.shape
-    shares, exponents = np.empty(outputs.size), np.empty(outputs.size)
-    for row in range(rows):
-        top, greatest = 0, outputs[row, 0]
-        for each in range(classes):
-            top = each if outputs[row, each] > greatest else top
-            greatest = max(greatest, outputs[row, each])
-        for each in range(classes):
-            shares[unsigned(row * classes + each)] = (outputs[row, each] + floor) / (
-                greatest + floor
-            )
-            exponents[unsigned(row * classes + each)] = powers[top]
-    for cell in range(shares.size):  # in one long loop, which vectorises however few the classes
-        raised = doubles.exp(exponents[cell] * doubles.log(shares[cell]))
-        shares[cell] = raised if shares[cell] > 0 else np.nan
-    found = shares.reshape(outputs.shape)
-    for row in range(rows):
-        total = 0.0
-        for each in range(classes):
-            total += found[row, each]
-        for each in range(classes):
-            found[row, each] /= total
+    tops, found = likeliest(outputs), np.empty(outputs.shape)
+    size = min(max(2048 // classes, 32), max(rows, 1))
+    shares, exponents = np.empty(size), np.empty(size)
+    for start in range(0, rows, size):  # rows side by side, so that even two classes vectorise
+        block, top, into = outputs[start:], tops[start : start + size], found[start:]
+        for row in range(top.size):
+            into[row, unsigned(top[row])], exponents[row] = 1.0, powers[unsigned(top[row])]
+        totals = np.ones(top.size)
+        for other in range(classes - 1):
+            for row in range(top.size):
+                own, greatest = unsigned(other + (other >= top[row])), unsigned(top[row])
+                shares[row] = (block[row, own] + floor) / (block[row, greatest] + floor)
+            for row in range(top.size):
+                raised = doubles.exp(exponents[row] * doubles.log(shares[row]))
+                shares[row] = raised if shares[row] > 0 else np.nan
+                totals[row] += shares[row]
+            for row in range(top.size):
+                into[row, unsigned(other + (other >= top[row]))] = shares[row]
+        for row in range(top.size):
+            for each in range(classes):
+                into[row, each] /= totals[row]
     return found

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
-from core.assess.digitize import digitize
+from core.assess.kernels import digitize, likeliest
 from core.assess.metrics import Predictions
 from core.assess.sample import Sample
 
@@ -91,7 +91,7 @@ def charts(sample: Sample, predictions: Predictions) -> Charts:
         return Charts(residuals=residuals(y, weights, outputs[:, 0]))
     cells = np.bincount(sample.labels * classes + predictions.labels, weights, classes**2)
     found = Charts(confusion=cells.reshape(classes, classes).tolist())
-    claimed = outputs.argmax(axis=1) if positive is None else positive
+    claimed = likeliest(outputs) if positive is None else positive
     hits: Floats = (y == claimed).astype(np.float64)
     probabilities = outputs[np.arange(len(y)), claimed]
     found.reliability = reliability(hits, weights, probabilities)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Floats
+from core.assess.kernels import likeliest
 from core.assess.sample import Sample
 from core.data.data import effective_rows
 
@@ -55,5 +56,5 @@ class Nonconformity:
 def label_scores(probabilities: Floats) -> Floats:
     """`[row, class]`. The likeliest class is in every set, so it is never a surprise."""
     scores = -probabilities
-    scores[np.arange(len(scores)), probabilities.argmax(axis=1)] = -1.0
+    scores[np.arange(len(scores)), likeliest(probabilities)] = -1.0
     return scores

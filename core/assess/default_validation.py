@@ -1,15 +1,16 @@
 """Reading from a table how its rows depend on each other, for a user who names no validation."""
 
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import chdtri
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Floats, Ints
+from core.assess.duplicates import REPEATS, distinct
 from core.assess.validation import Group, Holdout, KFold, Method, Time
-from core.compiled import kernel
-from core.data.data import Data, Links
+from core.data.arrow import as_numbers
 from core.data.names import may_be_trait
 from core.data.table import Roles, group_links, time_links
 
@@ -18,11 +19,10 @@ _IN_ORDER = 0.9
 """The share of steps that go one way, or the correlation with the row number, that is an order."""
 _FEWEST_ROWS = 12
 _WINDOW = 5000
-_REPEATS = 0.05
-"""Repeats matter from this share of the rows, or of a class."""
-_MOVES, _ONE_TARGET = 0.01, 0.75
-"""The shares of the target's variation from which a time, or a frequent identifier, matters."""
+_MOVES, _ALIKE, _ONE_TARGET = 0.01, 0.05, 0.75
+"""The shares of the target's variation from which a time, a run or a frequent value matters."""
 _WEEKS = 53
+_GLANCE = 200
 
 
 def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Method, str]:
@@ -36,10 +36,10 @@ def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Me
 
     if found := _order(table, times, roles.target):
         return forward(found[0], "The rows follow {!r} {}".format(*found))
-    for name in roles.identifiers:
+    for name in chain(roles.identifiers, _in_runs(table, roles)):
         units = group_links(table[name]).units()
         groups = int(units.max()) + 1
-        if not (20 if name in roles.features else 5) <= groups <= (1 - _REPEATS) * rows:
+        if not (20 if name in roles.features else 5) <= groups <= (1 - REPEATS) * rows:
             continue
         # A feature with many rows for each value, such as a store, will be known in new rows too,
         # unless each value has one target, as a patient has one diagnosis.
@@ -76,7 +76,7 @@ def _times(table: pa.Table, roles: Roles) -> dict[str, Floats]:
     others = [name for name in roles.times if name not in (*dates, roles.target, roles.weight)]
     found = {name: time_links(table[name]).keys for name in dates + others}
     times = {}
-    for name in dates + sorted(others, key=lambda name: -_distinct(found[name])):
+    for name in dates + sorted(others, key=lambda name: -distinct(found[name])):
         known = found[name][~np.isnan(found[name])]
         if len(known) < fewest:
             continue
@@ -85,6 +85,31 @@ def _times(table: pa.Table, roles: Roles) -> dict[str, Floats]:
         if not cyclic or (np.diff(known) >= 0).all() or (np.diff(known) <= 0).all():
             times[name] = found[name]
     return times
+
+
+def _in_runs(table: pa.Table, roles: Roles) -> Iterator[str]:
+    """Features that act as identifiers, whatever their names.
+
+    Each value's few rows stand together, as one subject's records do, and are alike in the target.
+    A number must not merely be sorted, so its neighbouring values must be unlike.
+    """
+    first = table.slice(0, _GLANCE)
+    for name, spelling in roles.features.items():
+        if spelling.type not in ("category", "number"):
+            continue
+        cells = first[name].combine_chunks()
+        cells = as_numbers(cells.indices if spelling.type == "category" else cells)
+        changes = np.count_nonzero(cells[1:] != cells[:-1])
+        if not 0 < changes <= 0.75 * len(cells) or changes > len(np.unique(cells)) / _IN_ORDER:
+            continue
+        keys = group_links(table[name]).keys
+        runs = np.append(0, np.cumsum(keys[1:] != keys[:-1]))
+        if not len(runs) / 20 <= runs[-1] + 1 <= (keys.max() + 1) / _IN_ORDER:
+            continue
+        share = _settled(table, roles, runs)
+        is_trend = spelling.type == "number" and _settled(table, roles, runs // 4) > 0.6 * share
+        if share > _ALIKE and not is_trend:
+            yield name
 
 
 def _settled(table: pa.Table, roles: Roles, units: Ints) -> float:
@@ -138,46 +163,3 @@ def _drifts(times: Floats) -> bool:
     times = times[:: -(-len(times) // _WINDOW)]
     moments, ranks = np.unique(times, return_inverse=True)
     return len(moments) > 10 and abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= _IN_ORDER
-
-
-def copies(data: Data) -> Links | None:
-    """Groups of rows with the same features, if many rows, or many of one class, are copies.
-
-    Where columns have few values, rows repeat by chance, and so will new rows: those are no
-    copies. They are told apart by near repeats, which chance gives too and copying does not.
-    """
-    features = _hashes(data.columns)
-    if not _FEWEST_ROWS <= _distinct(features) < data.rows:
-        return None
-    whole = features + _hashes((data.y,), len(data.columns))
-    order = whole.argsort()
-    firsts = order[np.append(True, np.diff(whole[order]) != 0)]
-    distinct, sizes = len(firsts), np.bincount(data.labels)
-    if np.all(np.bincount(data.labels[firsts]) >= (1 - _REPEATS) * sizes):
-        return None
-    richest = int(np.argmax([_distinct(column[:_WINDOW]) for column in data.columns]))
-    if _distinct(whole - _hashes((data.columns[richest],), richest)) < 0.9 * distinct:
-        return None
-    return Links(np.unique(features, return_inverse=True)[1].astype(np.float64), in_time=False)
-
-
-def _hashes(columns: tuple[Floats, ...], first: int = 0) -> Ints:
-    """For each row, the sum of a hash of each cell and its column's position."""
-    total = np.zeros(len(columns[0]), np.uint64)
-    for position, column in enumerate(columns, first):
-        bits = column.view(np.uint64)
-        bits.flags.writeable = False  # so that the kernel compiles once
-        _mix(bits, np.uint64(pow(0x9E3779B97F4A7C15, position + 1, 2**64)), total)
-    return total
-
-
-@kernel
-def _mix(bits: Ints, factor: Any, total: Ints) -> None:
-    for row in range(bits.size):
-        mixed = (bits[row] ^ (bits[row] >> np.uint64(32))) * factor
-        total[row] += mixed ^ (mixed >> np.uint64(29))
-
-
-def _distinct(values: Array) -> int:
-    ordered = np.sort(values.view(np.uint64))
-    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + 1

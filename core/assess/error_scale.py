@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from core.arrays import Array, Floats, Ints
-from core.assess.digitize import digitize
+from core.assess.kernels import digitize
 from core.compiled import kernel, unsigned
 
 _MOST_CURVES, _MOST_BINS, _MOST_CATEGORIES = 6, 12, 50

@@ -15,6 +15,7 @@ from core.assess.conformal import Nonconformity, label_scores
 from core.assess.error_scale import fit_error_scale, rows_needed
 from core.assess.folds import Pool
 from core.assess.intervals import Score, intervals, scores
+from core.assess.kernels import likeliest
 from core.assess.metrics import Predictions, Replicates, replicates
 from core.assess.postprocess import Postprocessor
 from core.assess.rule import Rule
@@ -158,7 +159,7 @@ def _with_nonconformity(
         run.report(0)
         if data.shape.classes:  # calibration keeps the likeliest class, and so its score
             labels, found = sample.labels[places], np.full(len(raw), -1.0)
-            wrong = np.flatnonzero(raw.argmax(axis=1) != labels)
+            wrong = np.flatnonzero(likeliest(raw) != labels)
             found[wrong] = label_scores(post.calibrated(raw[wrong]))[
                 np.arange(len(wrong)), labels[wrong]
             ]

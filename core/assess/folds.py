@@ -11,6 +11,7 @@ from core.arrays import Floats, Ints
 from core.assess.sample import Sample
 from core.compiled import kernel
 from core.data.data import Data
+from core.data.pieces import in_pieces
 from core.data.splits import Split
 from core.learner import Learner, Model, outputs_of
 from core.run import Run
@@ -72,12 +73,10 @@ def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:
 def answer(model: Model, inputs: Floats, run: Run) -> Floats:
     """The model's outputs. Many rows are shared among the threads, and heed the deadline."""
 
-    def some(start: int) -> Floats:
-        if start:
-            run.report(0)
-        return outputs_of(model, np.ascontiguousarray(inputs[:, start : start + _ROWS_AT_ONCE]))
+    def some(rows: slice) -> Floats:
+        return outputs_of(model, np.ascontiguousarray(inputs[:, rows]))
 
-    pieces = run.map(some, range(0, inputs.shape[1], _ROWS_AT_ONCE))
+    pieces = in_pieces(some, inputs.shape[1], _ROWS_AT_ONCE, run)
     return np.concatenate(pieces) if pieces[1:] else pieces[0]
 
 

@@ -12,6 +12,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from core.arrays import Bools, Floats, Ints
+from core.assess.kernels import likeliest
 from core.assess.sample import Sample
 from core.compiled import inlined, kernel, signed
 from core.data.data import Task
@@ -67,7 +68,7 @@ class Predictions:
 
     @cached_property
     def labels(self) -> Ints:
-        return self.outputs.argmax(axis=1) if self.decided is None else self.decided
+        return likeliest(self.outputs) if self.decided is None else self.decided
 
     @property
     def ranks(self) -> Floats:

@@ -11,6 +11,7 @@ from core.arrays import Array, Bools, Floats, Ints
 from core.assess.calibration import LEAST_POWER, MOST_POWER, Calibrator
 from core.assess.conformal import Nonconformity, label_scores
 from core.assess.error_scale import Curve, ErrorScale
+from core.assess.kernels import likeliest
 from core.assess.metrics import Predictions
 from core.assess.rule import Rule
 from core.data.schema import Schema, label_text
@@ -53,7 +54,7 @@ class Postprocessor:
 
     def labels(self, probabilities: Floats, threshold: float | None = None) -> Ints:
         rule = self.rule_for(threshold)
-        return rule.labels(probabilities, self.positive) if rule else probabilities.argmax(axis=1)
+        return rule.labels(probabilities, self.positive) if rule else likeliest(probabilities)
 
     def predictions(self, outputs: Floats, ranked: Floats | None = None) -> Predictions:
         """The outputs and their labels, to be scored."""

@@ -1,19 +1,23 @@
 """Stored models' answers to a stored dataset, a batch at a time, and their scores there."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from core.answers import Answers, Asking
+from core.assess.duplicates import rows_seen
 from core.assess.evaluation import Entry, Evaluation, Exam, evaluate
 from core.errors import Notice
 from core.learner import Learner
 from core.predictor import Predictor
 from core.run import Run
+from service.errors import NotFound
 from service.jobs.checks.scoring import require_answerable
 from service.jobs.context import Context
+from service.models.schemas import Model
 from service.store.blobs import open_blob
 from service.store.database import Database
 from service.store.tables import ModelRow
@@ -22,6 +26,7 @@ from service.tables.stored import read_batches
 _BATCH_CELLS = 2_000_000
 _PIECE_ROWS = 4096
 _MOST_WARNINGS = 20
+_MOST_COMPARED = 50  # columns
 
 
 def load_predictor(db: Database, model: str) -> Predictor:
@@ -102,6 +107,15 @@ class Answering:
 
 def _row_name(first: int, index: int) -> str:
     return f"Row {first + index + 1} of the dataset"
+
+
+def rows_learned(context: Context, dataset: str, model: Model) -> int:
+    """How many of a dataset's rows the model learned from, as far as its own dataset can tell."""
+    names = [model.target, *(feature.name for feature in model.features)][:_MOST_COMPARED]
+    with suppress(NotFound):
+        if context.columns(model.dataset).keys() >= set(names):
+            return rows_seen(context.table(names, dataset), context.table(names, model.dataset))
+    return 0
 
 
 def examine(

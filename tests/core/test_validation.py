@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from core.assess.duplicates import rows_seen
 from core.assess.folds import Pool, fit_fold
 from core.assess.goal import Goal
 from core.assess.validation import Bootstrap, Group, Holdout, KFold, Time
@@ -201,6 +202,34 @@ def test_an_identifier_that_repeats_makes_groups_unless_its_values_will_be_known
 ):
     found = prepared(identifiers=("id",), hidden=hidden, id=np.arange(600) // each)
     assert found.validation == (Group(column="id") if grouped else KFold())
+
+
+@pytest.mark.parametrize("spelt", [str, float])
+def test_subjects_whose_rows_stand_together_make_groups_under_any_name(spelt):
+    rng, specimen = np.random.default_rng(0), np.arange(600) // 6
+    noise, labels = rng.normal(size=600), specimen.astype(spelt)
+    own = noise + rng.normal(size=100)[specimen]
+    assert prepared(specimen=labels, y=own).validation == Group(column="specimen")
+    assert prepared(specimen=labels, y=noise).validation == KFold()
+
+
+def test_a_table_that_is_sorted_by_a_telling_number_has_no_groups():
+    age = np.arange(600) // 10
+    assert (
+        prepared(age=age, y=age / 10 + np.random.default_rng(1).normal(size=600)).validation
+        == KFold()
+    )
+
+
+@pytest.mark.parametrize("values", [3, 12, 1000])
+def test_rows_that_repeat_by_chance_were_not_seen_in_training(values):
+    rng = np.random.default_rng(0)
+    old, new = (
+        table_of(a=a.astype(str), b=pa.array(b, mask=b == 0), c=c, y=y > 0)
+        for a, b, c, y in rng.integers(values, size=(2, 4, 500))
+    )
+    assert rows_seen(new, old) == 0
+    assert rows_seen(pa.concat_tables([new, old[100:200]]), old) == (100 if values == 1000 else 0)
 
 
 @pytest.mark.parametrize("method", [None, Holdout(), Bootstrap(replicates=5)])

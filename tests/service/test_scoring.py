@@ -86,6 +86,19 @@ def test_models_are_scored_as_they_are_served(server, tables, name):
 
 
 @on_sqlite
+def test_training_rows_are_noticed_in_another_order_and_among_others(server, tables, name):
+    server.train(tables[0], **POOR, alias=name)
+    header, *lines = table(0).splitlines()
+    mixed = server.upload("\n".join([header, *lines[:99:-1], *table(5).splitlines()[1:]]))
+    [warning] = evaluate(server, mixed, name).json()["warnings"]
+    assert warning["code"] == "trained_on_dataset"
+    assert "200 of these rows" in warning["message"]
+    before = pointed(server, name)
+    server.train(tables[1], **GOOD, alias=name, promote_on=mixed)
+    assert pointed(server, name) == before
+
+
+@on_sqlite
 def test_an_evaluation_that_cannot_succeed_is_refused(server, tables):
     old, new, _ = tables
     model, other = (server.train(old, **GOOD | {"target": each})["id"] for each in "ya")

@@ -13,10 +13,11 @@ from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.checks.columns import Columns, plan_weight, require_time
 from service.jobs.checks.scoring import plan_exam, require_answerable
 from service.jobs.context import Context
-from service.jobs.scoring import examine, learners_of, load_predictor
+from service.jobs.scoring import examine, learners_of, load_predictor, rows_learned
 from service.models.schemas import Model
 from service.store.aliases import resolve
 from service.store.database import Database
+from service.store.tables import ModelRow
 
 
 class EvaluateRequest(JobRequest, frozen=True):
@@ -109,8 +110,8 @@ def _intervals(asked: Independence | None, columns: Columns) -> Independence | N
     return Independence(by=asked.by, column=column.name)
 
 
-def _trained_on(model: str) -> Notice:
-    message = f"{model} was trained on these rows, so its scores here flatter it."
+def _trained_on(model: str, rows: str = "these rows") -> Notice:
+    message = f"{model} was trained on {rows}, so its scores here flatter it."
     return Notice(code="trained_on_dataset", message=message)
 
 
@@ -118,6 +119,11 @@ def _perform(plan: EvaluatePlan, context: Context) -> None:
     predictors = {key: load_predictor(context.db, key) for key in plan.models}
     run = context.begin(learners_of(*predictors.values()), plan.seed)
     found, warnings = examine(context, context.job.dataset, plan.exam, predictors, run)
+    for key in plan.models:
+        model = Model.of(context.db.get(ModelRow, key))
+        warned = _trained_on(key) in plan.warnings
+        if not warned and (seen := rows_learned(context, context.job.dataset, model)):
+            warnings.insert(0, _trained_on(key, f"{seen:,} of these rows"))
     models = [
         EvaluatedModel(**dict(each), **dict(plan.models[each.model])) for each in found.models
     ]

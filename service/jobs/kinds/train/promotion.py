@@ -18,7 +18,7 @@ from service.jobs.checks.roles import RolesPlan
 from service.jobs.checks.scoring import plan_exam, require_rivals, require_scorable
 from service.jobs.context import Context
 from service.jobs.kinds.train.schemas import AliasFields, Promoted, Promotion, TrainingPlan
-from service.jobs.scoring import examine, load_predictor
+from service.jobs.scoring import examine, load_predictor, rows_learned
 from service.models.schemas import Model, ModelFeature
 from service.models.signature import Signature, require_alike
 from service.process import memory
@@ -128,6 +128,10 @@ def hold_contest(
     def score() -> Evaluation:
         rivals = [_rival(current, held)] if current else []
         exam, _ = plan_exam([model, *rivals], context.columns(held.id), plan.metric)
+        for each in (model, *rivals):
+            if seen := rows_learned(context, held.id, each):
+                message = f"{each.id} learned from {seen:,} of its rows, which would flatter it."
+                raise InvalidInput("trained_on_dataset", message)
         predictors = {each.id: load_predictor(context.db, each.id) for each in rivals}
         needed = held.rows * predictor.schema.shape.outputs * _BYTES_AN_OUTPUT
         if memory.held() + needed > context.settings.max_memory_bytes:

@@ -1,0 +1,78 @@
+"""Rows that are copies of others, on which a model that learned from those would be flattered."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from core.arrays import Array, Floats, Ints
+from core.compiled import kernel
+from core.data.arrow import as_numbers
+from core.data.data import Data, Links
+
+REPEATS = 0.05
+"""Repeats matter from this share of the rows, or of a class."""
+_FEWEST_ROWS, _WINDOW = 12, 5000
+
+
+def copies(data: Data) -> Links | None:
+    """Groups of rows with the same features, if many rows, or many of one class, are copies.
+
+    Where columns have few values, rows repeat by chance, and so will new rows: those are no
+    copies. They are told apart by near repeats, which chance gives too and copying does not.
+    """
+    features = _hashes(data.columns, data.rows)
+    if not _FEWEST_ROWS <= distinct(features) < data.rows:
+        return None
+    whole = features + _hashes([data.y], data.rows, len(data.columns))
+    order = whole.argsort()
+    firsts = order[np.append(True, np.diff(whole[order]) != 0)]
+    count, sizes = len(firsts), np.bincount(data.labels)
+    if np.all(np.bincount(data.labels[firsts]) >= (1 - REPEATS) * sizes):
+        return None
+    richest = int(np.argmax([distinct(column[:_WINDOW]) for column in data.columns]))
+    if distinct(whole - _hashes([data.columns[richest]], data.rows, richest)) < 0.9 * count:
+        return None
+    return Links(np.unique(features, return_inverse=True)[1].astype(np.float64), in_time=False)
+
+
+def rows_seen(new: pa.Table, old: pa.Table) -> int:
+    """How many `new` rows are also `old` ones; 0 unless they are far more than chance would give.
+
+    By chance, a new row repeats an old one as often as an old row repeats another (Good 1953).
+    """
+    if new.schema != old.schema:
+        return 0
+
+    def joined(name: str) -> Floats:
+        both = pa.chunked_array(old[name].chunks + new[name].chunks).combine_chunks()
+        return as_numbers(both.indices if pa.types.is_dictionary(both.type) else both)
+
+    hashes = _hashes(map(joined, new.column_names), len(old) + len(new))
+    known, counts = np.unique(hashes[: len(old)], return_counts=True)
+    seen = int(np.count_nonzero(np.isin(hashes[len(old) :], known)))
+    chance = 1 - np.count_nonzero(counts == 1) / len(old)
+    return seen if seen > (2 * chance + REPEATS) * len(new) + 2 else 0
+
+
+def _hashes(columns: Iterable[Floats], rows: int, first: int = 0) -> Ints:
+    """For each row, the sum of a hash of each cell and its column's position."""
+    total = np.zeros(rows, np.uint64)
+    for position, column in enumerate(columns, first):
+        bits = column.view(np.uint64)
+        bits.flags.writeable = False  # so that the kernel compiles once
+        _mix(bits, np.uint64(pow(0x9E3779B97F4A7C15, position + 1, 2**64)), total)
+    return total
+
+
+@kernel
+def _mix(bits: Ints, factor: Any, total: Ints) -> None:
+    for row in range(bits.size):
+        mixed = (bits[row] ^ (bits[row] >> np.uint64(32))) * factor
+        total[row] += mixed ^ (mixed >> np.uint64(29))
+
+
+def distinct(values: Array) -> int:
+    ordered = np.sort(values.view(np.uint64))
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + 1
