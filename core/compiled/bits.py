@@ -1,14 +1,14 @@
 """Processor instructions that Numba has no function for."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from core.compiled import inlined
+from core.compiled.instruction import ARRAY, NOTHING, WHOLE, instruction
+from core.compiled.maths import emit_address, emit_call
 
 
 @inlined
@@ -21,27 +21,25 @@ def below(a: float, b: float) -> int:
     return int(np.float64(a - b + 0.0).view(np.int64) >> 63)  # -0.0 + 0.0 has no sign
 
 
-def _lowest_bit(_context: Any, word: Any) -> tuple[Any, Callable[..., Any]]:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
-
-    return types.uint64(types.uint64), emit
-
-
-lowest_bit: Callable[[Any], Any] = intrinsic(_lowest_bit)
-"""The position of the lowest set bit of a 64-bit word, which must not be zero."""
+@instruction(types.uint64, types.uint64)
+def lowest_bit(builder: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word, which must not be zero."""
+    return builder.cttz(word, ir.IntType(1)(1))
 
 
-def _occupied(_context: Any, cells: Any, _start: Any) -> tuple[Any, Callable[..., Any]]:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        block = ir.VectorType(ir.IntType(64), 64)
-        data = context.make_array(cells)(context, builder, arguments[0]).data
-        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), block.as_pointer())
-        flags = builder.icmp_unsigned("!=", builder.load(pointer, align=8), block(None))
-        return builder.bitcast(flags, ir.IntType(64))
-
-    return types.uint64(cells, types.int64), emit
+@instruction(types.uint64, ARRAY, WHOLE)
+def occupied(builder: Any, cells: Any, start: Any) -> Any:
+    """A word with a bit set for each of the 64 int64 values from `cells[start]` that is not 0."""
+    block = ir.VectorType(ir.IntType(64), 64)
+    values = builder.load(emit_address(builder, cells, start, block), align=8)
+    return builder.bitcast(builder.icmp_unsigned("!=", values, block(None)), ir.IntType(64))
 
 
-occupied: Callable[[Any, Any], Any] = intrinsic(_occupied)
-"""A word with a bit set for each of the 64 int64 values from `cells[start]` that is not zero."""
+@instruction(NOTHING, ARRAY, WHOLE)
+def prefetch(builder: Any, array: Any, at: Any) -> None:
+    """Start to bring `array[at]` into the cache."""
+    address, options = (
+        emit_address(builder, array, at, ir.IntType(8)),
+        map(ir.IntType(32), (0, 3, 1)),
+    )
+    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *options)

@@ -1,13 +1,13 @@
 """Functions that vectorise inside a kernel, where Numba would call the C library once a value."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
+
+from core.compiled.instruction import instruction
 
 _LIMIT = 87.0  # within it, both the result and its reciprocal are normal float32 numbers
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float32's low bits
@@ -27,12 +27,16 @@ def emit_address(builder: Any, start: Any, offset: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(start, [offset]), vector.as_pointer())
 
 
+def emit_call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    """Code that calls one of LLVM's own functions."""
+    signature = ir.FunctionType(result, [each.type for each in values])
+    return builder.call(get_or_insert_function(builder.module, signature, name), values)
+
+
 def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """Code for `a * b + c` on float32 values or vectors, fused where the processor can."""
     suffix = f"v{a.type.count}f32" if isinstance(a.type, ir.VectorType) else "f32"
-    signature = ir.FunctionType(a.type, [a.type] * 3)
-    function = get_or_insert_function(builder.module, signature, f"llvm.fmuladd.{suffix}")
-    return builder.call(function, [a, b, c])
+    return emit_call(builder, f"llvm.fmuladd.{suffix}", a.type, a, b, c)
 
 
 def emit_exp(builder: Any, x: Any) -> Any:
@@ -53,14 +57,7 @@ def emit_exp(builder: Any, x: Any) -> Any:
     return builder.fmul(series, builder.bitcast(scale, real))
 
 
-def _exp(_context: Any, x: Any) -> tuple[Any, Callable[..., Any]]:
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return emit_exp(builder, arguments[0])
-
-    return types.float32(types.float32), emit
-
-
-exp: Callable[[Any], Any] = intrinsic(_exp)
+exp = instruction(types.float32, types.float32)(emit_exp)
 """e^x as float32, for kernels only, with a relative error under 3e-7.
 
 x is first held to [-87, 87], so the result is never zero, subnormal or infinite. NaN stays NaN.
