@@ -42,3 +42,8 @@ def reduction(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile a `step` into each of its callers, for one so small that a call would cost more."""
     return _compile(function, fastmath=False, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def pasted(function: F) -> F:
+    """Compile only as part of its one caller. Each other level compiles all below it again."""
+    return _compile(function, inline="always")

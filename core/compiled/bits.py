@@ -23,8 +23,14 @@ def below(a: float, b: float) -> int:
 
 @instruction(types.uint64, types.uint64)
 def lowest_bit(builder: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a word, which must not be zero."""
-    return builder.cttz(word, ir.IntType(1)(1))
+    """The position of the lowest set bit of a word, or 64 if none is."""
+    return builder.cttz(word, ir.IntType(1)(0))
+
+
+@instruction(WHOLE, types.uint64)
+def ones(builder: Any, word: Any) -> Any:
+    """How many bits are set."""
+    return builder.ctpop(word)
 
 
 @instruction(types.uint64, ARRAY, WHOLE)

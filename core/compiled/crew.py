@@ -10,9 +10,9 @@ from numba import types
 from core.arrays import Ints
 from core.compiled import atomic, inlined
 
-_DONE, _POSTED, _TAKEN = range(3)
-_DISMISSED = 1  # the place of a flag beside the last part's state
-_SPINS = 2000  # between offers of the core to another thread
+_FREE, _POSTED, _TAKEN = range(3)
+_DISMISSED = 1  # the place of a flag beside a part's state
+_SPINS = 20_000  # between offers of the core to another thread
 _give_way = types.ExternalFunction("sched_yield", types.int32())
 
 
@@ -21,42 +21,41 @@ def new_board(parts: int) -> Ints:
 
 
 def dismiss(board: Ints) -> None:
-    board[-1, _DISMISSED] = 1
+    board[:, _DISMISSED] = 1
 
 
 @inlined
 def post(board: Ints, part: int) -> None:
-    atomic.swap(board[part], 0, _DONE, _POSTED)
+    atomic.swap(board[part], 0, _FREE, _POSTED)
 
 
 @inlined
 def take(board: Ints, part: int) -> bool:
-    return atomic.swap(board[part], 0, _POSTED, _TAKEN)
+    """Take a part back, unless its helper has started."""
+    return bool(atomic.swap(board[part], 0, _POSTED, _FREE))
 
 
 @inlined
 def finish(board: Ints, part: int) -> None:
-    if atomic.load(board[part], 0) == _TAKEN:
-        atomic.swap(board[part], 0, _TAKEN, _DONE)
+    atomic.swap(board[part], 0, _TAKEN, _FREE)
 
 
 @inlined
 def await_finish(board: Ints, part: int) -> None:
     spins = 0
-    while atomic.load(board[part], 0) != _DONE:
+    while atomic.load(board[part], 0) != _FREE:
         spins = _idle(spins)
 
 
 @inlined
-def await_job(board: Ints) -> int:
-    """Take a part of a job, from the last. Part 0 is the leader's, and here means dismissed."""
-    spins = 0
-    while not atomic.load(board[-1, _DISMISSED:], 0):
-        for part in range(len(board) - 1, 0, -1):
-            if atomic.load(board[part], 0) == _POSTED and take(board, part):
-                return part
+def await_job(board: Ints, part: int) -> bool:
+    """Take a helper's part of the next job. False means that there will be none."""
+    spins, words = 0, board[part]
+    while not atomic.load(words, _DISMISSED):
+        if atomic.load(words, 0) == _POSTED and atomic.swap(words, 0, _POSTED, _TAKEN):
+            return True
         spins = _idle(spins)
-    return 0
+    return False
 
 
 @inlined

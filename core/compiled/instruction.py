@@ -5,11 +5,17 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 ARRAY = None
 """An argument that is a C-ordered array, and arrives as the address of its data."""
 WHOLE, NOTHING = types.int64, types.none
+
+
+def has_feature(name: str) -> bool:
+    """Whether the processor that kernels are compiled for has a feature, by LLVM's name."""
+    return f"+{name}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class Vector(types.Type):  # type: ignore[misc]

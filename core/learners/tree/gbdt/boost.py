@@ -5,22 +5,26 @@ from functools import partial
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 from core.compiled.crew import dismiss
 from core.data.binned import Binned
 from core.data.data import Data
 from core.data.splits import Split, folds
-from core.learners.tree.gbdt.grow import Rules, add_tree
-from core.learners.tree.gbdt.losses import LOGISTIC, SOFTMAX, Goal, begin_round, losses, start
-from core.learners.tree.gbdt.shards import Shards, help_out
-from core.learners.tree.gbdt.sparse import Sparse
+from core.learners.tree.gbdt.grow import add_trees
+from core.learners.tree.gbdt.layout import Layout
+from core.learners.tree.gbdt.losses import LOGISTIC, SOFTMAX, Goal, losses, normalise, start
+from core.learners.tree.gbdt.shards import Rules, Work, help_out
 from core.learners.tree.model import require_room
-from core.learners.tree.nodes import Nodes
+from core.learners.tree.nodes import Nodes, join
 from core.run import Run
 
 _FOLDS = 5
 _ENOUGH_HELD = 1500  # further folds are held out until they have this many rows between them
 _WORTH_A_THREAD = 20_000  # cells; a smaller tree is grown faster than it is handed over
+_CALL, _MOST_LEAVES = (
+    1 << 25,
+    2048,
+)  # the cells and the leaves that one call of a kernel may take on
 _PROGRESS = 1e-4  # the share by which the held-out loss must fall for patience to start again
 _MOST_PROGRESS = 0.01
 
@@ -38,12 +42,16 @@ class Setting:
     leaves: int
     members: int
     seed: int
-    spare: list[Shards] = field(default_factory=list)
+    spare: list[Work] = field(default_factory=list)
     """Working memory, of which there comes to be one lot for each thread."""
-    sparse: Sparse = field(init=False)
 
     def __post_init__(self) -> None:
-        self.sparse = Sparse.of(self.view)
+        self.layout = Layout.of(self.view)
+        cells = 3 * self.view.by_input.size + self.leaves * int(self.layout.bases[-1])
+        self.at_once = max(min(_CALL // cells, _MOST_LEAVES // self.leaves), 1)
+
+    def work(self, threads: int = 1) -> Work:
+        return Work.empty(self.view, self.layout, self.rules, self.leaves, self.at_once, threads)
 
 
 class Booster:
@@ -59,52 +67,75 @@ class Booster:
         common = np.zeros((2, len(y) if loss == SOFTMAX else 1))
         self.goal = Goal(loss, setting.level, y, weights, scores, common)
         self.rounds = self.leaves = 0
-        self.trees: list[Nodes] = []
+        self.grown: list[tuple[Ints, Nodes]] = []
+        """The roots and the nodes of a few trees at a time."""
 
     def advance(self, rounds: int) -> float:
         """Go on until there are so many rounds; return the weighted loss of the held rows."""
-        outputs = range(self.setting.outputs)
-        side_by_side = len(outputs) > 1 and self.setting.view.by_row.size >= _WORTH_A_THREAD
+        setting, outputs = self.setting, self.setting.outputs
+        threads = self.run.threads if setting.view.by_input.size >= _WORTH_A_THREAD else 1
+        size = min(setting.at_once, -(-outputs // (3 * threads - 2)))
         while self.rounds < rounds:
-            begin_round(self.goal)
-            grown = self.run.map(self._grow, outputs) if side_by_side else map(self._grow, outputs)
-            for nodes in filter(None, grown):
-                self.trees.append(nodes)
-                self.leaves += len(nodes.column) // 2 + 1
+            if outputs == 1:
+                ahead = min(self.rounds + setting.at_once, rounds)
+                grown = [self._grow(range(self.rounds, ahead))]
+            else:
+                normalise(self.goal.scores, self.goal.common)
+                ahead = self.rounds + 1
+                trees = range(self.rounds * outputs, ahead * outputs)
+                parts = [trees[at : at + size] for at in range(0, outputs, size)]
+                grown = self.run.map(self._grow, parts) if threads > 1 else map(self._grow, parts)
+            for roots, nodes in filter(None, grown):
+                self.grown.append((roots, nodes))
+                self.leaves += (len(nodes.column) + len(roots)) // 2
             require_room(self.leaves)
-            self.rounds += 1
+            self.rounds = ahead
         return float((losses(self.goal, self.held) * self.held_weights).sum())
 
     def finish_alone(self) -> None:
-        """Do every round. With one tree a round, spare threads share each tree's rows."""
-        setting, view = self.setting, self.setting.view
-        work = Shards.empty(view, setting.sparse, setting.leaves)
+        """Do every round. With one tree a round, spare threads share each tree."""
+        setting = self.setting
+        work = setting.work(self.run.threads if setting.outputs == 1 else 1)
         setting.spare.append(work)
 
-        def lead_or_help(helping: int) -> None:
-            if not helping:
+        def lead_or_help(hand: int) -> None:
+            if not hand:
                 try:
                     self.advance(setting.members)
                 finally:
                     dismiss(work.board)
-            help_out(view, self.goal, work)  # the leader's returns at once, but is compiled
+            help_out(work, self.goal, hand)  # the leader's returns at once, but is compiled
 
-        self.run.map(lead_or_help, range(len(work.board) if setting.outputs == 1 else 1))
+        self.run.map(lead_or_help, range(len(work.board)))
 
-    def _grow(self, output: int) -> Nodes | None:
-        setting, view = self.setting, self.setting.view
+    def nodes(self, rounds: int) -> Nodes:
+        """The trees of so many rounds, at which `advance` must have stopped. They are given up."""
+        roots, parts, trees, size = [], [], 0, 0
+        while trees < rounds * self.setting.outputs:
+            own, nodes = self.grown[len(parts)]
+            roots.append(own + size)
+            parts.append(nodes)
+            trees, size = trees + len(own), size + len(nodes.column)
+        self.grown.clear()
+        return join(parts)._replace(roots=np.concatenate(roots))
+
+    def _grow(self, trees: range) -> tuple[Ints, Nodes] | None:
+        setting = self.setting
         self.run.report(self.rounds / setting.members)
         try:
             work = setting.spare.pop()
         except IndexError:
-            work = Shards.empty(view, setting.sparse, setting.leaves)
-        seed = hash((setting.seed, self.rounds, output)) >> 2
-        add_tree(view, self.goal, setting.rules, work, output, seed)
-        size, nodes = work.tree.used[0], None
+            work = setting.work()
+        seeds = np.array([hash((setting.seed, *divmod(at, setting.outputs))) >> 2 for at in trees])
+        roots, grown = add_trees(work, self.goal, trees.start, seeds), None
         if not self.held.size:
-            nodes = work.tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy())
+            size = work.tree.used[0]
+            grown = (
+                roots,
+                work.tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy()),
+            )
         setting.spare.append(work)
-        return nodes
+        return grown
 
 
 def held_out(data: Data, rng: np.random.Generator) -> list[Split]:
@@ -127,13 +158,18 @@ def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, F
     at_first = sum(each.advance(0) for each in boosters) or 1.0
     curve: list[list[float]] = []
     rounds, progressed, bar = 0, 0, np.inf
-    while rounds < setting.members and rounds - progressed < patience:
-        rounds = min(rounds + stride, setting.members)
-        loss = sum(run.map(partial(Booster.advance, rounds=rounds), boosters)) / at_first
-        curve.append([rounds, loss])
-        if loss < bar:
-            progressed, bar = rounds, loss * (1 - _progress(setting, loss))
+    while rounds < (sure := min(progressed + patience, setting.members)):
+        stops = [min(at + stride, setting.members) for at in range(rounds, sure, stride)]
+        found = run.map(partial(_losses_at, stops), boosters)  # each goes on alone that far
+        for rounds, loss in zip(stops, sum(found) / at_first, strict=True):
+            curve.append([rounds, loss])
+            if loss < bar:
+                progressed, bar = rounds, loss * (1 - _progress(setting, loss))
     return int(min(curve, key=lambda point: point[1])[0]), np.array(curve)
+
+
+def _losses_at(stops: list[int], booster: Booster) -> Floats:
+    return np.array([booster.advance(rounds) for rounds in stops])
 
 
 def _progress(setting: Setting, loss: float) -> float:

@@ -41,11 +41,12 @@ def start(loss: int, level: float, y: Floats, weights: Floats, outputs: int) -> 
     return np.array([math.log(max(mean, 1e-9)) if loss == POISSON else mean])
 
 
-def begin_round(goal: Goal) -> None:
-    if goal.loss == HUBER:
-        goal.common[0] = quantile(np.abs(goal.y - goal.scores[0]), goal.weights.copy(), HUBER_SHARE)
-    elif goal.loss == SOFTMAX:
-        _normalise(goal.scores, goal.common)
+@kernel
+def set_huber_bound(goal: Goal) -> None:
+    gaps, weights = np.empty(goal.y.size), np.empty(goal.y.size)
+    for row in range(gaps.size):
+        gaps[row], weights[row] = abs(goal.y[row] - goal.scores[0, row]), goal.weights[row]
+    goal.common[0, 0] = quantile(gaps, weights, HUBER_SHARE)
 
 
 def losses(goal: Goal, rows: Ints) -> Floats:
@@ -53,7 +54,7 @@ def losses(goal: Goal, rows: Ints) -> Floats:
     y, scores = goal.y[rows], goal.scores.take(rows, axis=1)
     if goal.loss == SOFTMAX:
         common = np.empty((2, len(rows)))
-        _normalise(scores, common)
+        normalise(scores, common)
         found = common[0] - np.log(common[1]) - scores[y.astype(np.int64), np.arange(len(rows))]
     elif goal.loss == LOGISTIC:
         found = np.logaddexp(0, (1 - 2 * y) * scores[0])
@@ -66,7 +67,7 @@ def losses(goal: Goal, rows: Ints) -> Floats:
 
 
 @kernel
-def _normalise(scores: Floats, common: Floats) -> None:
+def normalise(scores: Floats, common: Floats) -> None:
     peak, scale = common[0], common[1]
     peak[:], scale[:] = -np.inf, 0.0
     for output in range(len(scores)):
@@ -80,15 +81,13 @@ def _normalise(scores: Floats, common: Floats) -> None:
 
 
 @reduction
-def derivatives(
-    goal: Goal, output: int, rows: slice, all_g: Array, all_h: Array
-) -> tuple[float, float, float]:
+def derivatives(goal: Goal, output: int, rows: slice, slopes: Array) -> tuple[float, float, float]:
     """Fill in each row's descent `g` and curvature `h`, as float32.
 
     Returns the weighted sums of |g|, h and g².
     """
     y, weights, scores = goal.y[rows], goal.weights[rows], goal.scores[output, rows]
-    g, h, loss = all_g[rows], all_h[rows], goal.loss
+    g, h, loss = slopes[0, rows], slopes[1, rows], goal.loss
     if loss == SOFTMAX:
         peak, scale = goal.common[0, rows], goal.common[1, rows]
         damping = len(goal.scores) / (len(goal.scores) - 1)  # Friedman (2001), algorithm 6

@@ -1,13 +1,10 @@
 """A leaf's best cut, from its histograms held as running sums, input by input."""
 
-from typing import NamedTuple, Self
-
 import numpy as np
 
-from core.arrays import Floats, Ints
-from core.compiled import inlined, signed, step, unsigned
-from core.data.binned import MAX_BINS, Binned
-from core.errors import InvalidInput
+from core.arrays import Array, Ints
+from core.compiled import inlined, step, unsigned
+from core.data.binned import Binned
 from core.learners.tree.splitting import (
     Sapling,
     best_cut,
@@ -20,139 +17,121 @@ from core.learners.tree.splitting import (
     unkeyed,
 )
 
-MAX_CELLS = 2**27  # a gigabyte of histograms for each thread
 _PRIOR = 20.0  # a category's mean is ordered as if it had so many average rows more
 
-
-class Terms(NamedTuple):
-    """What one tree's cuts must meet, in that tree's fixed point."""
-
-    min_leaf: float
-    input_share: float
-    ridge: float
-    floor: float
-    """The least mass of a leaf."""
-    variance: float
-    """What a useless split is expected to gain."""
-    seed: int
-
-
-class Leaves(NamedTuple):
-    """The leaves so far. Each has a slot, and hands it on to its larger child."""
-
-    bases: Ints
-    """`[input + 1]`: where each input's cells start."""
-    node: Ints
-    cells: Ints
-    """`[slot, cell]`."""
-    gain: Floats
-    best: Ints
-    """`[slot]`: twice the best cut's cell, plus 1 if missing values go second."""
-    present: Ints
-    """`[bin or amount or running sum, category]` of the input being put in order."""
-    order: Ints
-
-    @classmethod
-    def empty(cls, view: Binned, leaves: int) -> Self:
-        bases = bases_of(view)
-        if leaves * bases[-1] > MAX_CELLS:
-            raise InvalidInput(
-                "model_too_large",
-                f"max_leaves is {leaves:,}, but with {len(view.sizes):,} inputs there is room "
-                f"for {MAX_CELLS // bases[-1]:,}. Lower it, or use fewer features.",
-            )
-        return cls(
-            bases=bases,
-            node=np.empty(leaves, np.int64),
-            cells=np.empty((leaves, bases[-1]), np.int64),
-            gain=np.empty(leaves),
-            best=np.empty(leaves, np.int64),
-            present=np.empty((3, MAX_BINS + 1), np.int64),
-            order=np.empty(2 * (MAX_BINS + 1), np.int32),
-        )
-
-
-def bases_of(view: Binned) -> Ints:
-    return np.append(0, np.cumsum(view.sizes + 1))
+LEAF = np.dtype(
+    [
+        ("node", np.int64),
+        ("rows", np.int64),
+        ("total", np.int64),  # of its rows' amounts
+        ("weight", np.float64),
+        ("least", np.int64),  # the mass that each child would need; 0 if it has too little
+        ("bar", np.float64),  # the gain of no cut
+        ("gain", np.float64),  # of its best cut, past the bar
+        ("part", np.int64),  # that found it
+        ("seed", np.int64),
+        ("home", np.int64),  # where its running sums are kept; -1 if they are not
+        ("floor", np.float64),  # the least mass of any leaf
+        ("ridge", np.float64),
+        ("variance", np.float64),  # what a useless split is expected to gain
+    ]
+)
+CUT = np.dtype([("gain", np.float64), ("input", np.int32), ("missing_second", np.int32)])
 
 
 @step
-def choose(view: Binned, leaves: Leaves, terms: Terms, slot: int, weight: float) -> None:
-    """Set a leaf's `gain` and `best`. The gain is zero if no cut is allowed and helps."""
-    cells, bases, inputs = leaves.cells[slot], leaves.bases, view.sizes.size
-    total, ridge = cells[-1], terms.ridge
-    g, h = float(total >> 32), float(mass(total))
-    # Rows are counted by their share of the curvature, which needs no third sum in each bin.
-    least = signed(min(max(terms.min_leaf * h / weight * (1 - 1e-6), terms.floor), 2.0**32))
-    leaves.gain[slot] = 0.0
-    if h < 2 * least:
-        return
+def choose(
+    view: Binned,
+    bases: Ints,
+    inputs: tuple[int, int],
+    share: float,
+    sums: Ints,
+    leaf: Array,
+    cut: Array,
+    ranks: Ints,
+) -> None:
+    """Better `cut` with any of a band's inputs, each of which has the chance `share` to be drawn.
 
-    bar = g * g / (h + ridge) * (1 + 1e-6)  # past the rounding of a gain
-    seed = terms.seed + ((leaves.node[slot] + 1) << 40)
-    sure = scramble(seed - 1) * inputs >> 32  # one input is always drawn
-    best, pending = (bar, 0), 0  # numbers that lie side by side are scored together
-    for j in range(inputs + 1):
-        start = bases[j]
-        drawn = j < inputs and (j == sure or scramble(seed + j) < terms.input_share * 2**32)
-        if drawn and not is_category(view, j):
-            if cells[start]:
-                key = best_cut(cells[start : bases[j + 1]], cells[start], total, least, ridge)
-                best = _better(best, key, 0.0, 2 * start + 1)
+    Only the gain is found here, which is quicker; `adopt` finds the place.
+    """
+    total, least, ridge, seed = leaf["total"], leaf["least"], leaf["ridge"], leaf["seed"]
+    sure = scramble(seed - 1) * view.sizes.size >> 32  # one input is always drawn
+    for j in range(inputs[0], inputs[1]):
+        if share < 1 and j != sure and scramble(seed + j) >= share * 2**32:
             continue
-        if pending < start:
-            key = best_cut(cells[pending:start], 0, total, least, ridge)
-            best = _better(best, key, 0.0, 2 * pending)
-        pending = bases[min(j + 1, inputs)]
-        if drawn:
-            count = _order(cells[start:pending], weight, leaves.present, leaves.order)
-            key = best_cut(leaves.present[2, :count], 0, total, least, ridge)
-            best = _better(best, key, luck(count) * terms.variance, 2 * start)
-    leaves.gain[slot], leaves.best[slot] = best[0] - bar, best[1]
+        own = sums[bases[j] - bases[inputs[0]] : bases[j + 1] - bases[inputs[0]]]
+        if is_category(view, j):
+            count = _order(own[: view.sizes[j] + 1], leaf["weight"], ranks)
+            gain = unkeyed(best_cut(ranks[2, :count], 0, total, least, ridge))[0]
+            gain -= luck(count) * leaf["variance"]
+            if gain > cut["gain"]:
+                cut["gain"], cut["input"], cut["missing_second"] = gain, j, 0
+            continue
+        for second in range(own[0] != 0, -1, -1):
+            gain = _top_gain(own.view(np.int32), second * own[0], total, least, ridge)
+            if gain > cut["gain"]:
+                cut["gain"], cut["input"], cut["missing_second"] = gain, j, second
 
 
 @inlined
-def _better(best: tuple[float, int], key: int, penalty: float, start: int) -> tuple[float, int]:
-    gain, at = unkeyed(key)
-    return (gain - penalty, start + 2 * at) if gain - penalty > best[0] else best
+def _top_gain(halves: Ints, moved: int, total: int, least: int, ridge: float) -> float:
+    """The gain of `best_cut`, or zero. With no key of 64 bits, twice as many cuts go abreast."""
+    g0, h0, g, h = np.int32(moved >> 32), np.int32(moved), np.int32(total >> 32), np.int32(total)
+    best, extra, low = np.int32(0), np.float32(ridge), np.int32(least)
+    for at in range(halves.size >> 5 << 4):
+        pull, weight = (
+            np.int32(halves[unsigned(2 * at + 1)] - g0),
+            np.int32(halves[unsigned(2 * at)] - h0),
+        )
+        rest = np.int32(h - weight)
+        g1, g2 = np.float32(pull), np.float32(np.int32(g - pull))
+        h1, h2 = np.float32(weight) + extra, np.float32(rest) + extra
+        bits = np.float32((g1 * g1 * h2 + g2 * g2 * h1) / (h1 * h2)).view(np.int32)
+        best = max(best, bits if min(weight, rest) >= low else np.int32(0))
+    return float(np.int32(best).view(np.float32))
 
 
 @step
-def _order(sums: Ints, weight: float, present: Ints, order: Ints) -> int:
-    """Put a leaf's categories in order, with running sums; return how many are present."""
+def _order(sums: Ints, weight: float, ranks: Ints) -> int:
+    """Put a leaf's categories in order; return how many are present.
+
+    `ranks` is `[bin or amount or running sum in order or order, category]`.
+    """
     count = before = 0
     for at in range(sums.size):
-        present[0, unsigned(count)], present[1, unsigned(count)] = at, sums[at] - before
+        ranks[0, unsigned(count)], ranks[1, unsigned(count)] = at, sums[at] - before
         count, before = count + (sums[at] != before), sums[at]
-    h = mass(before)
-    order_by_mean(present[1, :count], (before >> 32) / h, _PRIOR * h / weight, order)
+    h, order = mass(before), ranks[3].view(np.int32)
+    order_by_mean(ranks[1, :count], (before >> 32) / h, _PRIOR * h / weight, order)
     running = 0
     for at in range(count):
-        present[2, at] = running = running + present[1, unsigned(order[at])]
+        ranks[2, at] = running = running + ranks[1, unsigned(order[at])]
     return count
 
 
 @inlined
-def adopt(view: Binned, tree: Sapling, leaves: Leaves, slot: int) -> int:
-    """Set `tree.sides` to a leaf's best cut, and return its input.
+def adopt(view: Binned, tree: Sapling, sums: Ints, leaf: Array, cut: Array, ranks: Ints) -> int:
+    """Set `tree.sides` to the best cut of one input's `sums`; return the first child's total.
 
     A missing value or a category that no row here had goes to the heavier child.
     """
-    node, best, column = leaves.node[slot], leaves.best[slot], 0
-    while leaves.bases[column + 1] <= best >> 1:
-        column += 1
-    sums = leaves.cells[slot, leaves.bases[column] : leaves.bases[column + 1]]
-    at = (best >> 1) - leaves.bases[column]
-    if is_category(view, column):
-        count = _order(sums, tree.weight[node], leaves.present, leaves.order)
-        tree.sides[:] = 2 * mass(leaves.present[2, at]) < mass(sums[-1])
-        for rank in range(count):
-            tree.sides[leaves.present[0, leaves.order[rank]]] = rank > at
-        return column
+    column, total, moved = cut["input"], leaf["total"], cut["missing_second"] * sums[0]
+    ordered = is_category(view, column)
+    if ordered:
+        count = _order(sums, leaf["weight"], ranks)
+        sums = ranks[2, :count]
+    at = unkeyed(best_cut(sums, moved, total, leaf["least"], leaf["ridge"]))[1]
+    first = sums[at] - moved
+    heavier = 2 * mass(first) < mass(total)
+    if ordered:
+        tree.sides[:] = heavier
+        for rank, each in enumerate(ranks[3].view(np.int32)[: sums.size]):
+            tree.sides[ranks[0, each]] = rank > at
+        return int(first)
     last = at
     while at and last + 2 < sums.size and sums[last + 1] == sums[at]:
         last += 1
     middle = (at + last) // 2  # of the empty bins that follow
-    cut_between(view, tree, node, column, middle, (middle + 1) % sums.size)
-    tree.sides[0] = best & 1 if sums[0] else 2 * mass(sums[at]) < mass(sums[-1])
-    return column
+    cut_between(view, tree, leaf["node"], column, middle, (middle + 1) % sums.size)
+    tree.sides[0] = cut["missing_second"] if sums[0] else heavier
+    return int(first)
