@@ -10,6 +10,8 @@ Array = NDArray[Any]
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
+Record = Any
+"""One element of an array with named fields."""
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

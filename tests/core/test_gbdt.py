@@ -1,12 +1,16 @@
 """`gbdt` against other implementations, and each loss against what it is meant to find."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
+from numba import njit
 from pydantic import ValidationError
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from core.errors import InvalidInput, OutOfTime
 from core.learners import Gbdt
+from core.learners.tree.gbdt import members
 from core.learners.tree.gbdt.losses import quantile
 from core.run import Run
 from core.saved import pack
@@ -35,6 +39,37 @@ def test_squared_loss_equals_scikit_learn(rows, missing):
     )
     ours = fitted(plain(), x, y, run=Run(threads=2))
     np.testing.assert_allclose(ours, peer.fit(x, y).predict(x), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rows", "values", "zeros"),
+    [
+        pytest.param(9001, [2, 3, 5, 9, 17, 30, 200] * 3, 0, id="in pairs"),
+        pytest.param(9001, [2, 7, 250] * 20, 0, id="in bands"),
+        pytest.param(9001, [250] * 40, 0.9, id="sparse"),
+        pytest.param(700, [250] * 90, 0, id="counted again"),
+    ],
+)
+def test_each_way_to_count_equals_scikit_learn_on_any_threads(rows, values, zeros):
+    rng = np.random.default_rng(0)
+    x = rng.integers(values, size=(rows, len(values))) * (rng.random((rows, len(values))) >= zeros)
+    y = x / values @ rng.normal(size=len(values)) + rng.normal(size=rows) / 4
+    x = np.where(rng.random(x.shape) < 0.02, np.nan, x)
+    peer = HistGradientBoostingRegressor(
+        max_iter=2, learning_rate=0.3, max_leaf_nodes=12, l2_regularization=1, early_stopping=False
+    )
+    alone, *shared = (fitted(plain(members=2, max_leaves=12), x, y, run=Run(n)) for n in (1, 2, 3))
+    np.testing.assert_allclose(alone, peer.fit(x, y).predict(x), atol=1e-4)
+    np.testing.assert_array_equal(shared, [alone, alone])
+
+
+@pytest.mark.parametrize("compresses", {False, members._COMPRESSES})
+def test_rows_are_listed_with_or_without_the_processors_help(compresses, monkeypatch):
+    monkeypatch.setattr(members, "_COMPRESSES", compresses)
+    bits = np.random.default_rng(0).random((2, 6400)) < np.linspace(-0.1, 1.1, 6400)
+    words, rows = np.packbits(bits, 1, "little").view(np.uint64), np.empty(6464, np.uint32)
+    count = njit(members.listed.py_func)(*words, slice(0, 100), rows)
+    np.testing.assert_array_equal(rows[:count], np.flatnonzero(bits.all(0)))
 
 
 @pytest.mark.parametrize("classes", [0, 2, 4])
@@ -175,10 +210,19 @@ def test_the_resolved_learner_gives_the_same_model_and_no_warning():
     assert pack(again.save()) == pack(model.save())
 
 
-def test_sizes_past_the_limits_are_refused(monkeypatch):
+def test_many_leaves_on_a_wide_table_keep_few_histograms():
     x = np.random.default_rng(0).normal(size=(300, 600))
-    with pytest.raises(InvalidInput, match="room for 873"):
-        fitted(Gbdt(max_leaves=1024), x, x[:, 0])
+    data, learner = data_of(x, x[:, 0], classes=0), plain(members=1, max_leaves=1024, min_leaf=1)
+    learner.fit(data, Run())  # compiles
+    tracemalloc.start()
+    learner.fit(data, Run())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * x.nbytes
+
+
+def test_too_many_leaves_are_refused(monkeypatch):
+    x = np.random.default_rng(0).normal(size=(300, 6))
     monkeypatch.setattr("core.learners.tree.model.MAX_LEAVES", 50)
     with pytest.raises(InvalidInput, match="more than 50 leaves"):
         fitted(plain(), x, x[:, 0])

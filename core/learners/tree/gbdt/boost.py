@@ -84,7 +84,7 @@ class Booster:
                 ahead = self.rounds + 1
                 trees = range(self.rounds * outputs, ahead * outputs)
                 parts = [trees[at : at + size] for at in range(0, outputs, size)]
-                grown = self.run.map(self._grow, parts) if threads > 1 else map(self._grow, parts)
+                grown = self.run.map(self._grow, parts) if threads > 1 else [*map(self._grow, parts)]
             for roots, nodes in filter(None, grown):
                 self.grown.append((roots, nodes))
                 self.leaves += (len(nodes.column) + len(roots)) // 2
@@ -110,7 +110,9 @@ class Booster:
 
     def nodes(self, rounds: int) -> Nodes:
         """The trees of so many rounds, at which `advance` must have stopped. They are given up."""
-        roots, parts, trees, size = [], [], 0, 0
+        roots: list[Ints] = []
+        parts: list[Nodes] = []
+        trees = size = 0
         while trees < rounds * self.setting.outputs:
             own, nodes = self.grown[len(parts)]
             roots.append(own + size)
@@ -161,7 +163,7 @@ def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, F
     while rounds < (sure := min(progressed + patience, setting.members)):
         stops = [min(at + stride, setting.members) for at in range(rounds, sure, stride)]
         found = run.map(partial(_losses_at, stops), boosters)  # each goes on alone that far
-        for rounds, loss in zip(stops, sum(found) / at_first, strict=True):
+        for rounds, loss in zip(stops, np.sum(found, 0) / at_first, strict=True):
             curve.append([rounds, loss])
             if loss < bar:
                 progressed, bar = rounds, loss * (1 - _progress(setting, loss))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Ints, Record
 from core.compiled import inlined, kernel, pasted, signed
 from core.compiled.borrow import borrowed
 from core.learners.tree.gbdt.losses import (
@@ -129,20 +129,20 @@ def _grow(work: Work, goal: Goal, root: int) -> int:
 @inlined
 def _collect(work: Work, slot: int) -> None:
     """Take the best of the cuts that the parts found."""
-    leaf = work.leaves[slot]
+    leaf, best = work.leaves[slot], work.leaves[slot]["bar"]
     for part in range(len(work.cuts) if leaf["least"] else 0):
-        gain = work.cuts[part, slot]["gain"] - leaf["bar"]
-        if gain > leaf["gain"]:
-            leaf["gain"], leaf["part"] = gain, part
+        if work.cuts[part, slot]["gain"] > best:
+            best, leaf["part"] = work.cuts[part, slot]["gain"], part
+    leaf["gain"] = best - leaf["bar"]
 
 
 @inlined
-def _settle(work: Work, leaf: Array, node: int, total: int, side: int, root: int) -> None:
+def _settle(work: Work, leaf: Record, node: int, total: int, side: int, root: int) -> None:
     """Record a new leaf, with what its cuts must meet."""
     g, h, rows, weight = float(total >> 32), float(mass(total)), 0, 0.0
     for found in work.found:
         rows, weight = rows + found["rows"][side], weight + found["weights"][side]
-    leaf["node"], leaf["total"], leaf["rows"], leaf["gain"] = node, total, rows, 0.0
+    leaf["node"], leaf["total"], leaf["rows"] = node, total, rows
     leaf["weight"] = work.tree.weight[node] = weight
     # Rows are counted by their share of the curvature, which needs no third sum in each bin.
     least = signed(min(max(work.rules.min_leaf * h / weight * (1 - 1e-6), leaf["floor"]), 2.0**32))
@@ -152,7 +152,7 @@ def _settle(work: Work, leaf: Array, node: int, total: int, side: int, root: int
 
 
 @inlined
-def _adopt(work: Work, slot: int, cut: Array) -> int:
+def _adopt(work: Work, slot: int, cut: Record) -> int:
     """`adopt`, from sums that are counted again if they were not kept."""
     leaf, column = work.leaves[slot], cut["input"]
     size, bins = work.binned.sizes[column] + 1, work.binned.by_input[column]

@@ -7,7 +7,7 @@ numbers, so each way gives exactly the same histograms.
 """
 
 from itertools import chain, pairwise
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -121,7 +121,7 @@ def _listed(by_row: Array, usual: Ints, bases: Ints, firsts: Ints, idle: int) ->
     return starts, places
 
 
-def _rounded(sizes: Ints, unit: int) -> Ints:
+def _rounded(sizes: Any, unit: int) -> Any:
     return -(-sizes // unit) * unit
 
 
@@ -131,7 +131,7 @@ def _bands(cells: Ints, sparse: bool) -> Ints:
     count = (
         1 if ends[-1] <= _BAND else 2 * -(-ends[-1] // (2 * (_SPARSE_BAND if sparse else _BAND)))
     )
-    return ends.searchsorted(np.arange(count + 1) * ends[-1] // count, "right")
+    return np.searchsorted(ends, np.arange(count + 1) * int(ends[-1]) // int(count), "right")
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Ints, Record
 from core.compiled import inlined, step, unsigned
 from core.data.binned import Binned
 from core.learners.tree.splitting import (
@@ -46,8 +46,8 @@ def choose(
     inputs: tuple[int, int],
     share: float,
     sums: Ints,
-    leaf: Array,
-    cut: Array,
+    leaf: Record,
+    cut: Record,
     ranks: Ints,
 ) -> None:
     """Better `cut` with any of a band's inputs, each of which has the chance `share` to be drawn.
@@ -110,7 +110,7 @@ def _order(sums: Ints, weight: float, ranks: Ints) -> int:
 
 
 @inlined
-def adopt(view: Binned, tree: Sapling, sums: Ints, leaf: Array, cut: Array, ranks: Ints) -> int:
+def adopt(view: Binned, tree: Sapling, sums: Ints, leaf: Record, cut: Record, ranks: Ints) -> int:
     """Set `tree.sides` to the best cut of one input's `sums`; return the first child's total.
 
     A missing value or a category that no row here had goes to the heavier child.
