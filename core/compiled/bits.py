@@ -43,7 +43,7 @@ def occupied(builder: Any, cells: Any, start: Any) -> Any:
 
 @instruction(NOTHING, ARRAY, WHOLE)
 def prefetch(builder: Any, array: Any, at: Any) -> None:
-    """Start to bring `array[at]` into the cache."""
+    """Start to bring `array[at]` into the cache. It may lie past the end."""
     address, options = (
         emit_address(builder, array, at, ir.IntType(8)),
         map(ir.IntType(32), (0, 3, 1)),

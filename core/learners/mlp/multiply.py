@@ -9,12 +9,11 @@ from itertools import product
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from core.arrays import Array
 from core.compiled import step
+from core.compiled.instruction import ARRAY, NOTHING, WHOLE, has_feature, instruction
 from core.compiled.maths import emit_address, emit_fma, emit_repeat
 
 LANES = 16
@@ -30,18 +29,12 @@ def _vector_at(builder: Any, start: Any, offset: Any) -> Any:
     return emit_address(builder, start, offset, _VECTOR)
 
 
-def _start(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
-
-
 def _tile(rows: int, vectors: int) -> Callable[..., None]:
     """An instruction for `rows` by `vectors * LANES` entries of a product, summed in registers."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        out, a, b = (
-            _start(context, builder, signature.args[i], *arguments[i : i + 2]) for i in (0, 2, 4)
-        )
-        a_row, a_step, stride, depth = arguments[6:]
+    def emit(builder: Any, *given: Any) -> None:
+        out, a, b = (builder.gep(given[i], [given[i + 1]]) for i in (0, 2, 4))
+        a_row, a_step, stride, depth = given[6:]
 
         def part(down: range, across: range) -> None:
             sums = {
@@ -61,16 +54,11 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
                 builder.store(builder.load(total), _vector_at(builder, out, at), align=4)
 
         # With smaller registers, a part at a time: the same sums, and none spills to memory.
-        high, wide = (rows, vectors) if "+avx512f" in context.codegen().magic_tuple()[2] else (4, 1)
+        high, wide = (rows, vectors) if has_feature("avx512f") else (4, 1)
         for i, j in product(range(0, rows, high), range(0, vectors, wide)):
             part(range(i, min(i + high, rows)), range(j, j + wide))
 
-    def typed(_, out, out_at, a, a_at, b, b_at, a_row, a_step, stride, depth):  # type: ignore[no-untyped-def]
-        whole = types.int64
-        return types.void(out, whole, a, whole, b, whole, whole, whole, whole, whole), emit
-
-    instruction: Callable[..., None] = intrinsic(typed)
-    return instruction
+    return instruction(NOTHING, *[ARRAY, WHOLE] * 3, *[WHOLE] * 4)(emit)
 
 
 _block, _strip, _long_line, _line = _tile(ROWS, 2), _tile(ROWS, 1), _tile(1, 2), _tile(1, 1)
@@ -99,17 +87,9 @@ def multiply(
                 _line(out, i * stride + j, a, i * down, b, j, down, along, stride, depth)
 
 
-def _add_vector(_: Any, out: Any, out_at: Any, a: Any, a_at: Any) -> tuple[Any, Any]:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        starts = (
-            _start(context, builder, signature.args[i], *arguments[i : i + 2]) for i in (0, 2)
-        )
-        to, source = (_vector_at(builder, start, _INT(0)) for start in starts)
-        total = builder.fadd(builder.load(to, align=4), builder.load(source, align=4))
-        builder.store(total, to, align=4)
-
-    return types.void(out, types.int64, a, types.int64), emit
-
-
-add_vector: Callable[[Array, int, Array, int], None] = intrinsic(_add_vector)
-"""Add `LANES` values of the second array, from the given place, to those of the first."""
+@instruction(NOTHING, ARRAY, WHOLE, ARRAY, WHOLE)
+def add_vector(builder: Any, out: Any, out_at: Any, a: Any, a_at: Any) -> None:
+    """Add `LANES` values of `a` to those of `out`."""
+    to, source = _vector_at(builder, out, out_at), _vector_at(builder, a, a_at)
+    total = builder.fadd(builder.load(to, align=4), builder.load(source, align=4))
+    builder.store(total, to, align=4)

@@ -1,11 +1,12 @@
 """Rounds of boosting, and when to stop."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats
 from core.compiled.crew import dismiss
 from core.data.binned import Binned
 from core.data.data import Data
@@ -21,10 +22,7 @@ from core.run import Run
 _FOLDS = 5
 _ENOUGH_HELD = 1500  # further folds are held out until they have this many rows between them
 _WORTH_A_THREAD = 20_000  # cells; a smaller tree is grown faster than it is handed over
-_CALL, _MOST_LEAVES = (
-    1 << 25,
-    2048,
-)  # the cells and the leaves that one call of a kernel may take on
+_CALL, _CALL_LEAVES = 1 << 25, 2048  # the cells, and the leaves, that a kernel takes on at once
 _PROGRESS = 1e-4  # the share by which the held-out loss must fall for patience to start again
 _MOST_PROGRESS = 0.01
 
@@ -48,7 +46,8 @@ class Setting:
     def __post_init__(self) -> None:
         self.layout = Layout.of(self.view)
         cells = 3 * self.view.by_input.size + self.leaves * int(self.layout.bases[-1])
-        self.at_once = max(min(_CALL // cells, _MOST_LEAVES // self.leaves), 1)
+        self.at_once = max(min(_CALL // cells, _CALL_LEAVES // self.leaves), 1)
+        self.rounds_at_once = self.at_once if self.outputs == 1 else 1
 
     def work(self, threads: int = 1) -> Work:
         return Work.empty(self.view, self.layout, self.rules, self.leaves, self.at_once, threads)
@@ -67,27 +66,15 @@ class Booster:
         common = np.zeros((2, len(y) if loss == SOFTMAX else 1))
         self.goal = Goal(loss, setting.level, y, weights, scores, common)
         self.rounds = self.leaves = 0
-        self.grown: list[tuple[Ints, Nodes]] = []
-        """The roots and the nodes of a few trees at a time."""
+        self.grown: list[Nodes] = []
 
     def advance(self, rounds: int) -> float:
         """Go on until there are so many rounds; return the weighted loss of the held rows."""
-        setting, outputs = self.setting, self.setting.outputs
-        threads = self.run.threads if setting.view.by_input.size >= _WORTH_A_THREAD else 1
-        size = min(setting.at_once, -(-outputs // (3 * threads - 2)))
         while self.rounds < rounds:
-            if outputs == 1:
-                ahead = min(self.rounds + setting.at_once, rounds)
-                grown = [self._grow(range(self.rounds, ahead))]
-            else:
-                normalise(self.goal.scores, self.goal.common)
-                ahead = self.rounds + 1
-                trees = range(self.rounds * outputs, ahead * outputs)
-                parts = [trees[at : at + size] for at in range(0, outputs, size)]
-                grown = self.run.map(self._grow, parts) if threads > 1 else [*map(self._grow, parts)]
-            for roots, nodes in filter(None, grown):
-                self.grown.append((roots, nodes))
-                self.leaves += (len(nodes.column) + len(roots)) // 2
+            ahead = min(self.rounds + self.setting.rounds_at_once, rounds)
+            for nodes in filter(None, self._grow_to(ahead)):
+                self.grown.append(nodes)
+                self.leaves += (len(nodes.column) + len(nodes.roots)) // 2
             require_room(self.leaves)
             self.rounds = ahead
         return float((losses(self.goal, self.held) * self.held_weights).sum())
@@ -109,19 +96,24 @@ class Booster:
         self.run.map(lead_or_help, range(len(work.board)))
 
     def nodes(self, rounds: int) -> Nodes:
-        """The trees of so many rounds, at which `advance` must have stopped. They are given up."""
-        roots: list[Ints] = []
-        parts: list[Nodes] = []
-        trees = size = 0
-        while trees < rounds * self.setting.outputs:
-            own, nodes = self.grown[len(parts)]
-            roots.append(own + size)
-            parts.append(nodes)
-            trees, size = trees + len(own), size + len(nodes.column)
-        self.grown.clear()
-        return join(parts)._replace(roots=np.concatenate(roots))
+        """The trees of so many rounds, at which `advance` must have stopped."""
+        counts = np.cumsum([len(each.roots) for each in self.grown])
+        del self.grown[counts.searchsorted(rounds * self.setting.outputs) + 1 :]
+        return join(self.grown)
 
-    def _grow(self, trees: range) -> tuple[Ints, Nodes] | None:
+    def _grow_to(self, rounds: int) -> Iterable[Nodes | None]:
+        """A round's trees for many classes do not depend on each other, so go side by side."""
+        setting, outputs = self.setting, self.setting.outputs
+        trees = range(self.rounds * outputs, rounds * outputs)
+        if outputs == 1:
+            return [self._grow(trees)]
+        normalise(self.goal.scores, self.goal.common)
+        threads = self.run.threads if setting.view.by_input.size >= _WORTH_A_THREAD else 1
+        size = min(setting.at_once, -(-outputs // (3 * threads - 2)))
+        lots = [trees[at : at + size] for at in range(0, outputs, size)]
+        return self.run.map(self._grow, lots) if threads > 1 else map(self._grow, lots)
+
+    def _grow(self, trees: range) -> Nodes | None:
         setting = self.setting
         self.run.report(self.rounds / setting.members)
         try:
@@ -132,10 +124,8 @@ class Booster:
         roots, grown = add_trees(work, self.goal, trees.start, seeds), None
         if not self.held.size:
             size = work.tree.used[0]
-            grown = (
-                roots,
-                work.tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy()),
-            )
+            grown = work.tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy())
+            grown = grown._replace(roots=roots)
         setting.spare.append(work)
         return grown
 

@@ -131,7 +131,8 @@ def _bands(cells: Ints, sparse: bool) -> Ints:
     count = (
         1 if ends[-1] <= _BAND else 2 * -(-ends[-1] // (2 * (_SPARSE_BAND if sparse else _BAND)))
     )
-    return np.searchsorted(ends, np.arange(count + 1) * int(ends[-1]) // int(count), "right")
+    firsts: Ints = ends.searchsorted(np.arange(count + 1) * ends[-1] // count, "right")
+    return firsts
 
 
 @kernel
