@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Array, Floats, Ints
 from core.compiled import inlined, signed, step, unsigned
 from core.compiled.bits import lowest_bit, occupied
 from core.data.binned import MAX_BINS, Binned
@@ -18,7 +18,6 @@ from core.learners.tree.splitting import (
     Sapling,
     best_cut,
     cut_between,
-    fill,
     is_category,
     keyed,
     luck,
@@ -49,7 +48,10 @@ class Node(NamedTuple):
 class Scratch(NamedTuple):
     amounts: Ints
     lanes: Array
-    """`[row]`: what it adds to a cell, and in which lane."""
+    """For each of the node's rows: what it adds to a cell, and in which lane."""
+    lane_of: Ints
+    """`[class]`: its lane in the node being split; -1 between nodes."""
+    class_of: Ints
     masses: Ints
     """`[all or first child, lane]`."""
     cells: Ints
@@ -69,6 +71,8 @@ class Scratch(NamedTuple):
         return cls(
             amounts=np.empty(rows, np.int64),
             lanes=np.empty(rows, np.uint16),
+            lane_of=np.full(classes, -1),
+            class_of=np.empty(classes, np.int64),
             masses=np.empty((2, lanes), np.int64),
             cells=np.zeros(cells, np.int64),
             bases=np.empty(cells // 64 + 1, np.uint32),
@@ -77,6 +81,26 @@ class Scratch(NamedTuple):
             bins=np.empty((2, MAX_BINS + 2), np.int64),
             order=np.empty(2 * (MAX_BINS + 1), np.int32),
         )
+
+
+@inlined
+def set_lanes(work: Scratch, y: Floats) -> tuple[int, float, float]:
+    """Give each class present a lane. Return their count, the heaviest, and the Gini mass."""
+    masses, present = work.masses[0], 0
+    masses[:] = 0
+    for at in range(y.size):
+        label = unsigned(signed(y[at]))
+        if work.lane_of[label] < 0:
+            work.lane_of[label], work.class_of[present] = present, label
+            present += 1
+        work.lanes[at] = lane = unsigned(work.lane_of[label])
+        masses[lane] += mass(work.amounts[at])
+    heaviest = total = squares = 0
+    for lane in range(present):
+        work.lane_of[work.class_of[lane]] = -1
+        heaviest = lane if masses[lane] > masses[heaviest] else heaviest
+        total, squares = total + masses[lane], squares + masses[lane] * masses[lane]
+    return present, float(work.class_of[heaviest]), total - squares / total
 
 
 @inlined
@@ -97,11 +121,10 @@ def search(
     view: Binned, work: Scratch, node: Node, rows: Ints, columns: Ints
 ) -> tuple[float, int, int]:
     """The best gain among `columns`, where in the list that cut lies, and the list's length."""
-    cells, amounts, bases = work.cells, work.amounts, work.bases
     if node.shift:
-        fill(cells, view.by_row, rows, amounts, columns, bases, node.shift, work.lanes)
-    else:
-        fill(cells, view.by_row, rows, amounts, columns, bases, 0, work.lanes)
+        _fill(work, view.by_row, rows, columns, node.shift)
+    else:  # compiled apart, without the lanes
+        _fill(work, view.by_row, rows, columns, 0)
 
     best, best_at, scored, end = -np.inf, 0, 0, 0
     for slot in range(columns.size + 1):
@@ -155,6 +178,40 @@ def adopt(
     kind = (run & 3) << _RUN
     tree.sides[0] = (kind == _MISSING_SECOND) | ((kind == 0) & heavier)
     return column
+
+
+@inlined
+def _fill(work: Scratch, by_row: Array, rows: Ints, columns: Ints, shift: int) -> None:
+    """Add each row's amount to its bin and lane of every column.
+
+    Four rows go abreast; the last group is padded with amounts of zero.
+    """
+    cells, amounts, lanes, last, up = (
+        work.cells,
+        work.amounts,
+        work.lanes,
+        rows.size - 1,
+        unsigned(shift),
+    )
+    for at in range(0, rows.size, 4):
+        a, b = unsigned(at), unsigned(min(at + 1, last))
+        c, d = unsigned(min(at + 2, last)), unsigned(min(at + 3, last))
+        a_adds, b_adds = amounts[a], amounts[b] * (at + 1 <= last)
+        c_adds, d_adds = amounts[c] * (at + 2 <= last), amounts[d] * (at + 3 <= last)
+        a_cells, b_cells = cells[lanes[a] if shift else 0 :], cells[lanes[b] if shift else 0 :]
+        c_cells, d_cells = cells[lanes[c] if shift else 0 :], cells[lanes[d] if shift else 0 :]
+        a_bins, b_bins, c_bins, d_bins = (
+            by_row[rows[a]],
+            by_row[rows[b]],
+            by_row[rows[c]],
+            by_row[rows[d]],
+        )
+        for i in range(columns.size):
+            j, base = columns[i], unsigned(work.bases[i])
+            a_cells[base + (unsigned(a_bins[j]) << up)] += a_adds
+            b_cells[base + (unsigned(b_bins[j]) << up)] += b_adds
+            c_cells[base + (unsigned(c_bins[j]) << up)] += c_adds
+            d_cells[base + (unsigned(d_bins[j]) << up)] += d_adds
 
 
 @inlined
