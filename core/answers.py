@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +62,7 @@ class Explanation(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _object_of(*names: str) -> bytes:
-    """A JSON object with a gap for each name's number."""
-    return b"{%b}" % b",".join(orjson.dumps(name).replace(b"%", b"%%") + b":%b" for name in names)
+    return b"{%b}" % b",".join(orjson.dumps(name) + b":\0" for name in names)
 
 
 @dataclass
@@ -95,22 +95,23 @@ class Answers:
         """An object for each row, with commas between.
 
         All numbers are written in one call and set into a form, which spares a dict for each row.
+        A zero byte, which JSON never holds, marks each gap in the form.
         """
         schema, numbers = self.schema, self.numbers(part)
         if not len(numbers):
             return b""
         if self.chosen is None:
-            form, values = b"%b", [b""] * len(numbers)
+            form, values = b"\0", [b""] * len(numbers)
         else:
             form = b',"probabilities":' + _object_of(*schema.class_names)
             values = list(map(schema.class_json.__getitem__, self.chosen[part].tolist()))
         if self.limits is not None:
-            form += b',"low":%b,"high":%b'
+            form += b',"low":\0,"high":\0'
         ends = [b""] * len(numbers)
         if found := self.explanation:
             how = orjson.dumps({"scale": found.scale, "method": found.method})[1:-1]
-            form += b',"base":%b,"contributions":' + _object_of(*schema.by_name)
-            form += b',"explained":{"score":%b,' + how
+            form += b',"base":\0,"contributions":' + _object_of(*schema.by_name)
+            form += b',"explained":{"score":\0,' + how
             ends = [b',"class":%b}' % value if value else b"}" for value in values]
         if self.sets is not None:
             for at, labels in enumerate(self._labels(self.sets[part], part)):
@@ -120,8 +121,13 @@ class Answers:
                 ends[at] += b',"warnings":' + orjson.dumps([each.model_dump() for each in notices])
         text = orjson.dumps(numbers.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)
         cells = [iter(text[1:-1].split(b","))] * numbers.shape[1]
-        form = b'{"value":%b' + form + b"%b}"
-        return b",".join(map(form.__mod__, zip(values, *cells, ends, strict=False)))
+        around = (b'},{"value":\0' + form).split(b"\0")
+        texts = [b""] * (2 * len(around))
+        texts[::2] = around
+        texts *= len(numbers)
+        texts[1::2] = chain.from_iterable(zip(values, *cells, ends, strict=False))
+        texts[0] = b'{"value":'
+        return b"".join(texts) + b"}"
 
     def _labels(self, sets: Bools, part: slice) -> list[list[Label]]:
         """The likeliest first."""

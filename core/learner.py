@@ -3,7 +3,10 @@
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
+import numpy as np
+
 from core.arrays import Floats
+from core.compiled import kernel
 from core.data.data import Data, Shape, Task
 from core.data.schema import Schema
 from core.options import Options
@@ -124,4 +127,13 @@ def outputs_of(model: Model, inputs: Floats) -> Floats:
     likeliest classes is then the label, and no label contradicts its probabilities.
     """
     outputs = model.predict(inputs)
-    return outputs.round(12, out=outputs) if outputs.shape[1] > 1 else outputs
+    return _rounded(np.ascontiguousarray(outputs)) if outputs.shape[1] > 1 else outputs
+
+
+@kernel
+def _rounded(outputs: Floats) -> Floats:
+    """To 12 places, in place."""
+    cells = outputs.reshape(-1)
+    for at in range(cells.size):
+        cells[at] = np.rint(cells[at] * 1e12) / 1e12
+    return outputs

@@ -3,8 +3,8 @@
 import reprlib
 import sys
 from collections import defaultdict
-from contextlib import suppress
 from datetime import datetime
+from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -16,8 +16,6 @@ from core.data.arrow import Arrow, Factor, as_numbers, whole
 from core.data.schema import Feature, label_text, plain_label, plain_number
 from core.data.spelling import parse
 from core.errors import Notice
-
-_NUMBERS = list[float | None]
 
 Column: TypeAlias = Arrow | list[Any]
 """A list holds JSON values, or NaN for null."""
@@ -36,12 +34,19 @@ class Unreadable(Exception):
         self.position, self.cell = position, cell
 
 
+class _Numbers(msgspec.Struct):
+    """msgspec studies a struct's type once, and a bare list's on every call."""
+
+    cells: list[float | None]
+
+
 def plain_numbers(cells: list[Any]) -> Floats | None:
     """None unless every cell is a number or unknown."""
     try:
-        return np.fromiter(msgspec.convert(cells, _NUMBERS), np.float64, len(cells))
+        numbers = msgspec.convert({"cells": cells}, _Numbers).cells
     except msgspec.ValidationError:
         return None
+    return np.fromiter(numbers, np.float64, len(cells))
 
 
 def read_column(feature: Feature, column: Column) -> Read:
@@ -111,20 +116,18 @@ def _parsed(feature: Feature, texts: pa.Array) -> Floats:
 
 def _codes(feature: Feature, cells: list[Any]) -> Read:
     """A category's or a boolean's cells. Only those not spelt exactly as stored are parsed."""
-    with suppress(KeyError, TypeError):
-        return Read(np.fromiter(map(feature.cell_codes.__getitem__, cells), np.float64), {})
     known = feature.codes
-    codes = np.full(len(cells), np.nan)
+    try:
+        codes = np.fromiter(map(known.get, cells, repeat(-1.0)), np.float64, len(cells))
+    except TypeError:
+        position = next(at for at, cell in enumerate(cells) if isinstance(cell, dict | list))
+        raise Unreadable(position, cells[position]) from None
     odd: defaultdict[str, list[int]] = defaultdict(list)
-    for position, cell in enumerate(cells):
-        if isinstance(cell, dict | list):
-            raise Unreadable(position, cell)
-        code = known.get(cell)
-        if code is None and type(cell) in (int, float):
-            code = feature.number_codes.get(cell)
-        if code is not None:
-            codes[position] = code
-        elif _is_known(cell):
+    for position in np.flatnonzero(codes < 0).tolist():
+        cell = cells[position]
+        code = feature.number_codes.get(cell) if type(cell) in (int, float) else None
+        codes[position] = code
+        if code is None and _is_known(cell):
             odd[_text(cell)].append(position)
     unseen: dict[int, Notice] = {}
     if not odd:

@@ -22,6 +22,7 @@ RowName = Callable[[int], str]
 
 _MOST_WARNINGS = 10
 """Of one kind on one row, so that an answer stays in proportion to its request."""
+_BLOCK = 512
 _EXPECTED = {
     "number": "a number",
     "category": "text",
@@ -84,16 +85,18 @@ def _doubts(inputs: Floats, usual: Floats) -> list[tuple[int, int]]:
     """The input and row of each number outside what is usual; -1 where a row has nothing known."""
     found, counts = [], np.zeros(inputs.shape[1], np.uint8)
     for at in range(inputs.shape[0]):
-        low, high, values, far = usual[at, 0], usual[at, 1], inputs[at], 0
-        for row in range(values.size):  # this loop vectorises, and mostly spares the next
-            far += (values[row] < low) | (values[row] > high)
-        for row in range(values.size if far else 0):
-            if values[row] < low or values[row] > high:
-                if np.isinf(values[row]):
-                    return [(at, row)]
-                if counts[row] < _MOST_WARNINGS:
-                    counts[row] += 1
-                    found.append((at, row))
+        low, high = usual[at, 0], usual[at, 1]
+        for start in range(0, inputs.shape[1], _BLOCK):
+            values, far = inputs[at, start : start + _BLOCK], 0
+            for row in range(values.size):  # this loop vectorises, and mostly spares the next
+                far += (values[row] < low) | (values[row] > high)
+            for row in range(start, start + values.size if far else 0):
+                if inputs[at, row] < low or inputs[at, row] > high:
+                    if np.isinf(inputs[at, row]):
+                        return [(at, row)]
+                    if counts[row] < _MOST_WARNINGS:
+                        counts[row] += 1
+                        found.append((at, row))
     for row in range(inputs.shape[1]):
         at = 0
         while at < inputs.shape[0] and np.isnan(inputs[at, row]):

@@ -50,13 +50,18 @@ def finite(values: pa.Array) -> pa.Array:
     return values if keep.false_count == 0 else pc.if_else(keep, values, NO_NUMBER)
 
 
+def read_plain(cells: pa.Array) -> pa.Array | None:
+    """The cells as float64, if all are written as programs write them."""
+    try:
+        return finite(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
 def read_numbers(cells: pa.Array, decimal: DecimalMark, grouped: bool, unit: str) -> pa.Array:
     """Trimmed cells as float64; null where a cell is not surely a number in this spelling."""
-    if decimal == ".":
-        try:
-            return finite(cells.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
+    if decimal == "." and (values := read_plain(cells)) is not None:
+        return values
     text = bare(cells, unit)
     spelt = pc.match_substring_regex(text, pattern(decimal, grouped))
     digits = pc.replace_substring_regex(text, rf"[^-+\deE{decimal}]", "") if grouped else text

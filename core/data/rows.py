@@ -1,8 +1,6 @@
 """From JSON rows, or from an Arrow table, to the matrix that models answer."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
 from operator import getitem
 from typing import Any, TypeAlias
 
@@ -11,7 +9,7 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.data.cells import Column, plain_numbers
-from core.data.encoded import Encoded, RowName, RowWarnings
+from core.data.encoded import Encoded, RowName
 from core.data.schema import Schema
 from core.data.spelling import tidy
 from core.errors import InvalidInput, nearest
@@ -20,7 +18,7 @@ Row = dict[str, Any]
 Columns: TypeAlias = pa.Table | Mapping[str, Column]
 """Of one length."""
 
-_FEW_ROWS = 16
+FEW_ROWS = 16
 """So few are read sooner by row than by column."""
 
 
@@ -44,30 +42,19 @@ def encode_rows(
     return encoded.checked()
 
 
-def encode_pieces(schema: Schema, pieces: Iterable[Sequence[Row]], allow_absent: bool) -> Encoded:
-    """`encode_rows` for rows that come a few at a time, so that they need not all be held."""
-    warnings: RowWarnings = defaultdict(list)
-    inputs, done = [], 0
-    for rows in pieces:
-        piece = encode_rows(schema, rows, allow_absent, partial(json_row, first=done))
-        inputs.append(piece.inputs)
-        warnings |= {done + index: notices for index, notices in piece.warnings.items()}
-        done += len(rows)
-    if len(inputs) == 1:
-        return piece
-    return Encoded(schema, np.hstack(inputs), json_row, warnings)
-
-
 def encode_columns(
     schema: Schema, table: Columns, allow_absent: bool = False, row_name: RowName = json_row
 ) -> Encoded:
     """As `encode_rows`, for columns of any type: `3`, `3.0` and `"3"` agree."""
     if isinstance(table, pa.Table):
         table = dict(zip(table.column_names, table.columns, strict=True))
-    require_features(schema, table, allow_absent)
-    rows = next(len(table[each.name]) for each in schema.features if each.name in table)
-    if 0 < rows <= _FEW_ROWS and all(type(each) is list and each for each in table.values()):
-        as_rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
+    columns = {name: table[name] for name in schema.by_name if name in table}
+    if len(columns) < len(schema.features):
+        require_features(schema, table, allow_absent)
+    rows = len(next(iter(columns.values())))
+    if rows <= FEW_ROWS and {list}.issuperset(map(type, columns.values())):
+        cells = zip(*columns.values(), strict=True)
+        as_rows = [dict(zip(columns, row, strict=True)) for row in cells]
         return encode_rows(schema, as_rows, allow_absent, row_name)
     encoded = Encoded(schema, np.empty((schema.shape.inputs, rows)), row_name)
     for place, feature in enumerate(schema.features):
@@ -82,10 +69,8 @@ def require_features(
     schema: Schema, names: Collection[str], allow_absent: bool, where: str = "The table"
 ) -> None:
     """Refuse columns or keys that lack a feature; with `allow_absent`, that lack them all."""
-    if all(map(names.__contains__, schema.by_name)):
-        return
-    absent = [feature.name for feature in schema.features if feature.name not in names]
-    if not allow_absent or len(absent) == len(schema.features):
+    absent = [name for name in schema.by_name if name not in names]
+    if absent and (not allow_absent or len(absent) == len(schema.features)):
         unused = set(names) - schema.by_name.keys()
         more = f" (and {len(absent) - 1:,} more)" if len(absent) > 1 else ""
         raise InvalidInput(

@@ -45,8 +45,9 @@ def label_text(label: Label) -> str:
 
 def plain_label(text: str) -> str:
     """`2.0` as `2` and `True` as `true`: the spellings that JSON does not keep apart."""
-    whole = re.fullmatch(r"(-?\d+)\.0", text)
-    return whole[1] if whole else text.lower() if text.lower() in ("true", "false") else text
+    if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
+        return text[:-2]
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def plain_number(value: float) -> int | float:
@@ -90,14 +91,9 @@ class Feature:
     """Whether a date came with times of day."""
 
     @cached_property
-    def codes(self) -> dict[Label, float]:
-        labels: tuple[Label, ...] = self.categories
-        return {label: float(code) for code, label in enumerate(labels)}
-
-    @cached_property
-    def cell_codes(self) -> dict[Any, float]:
+    def codes(self) -> dict[Any, float]:
         """The codes of the cells that need no parsing."""
-        return {None: np.nan, **self.codes}
+        return {None: np.nan} | {label: float(code) for code, label in enumerate(self.categories)}
 
     @cached_property
     def plain_codes(self) -> dict[str, float]:
@@ -154,7 +150,9 @@ class Block:
     def __init__(self, schema: "Schema", *kinds: str) -> None:
         features = schema.features
         self.places = [at for at, each in enumerate(features) if each.spelling.type in kinds]
-        self._inputs = np.array([schema.spans[at].start for at in self.places], np.intp)
+        inputs = [schema.spans[at].start for at in self.places]
+        adjoin = inputs and inputs[-1] - inputs[0] < len(inputs)  # a slice is quicker
+        self._inputs = slice(inputs[0], inputs[-1] + 1) if adjoin else np.array(inputs, np.intp)
         self._names = [features[at].name for at in self.places]
 
     def cells(self, rows: Sequence[dict[str, Any]]) -> list[Any]:
@@ -237,8 +235,8 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
 
     @cached_property
     def label_codes(self) -> list[dict[Any, float]]:
-        """For each of `labels`, its `cell_codes`."""
-        return [self.features[at].cell_codes for at in self.labels.places]
+        """For each of `labels`, its `codes`."""
+        return [self.features[at].codes for at in self.labels.places]
 
     @cached_property
     def missing_numbers(self) -> list[tuple[int, list[float]]]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from core.data.date_text import DateOrder, read_dates
-from core.data.number_text import NO_NUMBER, NO_TEXT, DecimalMark, read_numbers
+from core.data.number_text import NO_NUMBER, NO_TEXT, DecimalMark, read_numbers, read_plain
 
 ColumnType = Literal["number", "category", "boolean", "date"]
 
@@ -23,6 +23,7 @@ _TRUE = (*TRUE_WORDS, "yes", "1", "1.0")
 _FALSE = (*FALSE_WORDS, "no", "0", "0.0")
 _BOOLEAN_WORDS = pa.array(_TRUE + _FALSE)
 _BOOLEAN_VALUES = pa.array([True] * len(_TRUE) + [False] * len(_FALSE))
+_PLAIN_NUMBERS = ("number", ".", False, "")
 _UNSEEN = {r"\r\n?": "\n", r"[\x{a0}\x{2009}\x{202f}]": " ", r"[\x00\x{200b}\x{feff}]": ""}
 
 
@@ -55,6 +56,10 @@ class Parsed(NamedTuple):
 
 def parse(cells: pa.Array, spelling: Spelling) -> Parsed:
     """Read strings as values. A cell that could mean two things is unreadable, never guessed."""
+    if (spelling.type, spelling.decimal, spelling.grouped, spelling.unit) == _PLAIN_NUMBERS:
+        values = read_plain(cells)
+        if values is not None and values.null_count == cells.null_count:  # nothing to tidy
+            return Parsed(without_marked_numbers(values, spelling), np.zeros(len(cells), np.bool_))
     cells = without_marks(tidy(cells), spelling.missing)
     if spelling.type == "number":
         values = read_numbers(cells, spelling.decimal, spelling.grouped, spelling.unit)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from core.data.arrow import whole
 from core.data.encoded import RowName
 from core.data.rows import require_features
 from core.data.schema import Feature, Schema
@@ -34,8 +35,8 @@ def read_sheet(body: bytes, options: ReadOptions, settings: Settings) -> Sheet:
     without_totals(grid, options, limits)
     if len(grid.names) > 1 and len(grid.numbers):  # the layout says it of a single column
         between = np.arange(grid.numbers[0], grid.numbers[-1])
-        between = np.setdiff1d(between, grid.read_as.skipped_rows)
-        if blank := np.setdiff1d(between, grid.numbers, assume_unique=True).tolist():
+        between = between[~np.isin(between, grid.numbers)]
+        if blank := np.setdiff1d(between, grid.read_as.skipped_rows).tolist():
             message = f"Skipped {rows_named(blank)}: every cell is empty."
             grid.notices.append(Notice(code="blank_rows", message=message))
     return Sheet(grid, options, lambda index: f"Row {grid.numbers[index]}")
@@ -47,10 +48,10 @@ def feature_columns(
     """Numbers and dates as values, and labels as text. So is a column with an unreadable cell,
     which the encoder then names."""
     grid, options, _ = sheet
-    require_features(schema, grid.names, allow_absent, "The CSV")
     cells = dict(zip(grid.names, grid.columns, strict=True))
+    require_features(schema, cells, allow_absent, "The CSV")
     present = [feature for feature in schema.features if feature.name in cells]
-    columns = {feature.name: cells[feature.name].combine_chunks() for feature in present}
+    columns = {feature.name: whole(cells[feature.name]) for feature in present}
     if options.missing:
         marks = tuple(options.missing)
         columns = {name: without_marks(tidy(each), marks) for name, each in columns.items()}
@@ -58,7 +59,9 @@ def feature_columns(
     spelt = [feature for feature in present if not feature.is_coded]
     given = options.model_dump(include={"decimal", "date_order"}, exclude_none=True)
     values = {
-        each.name: _read(columns[each.name], each.spelling.model_copy(update=given))
+        each.name: _read(
+            columns[each.name], each.spelling.model_copy(update=given) if given else each.spelling
+        )
         for each in spelt
     }
     # A decimal comma's spelling also takes 3.5, so that it reads all cells proves nothing.

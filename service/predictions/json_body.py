@@ -1,14 +1,17 @@
 """A JSON body's options and rows. Those of a large body are parsed a piece at a time."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 import orjson
 
 from core.answers import PLAINLY, Asking
-from core.data.rows import Row
+from core.data.encoded import Encoded
+from core.data.rows import Row, encode_rows, json_row
+from core.data.schema import Schema
 from core.errors import InvalidInput
 from service.predictions.pacing import SMALL_BODY, pieces
 from service.predictions.schemas import PredictRequest
@@ -16,6 +19,7 @@ from service.web.requests import parse_json, validated
 
 _OUTLINE = msgspec.json.Decoder(dict[str, list[msgspec.Raw] | float | bool | str | None])
 """Leaves each row as text."""
+_BYTES_A_CELL = 16
 _NO_ROWS = 'rows must be a list of objects, such as [{"feature": 1.5}].'
 
 
@@ -32,17 +36,26 @@ def read_outline(body: bytes) -> tuple[Asking, list[Any]]:
     return asked, parsed["rows"]
 
 
-def row_pieces(body: bytes, rows: list[Any]) -> Iterator[list[Row]]:
-    for part in pieces(len(rows), len(body) // (16 * len(rows) or 1) + 1):
-        piece = rows[part]
-        if piece and type(piece[0]) is msgspec.Raw:
-            try:
-                piece = orjson.loads(b"[%b]" % b",".join(piece))
-            except orjson.JSONDecodeError:
-                piece = parse_json(body)["rows"][part]  # which says where in the body the fault is
-        if not {dict}.issuperset(map(type, piece)):
-            raise InvalidInput("invalid_request", _NO_ROWS)
-        yield piece
+def encode_json(schema: Schema, body: bytes, rows: list[Any], allow_absent: bool) -> Encoded:
+    if not rows or type(rows[0]) is not msgspec.Raw:
+        return encode_rows(schema, _objects(rows), allow_absent)
+    encoded = Encoded(schema, np.empty((schema.shape.inputs, len(rows))), json_row)
+    for part in pieces(len(rows), len(body) / len(rows) / _BYTES_A_CELL):
+        try:
+            parsed = orjson.loads(b"[%b]" % b",".join(rows[part]))
+        except orjson.JSONDecodeError:
+            parsed = parse_json(body)["rows"][part]  # which says where in the body the fault is
+        first = part.start
+        piece = encode_rows(schema, _objects(parsed), allow_absent, partial(json_row, first=first))
+        encoded.inputs[:, part] = piece.inputs
+        encoded.warnings |= {first + row: notices for row, notices in piece.warnings.items()}
+    return encoded
+
+
+def _objects(rows: list[Any]) -> list[Row]:
+    if not {dict}.issuperset(map(type, rows)):
+        raise InvalidInput("invalid_request", _NO_ROWS)
+    return rows
 
 
 def _outline(body: bytes) -> Any:

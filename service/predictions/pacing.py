@@ -119,7 +119,7 @@ def give_way() -> None:
         time.sleep(0)
 
 
-def pieces(rows: int, width: int) -> Iterator[slice]:
+def pieces(rows: int, width: float) -> Iterator[slice]:
     """The rows in runs that are quick to turn into Python objects or out of them; at least one."""
     step = math.ceil(_CELLS_A_PIECE / width)
     yield slice(0, step)

@@ -10,13 +10,13 @@ from fastapi import APIRouter, Request, Response
 from starlette.routing import Route
 
 from core.answers import Answers, Asking
-from core.data.rows import encode_columns, encode_pieces
+from core.data.rows import encode_columns
 from core.errors import InvalidInput, Notice
 from service.models.cache import Served
 from service.predictions.csv_body import feature_columns, read_sheet
 from service.predictions.input_schema import request_schema
-from service.predictions.json_body import read_outline, row_pieces
-from service.predictions.pacing import Work, admit, answered, most_rows, pieces, respond
+from service.predictions.json_body import encode_json, read_outline
+from service.predictions.pacing import SMALL_BODY, Work, admit, answered, most_rows, pieces, respond
 from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
 from service.store.tables import ModelRow
 from service.tables import ReadOptions
@@ -84,8 +84,7 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
     admit(request, served, len(rows), asked)
 
     def answer() -> Response:
-        schema = served.predictor.schema
-        encoded = encode_pieces(schema, row_pieces(body, rows), asked.allow_absent)
+        encoded = encode_json(served.predictor.schema, body, rows, asked.allow_absent)
         return _written(served, answered(served, encoded, asked))
 
     return Work("json", len(rows), asked.explain, answer)
@@ -105,7 +104,7 @@ def _read_csv(request: Request, served: Served, body: bytes) -> Work:
         return _written(served, answered(served, encoded, asked), sheet.grid.notices)
 
     # Only reading tells how many rows there are, so a CSV is never answered on the event loop.
-    return Work("csv", body.count(b"\n"), asked.explain, answer, at_once=False)
+    return Work("csv", body.count(b"\n", 0, SMALL_BODY), asked.explain, answer, at_once=False)
 
 
 def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -> Response:
@@ -116,6 +115,8 @@ def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -
         head["warnings"] = [notice.model_dump() for notice in notices]
     rows, width = answers.outputs.shape
     width += len(answers.schema.features) if answers.explanation else 0
-    predictions = b",".join(map(answers.json, pieces(rows, width)))
-    content = b'%b,"predictions":[%b]}' % (orjson.dumps(head)[:-1], predictions)
-    return Response(content, media_type="application/json")
+    texts = [orjson.dumps(head)[:-1] + b',"predictions":[']
+    for part in pieces(rows, width):
+        texts += [answers.json(part), b","]
+    texts[-1] = b"]}"
+    return Response(b"".join(texts), media_type="application/json")

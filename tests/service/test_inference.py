@@ -8,8 +8,13 @@ import sys
 import numpy as np
 import pytest
 import tritonclient.http as triton
+from fastapi import Request
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from core.data.schema import Feature, Schema
+from core.data.spelling import Spelling
+from service.predictions.inference.body import read_request
+from service.predictions.inference.inputs import read_inputs
 from tests.service.support import PENGUIN
 
 pytestmark = pytest.mark.parametrize("server", ["sqlite"], indirect=True, scope="session")
@@ -194,6 +199,19 @@ def test_a_long_tensor_is_read_as_a_short_one_is(server, model, name, cells):
     assert short.get("error") == long.get("error")
     repeated = [each["data"] * 300 for each in short.get("outputs", [])]
     assert [each["data"] for each in long.get("outputs", [])] == repeated
+
+
+def test_long_plain_tensors_never_become_python_lists(server):
+    """The slower ways give the same answers, so no request could show that they were taken."""
+    schema = Schema(
+        features=[Feature(kind, Spelling(type=kind)) for kind in ("number", "category")], target="y"
+    )
+    data = {"number": [1.5, 2] * 200, "category": ["a", None] * 200}
+    inputs = [{"name": x, "shape": [400], "datatype": "BYTES", "data": data[x]} for x in data]
+    request = Request({"type": "http", "headers": []})
+    asked, tail = read_request(request, json.dumps({"inputs": inputs}).encode())
+    columns = read_inputs(asked.inputs, schema, tail)
+    assert {name: column.to_pylist() for name, column in columns.items()} == data
 
 
 def sized(size):

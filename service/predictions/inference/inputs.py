@@ -13,7 +13,7 @@ from msgspec import Raw
 from core.arrays import Array, Floats
 from core.data.arrow import framed_texts
 from core.data.cells import Column
-from core.data.rows import tidy_names
+from core.data.rows import FEW_ROWS, tidy_names
 from core.data.schema import Feature, Schema
 from core.errors import InvalidInput
 from service.predictions.inference.body import parsed
@@ -41,30 +41,29 @@ def count_rows(inputs: list[Input], schema: Schema) -> int:
         for tensor in inputs:
             if tidied[tensor.name] in absent:
                 tensor.name = tidied[tensor.name]
-    rows: dict[str, int] = {}
-    for tensor in inputs:
-        if tensor.name not in features:
-            continue
-        if tensor.name in rows:
-            raise _invalid(tensor, "is sent twice")
-        if not tensor.shape or tensor.shape[1:] not in ([], [1]):
-            raise _invalid(tensor, f"has the shape {tensor.shape[:5]}, but must be [N] or [N, 1]")
-        rows[tensor.name] = tensor.shape[0]
-        first = next(iter(rows))
-        if rows[first] != tensor.shape[0]:
-            raise _invalid(tensor, f"has {tensor.shape[0]} rows, but {first!r} has {rows[first]}")
-    if not rows:
+    if not (used := [tensor for tensor in inputs if tensor.name in features]):
         raise InvalidInput(
             "absent_feature",
             f"No input is named after a feature, such as {min(features)!r}. Send one tensor for "
             "each feature, as the model's metadata lists them.",
         )
-    return next(iter(rows.values()))
+    first, seen = used[0], set()
+    for tensor in used:
+        name, shape = tensor.name, tensor.shape
+        if name in seen:
+            raise _invalid(tensor, "is sent twice")
+        seen.add(name)
+        if len(shape) != 1 and shape[1:] != [1]:
+            raise _invalid(tensor, f"has the shape {shape[:5]}, but must be [N] or [N, 1]")
+        if shape[0] != first.shape[0]:
+            raise _invalid(tensor, f"has {shape[0]} rows, but {first.name!r} has {first.shape[0]}")
+    return first.shape[0]
 
 
 def read_inputs(inputs: list[Input], schema: Schema, tail: memoryview) -> dict[str, Column]:
     """`tail` is what follows the JSON: the binary tensors, in their order."""
     columns: dict[str, Column] = {}
+    features = schema.by_name
     for tensor in inputs:
         raw = None
         if tensor.parameters and (size := tensor.parameters.get("binary_data_size")) is not None:
@@ -75,10 +74,13 @@ def read_inputs(inputs: list[Input], schema: Schema, tail: memoryview) -> dict[s
                     "the JSON, whose length Inference-Header-Content-Length gives",
                 )
             raw, tail = tail[:size], tail[size:]
-        if (feature := schema.by_name.get(tensor.name)) is None:
+        if (feature := features.get(tensor.name)) is None:
             columns[tensor.name] = []  # a misspelt name is then suggested
         elif raw is not None:
-            columns[tensor.name] = _binary(tensor, raw)
+            cells = _texts(tensor, raw) if tensor.datatype == "BYTES" else _values(tensor, raw)
+            # Only Arrow's numbers can be dates, as a file's 20240131 is.
+            is_few = len(cells) <= FEW_ROWS and feature.spelling.type != "date"
+            columns[tensor.name] = cells.tolist() if is_few else pa.array(cells)
         elif tensor.shape[0] < _MANY_ROWS:
             columns[tensor.name] = _listed(tensor)
         else:
@@ -116,9 +118,8 @@ def _is_nested_json(tensor: Input) -> bool:
 
 
 def _listed(tensor: Input) -> list[Any]:
-    cells: Any = tensor.data
-    if type(cells) is Raw:
-        cells = parsed(bytes(cells), "An input's data")
+    data = tensor.data
+    cells = parsed(bytes(data), "An input's data") if type(data) is Raw else data
     if not isinstance(cells, list):
         raise _invalid(tensor, "needs a list as its data")
     if cells and type(cells[0]) is list:
@@ -131,7 +132,7 @@ def _listed(tensor: Input) -> list[Any]:
         except orjson.JSONDecodeError:
             raise _invalid(tensor, "is marked pd_json, but holds other text than JSON") from None
     if tensor.datatype not in _NARROW:
-        return list(cells)
+        return cells
     floats = np.array([cell if type(cell) is float else 0.0 for cell in cells])
     meant = zip(cells, _narrowed(tensor, floats).tolist(), strict=True)
     return [number if type(cell) is float else cell for cell, number in meant]
@@ -144,18 +145,14 @@ def _narrowed(tensor: Input, wide: Floats) -> Floats:
     return np.where(narrow == wide, _as_written(narrow), wide)
 
 
-def _binary(tensor: Input, raw: memoryview) -> Column:
-    if tensor.datatype == "BYTES":
-        return _texts(tensor, raw)
+def _values(tensor: Input, raw: memoryview) -> Array:
     dtype = np.dtype(_DTYPES[tensor.datatype])
     if len(raw) != tensor.shape[0] * dtype.itemsize:
         raise _invalid(tensor, f"has {len(raw):,} bytes, which do not fit its shape and datatype")
     values: Array = np.frombuffer(raw, dtype).copy()  # aligned
     if tensor.datatype in _NARROW:
-        values = _as_written(values)
-    elif tensor.datatype == "BOOL":
-        values = values != 0
-    return pa.array(values)
+        return _as_written(values)
+    return values != 0 if tensor.datatype == "BOOL" else values
 
 
 def _as_written(narrow: Array) -> Floats:
@@ -165,15 +162,14 @@ def _as_written(narrow: Array) -> Floats:
     return np.asarray(pa.array(narrow).cast(pa.string()).cast(pa.float64()))
 
 
-def _texts(tensor: Input, raw: memoryview) -> Column:
+def _texts(tensor: Input, raw: memoryview) -> pa.Array:
     if (cells := framed_texts(raw, tensor.shape[0])) is None:
         raise _invalid(tensor, f"does not hold {tensor.shape[0]:,} texts, each after its length")
     try:
-        texts = cells.cast(pa.string())
+        return cells.cast(pa.string())
     except pa.ArrowInvalid:
         whole = [cell.decode(errors="ignore").encode() == cell for cell in cells.to_pylist()]
         raise _invalid(tensor, f"has text that is not UTF-8, in row {whole.index(False)}") from None
-    return texts
 
 
 def _invalid(tensor: Input, fault: str) -> InvalidInput:

@@ -1,6 +1,6 @@
 """The protocol's JSON objects. Unlike ours, they may hold fields that we do not know."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw
@@ -30,7 +30,7 @@ class Input:
         Raw,
         GetPydanticSchema(lambda _, schema_of: schema_of(SkipValidation[list[Any] | None])),
         Field(description="One value for each row. null, NaN or empty text is unknown."),
-    ] = field(default_factory=lambda: Raw(b"null"))
+    ] = None  # type: ignore[assignment]  # msgspec takes Raw in no union, and from no factory
 
 
 @dataclass
