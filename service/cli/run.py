@@ -49,12 +49,13 @@ def run_server(settings: Settings, host: str, port: int, demo: bool) -> None:
     with _listen(host, port) as listener:
         import uvicorn
 
-        from service.app import create_app
         from service.cli.backend import backend
         from service.store.keys import ensure_key
 
         stop = _stop_on_signal()  # uvicorn passes its signal on when it has drained requests
         with backend(settings) as (db, queue):
+            from service.app import create_app  # while the worker's children start
+
             exposed = not is_loopback(listener.getsockname()[0])
             made = ensure_key(db, settings.home) if exposed and not settings.api_key else None
             app = create_app(settings, db, queue, lambda: server.should_exit, exposed)

@@ -1,7 +1,6 @@
 """The program that a child process runs: one request at a time, as JSON over a socket."""
 
 import gc
-import logging
 import os
 import pkgutil
 import signal
@@ -17,9 +16,8 @@ from sqlalchemy.exc import OperationalError
 
 from core.errors import FityardError, TooLarge
 from service.errors import Crashed, unavailable
+from service.process.logs import configure_logs, context, log
 from service.process.startup import prepare_process
-
-log = logging.getLogger("fityard")
 
 Message = dict[str, Any]
 Tell = Callable[[Message], None]
@@ -42,8 +40,7 @@ def main(parent: Connection, start: str) -> None:
         parent.send_bytes(orjson.dumps(message))
 
     prepare_process(is_child=True)
-    from service.process import memory
-    from service.process.logs import configure_logs, context
+    from service.process import memory  # these load NumPy
     from service.settings import Settings
 
     settings = Settings.model_validate(inbox.get())

@@ -1,7 +1,6 @@
 """A worker: it takes jobs from DBOS, shows that it lives, and takes over from the dead."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 from typing import Self
@@ -10,11 +9,11 @@ from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 from sqlalchemy import and_, bindparam, exists, func, or_, select
 from sqlalchemy.exc import DBAPIError
 
+from service.engine.chores import survive
 from service.engine.parts import WAITS, show_waiting
 from service.engine.queue import APPLICATION, QUEUE, VERSION, WORKFLOW, Queue
 from service.engine.supervisor import Supervisor
 from service.engine.takeover import BEATS_PER_TIMEOUT, Heart, follow_up, reconcile, take_over
-from service.process.logs import log
 from service.settings import Settings
 from service.store.database import Database
 from service.store.tables import OPEN, JobRow, WorkerRow, new_id
@@ -56,6 +55,7 @@ class Worker:
                 "serializer": DBOSPortableJSONSerializer(),
                 "enable_otlp": False,
                 "run_migrations": False,
+                "notification_listener_polling_interval_sec": 0.1,  # stopping waits for it
                 "log_level": "WARNING",
             }
         )
@@ -70,7 +70,7 @@ class Worker:
             try:
                 self._supervisor.take(key)
                 if not self._stopping.is_set():
-                    _survive(lambda: follow_up(self._db, self._queue, key))
+                    survive(lambda: follow_up(self._db, self._queue, key))
             finally:
                 self._workflows.discard(key)
             self._nudge.set()
@@ -139,19 +139,10 @@ class Worker:
     def _tend(self) -> None:
         rounds = 0
         while True:
-            _survive(self._beat)
-            _survive(lambda: take_over(self._db, self._queue))
+            survive(self._beat)
+            survive(lambda: take_over(self._db, self._queue))
             if rounds % (BEATS_PER_TIMEOUT // 2) == 0:
-                _survive(lambda: reconcile(self._db, self._queue))
+                survive(lambda: reconcile(self._db, self._queue))
             rounds += 1
             if self._stopping.wait(self._heart.interval):
                 return
-
-
-def _survive(chore: Callable[[], None]) -> None:
-    try:
-        chore()
-    except DBAPIError as error:
-        log.warning("The database does not answer: %s", error.orig)
-    except Exception:
-        log.exception("A worker's chore failed, and will be tried again.")

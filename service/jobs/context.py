@@ -39,7 +39,7 @@ class Context:
 
     def begin(
         self,
-        learners: Iterable[type[Learner]] = (),
+        learners: Iterable[Learner] = (),
         seed: int = 0,
         seconds: float | None = None,
         timed: bool = False,
@@ -48,7 +48,7 @@ class Context:
 
         Kernels load as they are needed, unless the fits are `timed`: then all are loaded first.
         """
-        kinds = list(learners)
+        kinds = dict.fromkeys(map(type, learners))
         if kinds and not is_compiled(*kinds):
             self.tell({"fraction": 0.0, "stage": "compiling"})
         for kind in kinds:
@@ -77,15 +77,16 @@ class Context:
 
         patiently(write)
 
-    def end_storing(self, content: IO[bytes], add: Callable[[Session, str], Json]) -> None:
+    def end_storing(self, content: bytes | IO[bytes], add: Callable[[Session, str], Json]) -> None:
         """Store a blob and end the job, both or neither.
 
-        In that transaction, `add` adds the row that points at the blob and gives the outcome.
+        In that transaction, `add` adds the row that points at the blob and gives the outcome. A
+        part's own row points at it.
         """
 
         def write() -> None:
             with storing(self.db, content) as (session, blob):
-                self.attempt.succeed(session, add(session, blob))
+                self.attempt.succeed(session, add(session, blob), blob if self.part else None)
 
         patiently(write)
 

@@ -33,10 +33,9 @@ def load_predictor(db: Database, model: str) -> Predictor:
     return Predictor.from_bytes(open_blob(db, db.get(ModelRow, model).blob).read())
 
 
-def learners_of(*predictors: Predictor) -> list[type[Learner]]:
+def learners_of(*predictors: Predictor) -> list[Learner]:
     """Those whose kernels the predictors run."""
-    nested = (each.learner.nested(each.schema.shape.task) for each in predictors)
-    return [type(learner) for learners in nested for learner in learners]
+    return [it for each in predictors for it in each.learner.nested(each.schema.shape.task)]
 
 
 class Answering:

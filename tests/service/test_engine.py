@@ -1,11 +1,11 @@
 """The engine's pieces, without a server."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from service.engine import attempts
-from service.engine import pool as children
+from service.engine import attempts, pool
 from service.engine.parts import parts_of, show_waiting
 from service.errors import Crashed
 from service.settings import Settings
@@ -62,12 +62,12 @@ def test_children_that_do_not_fit_together_lose_the_largest_and_only_that(monkey
     (tmp_path / "hang.py").write_text("import time\ndef start(_): time.sleep(600)")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     sizes, looks = {}, []
-    monkeypatch.setattr(children, "memory_for_work", lambda: 100)
-    monkeypatch.setattr(children.Child, "memory", lambda child: sizes[child])
-    pool = children.Pool("hang:start", Settings(max_memory_bytes=80), size=2, warm=0)
+    monkeypatch.setattr(pool, "memory_for_work", lambda: 100)
+    monkeypatch.setattr(pool.Child, "memory", lambda child: sizes[child])
+    children = pool.Pool("hang:start", Settings(max_memory_bytes=80), size=2, warm=0)
 
     def work(size):
-        with pool.child() as child:
+        with children.child() as child:
             sizes[child] = size
             child.ask({}, lambda _: looks.append(size))
 
@@ -80,4 +80,24 @@ def test_children_that_do_not_fit_together_lose_the_largest_and_only_that(monkey
             until(lambda: len(looks) > 1 or small.done())
             assert not small.done()
         finally:
-            pool.close()
+            children.close()
+
+
+_SWELLING = """
+pinned = []
+def start(_):
+    def swell(request, tell):
+        pieces = [b"x" * request["size"] for _ in range(12_000)]
+        pinned.append(pieces[-1])  # at the heap's top, so freeing the others does not shrink it
+        return {}
+    return swell
+"""
+
+
+def test_a_child_gives_back_the_memory_of_a_large_task(monkeypatch, tmp_path):
+    (tmp_path / "swell.py").write_text(_SWELLING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    with closing(pool.Child("swell:start", Settings())) as child:
+        child.ask({"size": 50_000}, lambda _: None)
+        until(lambda: child.memory() < 300e6, seconds=8)
+        assert child.is_alive()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.service.process.machine import Cluster, full, small_disk
+from tests.service.machine import Cluster, full, small_disk
 from tests.service.support import (
     PENGUIN,
     TRAINERS,

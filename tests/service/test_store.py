@@ -1,15 +1,18 @@
 import io
 import random
 from datetime import timedelta
+from threading import Timer
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text, update
+from sqlalchemy.exc import OperationalError
 
 from service.engine import attempts
 from service.errors import CannotStart, Conflict
 from service.store import blobs
+from service.store.database import Database
 from service.store.migrate import migrate
 from service.store.tables import Base, BlobRow, ChunkRow, DatasetRow, JobRow, now
 
@@ -98,3 +101,13 @@ def test_only_the_latest_attempt_can_store_a_result(db):
         finish(latest)
     assert (db.get(JobRow, "job_1").outcome, count(db, BlobRow)) == ({"by": 2}, 1)
     assert attempts.begin(db, "job_1", 5, "") is None
+
+
+def test_only_a_patient_connection_outwaits_a_database_that_is_away(tmp_path):
+    url, one = f"sqlite:///{tmp_path}/later/f.db", select(1)
+    with pytest.raises(OperationalError):
+        Database(url).scalar(one)
+    Timer(0.1, (tmp_path / "later").mkdir).start()
+    patient = Database(url, patience=60)
+    assert patient.scalar(one) == 1
+    patient.engine.dispose()

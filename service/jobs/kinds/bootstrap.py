@@ -198,7 +198,7 @@ def _perform(plan: BootstrapPlan, context: Context) -> None:
         roles = Roles(of.column, "regression", {}, identifiers=of.identifiers, times=of.dates)
         found = bootstrap_column(table, roles, of.statistic, run, *options, of.quantile)
     else:
-        run = context.begin(map(type, of.learner.nested(of.task)), plan.seed)
+        run = context.begin(of.learner.nested(of.task), plan.seed)
         table, roles = context.table(of.columns() + linking), of.roles(context.columns())
         found = bootstrap_predictions(table, roles, of.learner, of.rows, run, *options, of.max_rows)
     context.end(found, run.warnings)

@@ -67,8 +67,8 @@ def _prepare(request: TraitsRequest, db: Database) -> TraitsPlan:
 
 
 def _perform(plan: TraitsPlan, context: Context) -> None:
-    kinds = (type(each) for learner in plan.learners for each in learner.nested(plan.task))
-    run = context.begin(kinds, plan.seed, timed=True)
+    learners = (each for learner in plan.learners for each in learner.nested(plan.task))
+    run = context.begin(learners, plan.seed, timed=True)
     table = context.table(plan.columns() + plan.validation_columns())
     found = measure_traits(
         table, plan.roles(context.columns()), plan.learners, plan, run, plan.max_rows

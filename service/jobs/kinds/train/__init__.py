@@ -43,7 +43,7 @@ def _perform(plan: TrainingPlan, context: Context) -> None:
     method = plan.learner or plan.preset
     assert method
     if isinstance(method, Learner):
-        run = context.begin(map(type, method.nested(plan.task)), plan.seed)
+        run = context.begin(method.nested(plan.task), plan.seed)
         table, roles = context.table(plan.columns()), plan.roles(context.columns())
         end_training(plan, context, train(table, roles, method, plan, run), Searched())
     elif concluded := advance_search(method, plan, context):

@@ -18,7 +18,7 @@ from service.engine.parts import free_slots, parts_of, seconds_spent
 from service.jobs.context import Context
 from service.jobs.kinds.train.schemas import TrainingPlan
 from service.process import memory
-from service.store.blobs import open_blob, storing
+from service.store.blobs import open_blob
 from service.store.database import Database, patiently
 from service.store.tables import JobRow
 
@@ -40,8 +40,9 @@ def advance_search(
     preset: Preset, plan: TrainingPlan, context: Context
 ) -> tuple[Trained, Leaderboard] | None:
     """Do one trial, or plan the next round, or conclude and give what the search found."""
-    kinds = map(type, preset.fits(plan.task))
-    run = context.begin(kinds, plan.seed, context.job.time_limit + _PATIENCE, timed=True)
+    run = context.begin(
+        preset.fits(plan.task), plan.seed, context.job.time_limit + _PATIENCE, timed=True
+    )
     started = time.monotonic()
     if context.job.id not in memory.kept:
         prepared = prepare(context.table(plan.columns()), plan.roles(context.columns()), plan, run)
@@ -87,13 +88,8 @@ def _try(
     summary, saved = run_trial(search, trial, Run(run.threads))
     packed = pack(saved)
     outcome = {"result": summary.model_dump(mode="json"), "seconds": time.monotonic() - started}
-
-    def write() -> None:
-        with storing(context.db, packed) as (session, blob):
-            context.attempt.succeed(session, outcome, blob)
-
     context.tell({"clock": _PATIENCE})
-    patiently(write)
+    context.end_storing(packed, lambda _session, _blob: outcome)
 
 
 def _outcome(db: Database, part: JobRow) -> Outcome:
