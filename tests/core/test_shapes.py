@@ -45,7 +45,7 @@ def test_gbdt_counts_only_unusual_values_and_finds_the_same_trees(monkeypatch, r
 def test_svm_solves_each_small_pair_of_classes_in_about_one_round(monkeypatch):
     rng, labels = np.random.default_rng(0), np.arange(800) % 10
     x = rng.normal(size=(10, 4))[labels] + rng.normal(size=(800, 4))
-    rounds = calls_of(monkeypatch, smo, "_improve")
+    rounds = calls_of(monkeypatch, smo, "_improve_all")
     Svm(probability=False).fit(data_of(x, labels), Run())
     assert 45 <= len(rounds) < 55
 

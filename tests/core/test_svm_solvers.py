@@ -8,9 +8,10 @@ from scipy.interpolate import BSpline
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from core.data.scaled import Scaled, Scaling
-from core.learners.svm import Svm, descent
+from core.learners.svm import Svm, descent, matrix
 from core.learners.svm.basis import Basis
 from core.learners.svm.kernels import LINEAR, Kernel, block, tiled
+from core.learners.svm.matrix import Matrix
 from core.learners.svm.probability import couple
 from core.learners.svm.problem import Limits, Problem
 from core.learners.svm.smo import smo
@@ -42,6 +43,25 @@ def test_codes_give_the_kernel_values_of_one_hot_columns(function, numbers, cate
     np.testing.assert_array_equal(found, found.T)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_a_wide_tables_kept_matrix_gives_the_machines_of_a_computed_one(
+    classes, kernel, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.normal(size=(901, 203)), rng.integers(3, size=901)])
+    y = x[:, 0] + x[:, -1]
+    data = data_of(x, np.digitize(y, [0.5, 1.5]) if classes else y, [0] * 203 + [3], classes)
+    learner, kept = Svm(kernel=kernel, C=0.1, tolerance=1e-5), []
+    monkeypatch.setattr(
+        matrix, "_keep", lambda *given, real=matrix._keep: kept.append(real(*given))
+    )
+    found = learner.fit(data, Run(threads=2)).predict(data.dense())
+    assert len(kept) >= 15
+    monkeypatch.setattr(matrix, "_MOST_KEPT_ROWS", 0)
+    np.testing.assert_allclose(found, learner.fit(data, Run()).predict(data.dense()), atol=1e-3)
+
+
 @settings(max_examples=60)
 @given(
     seed=st.integers(0, 2**32),
@@ -60,20 +80,20 @@ def test_smo_meets_the_kkt_conditions_with_weights(seed, count, function, cost, 
         y, epsilon = np.where(y > np.median(y), 1.0, -1.0), 0.0
         low, high = low * (y < 0), high * (y > 0)
     problem = Problem(np.arange(count), y, low, high, epsilon)
-    found = smo(function, rows, problem, Limits(1e-3, 10**8), Run(threads=2))
+    found = smo(Matrix.of(function, rows, Run()), problem, Limits(1e-3, 10**8), Run(threads=2))
 
-    b, matrix = np.zeros(count), naive_matrix(function, rows)
+    b, values = np.zeros(count), naive_matrix(function, rows)
     b[found.support] = found.multipliers
     assert found.converged
     assert np.all((low <= b) & (b <= high))
     assert b.sum() == pytest.approx(0, abs=1e-8)
-    errors = y - matrix @ b - found.bias
-    slack = 1e-3 + 2e-7 * np.sqrt(matrix**2 @ b**2).max()  # the tolerance, and float32's rounding
+    errors = y - values @ b - found.bias
+    slack = 1e-3 + 2e-7 * np.sqrt(values**2 @ b**2).max()  # the tolerance, and float32's rounding
     assert np.all(errors[b > 0] >= epsilon - slack)
     assert np.all(errors[b < 0] <= -epsilon + slack)
     assert np.all(errors[b < high] <= epsilon + slack)
     assert np.all(errors[b > low] >= -epsilon - slack)
-    dual = y @ b - epsilon * np.abs(b).sum() - b @ matrix @ b / 2
+    dual = y @ b - epsilon * np.abs(b).sum() - b @ values @ b / 2
     assert found.objective == pytest.approx(dual, rel=1e-4)
 
 
@@ -92,8 +112,8 @@ def test_enough_landmarks_give_the_exact_machine(classes, cost, chunk, monkeypat
     )
     assert low_rank.summary.converged
     assert low_rank.margin == pytest.approx(exact.margin, rel=2e-4)
-    decisions = [each.decide(data.dense(), Run()) for each in (exact, low_rank)]
-    assert np.abs(np.subtract(*decisions)).mean() < 0.01
+    decisions = [each.decide(data.dense(), Run()) + each.figures[0] for each in (exact, low_rank)]
+    assert np.abs(np.subtract(*decisions)[0, :3000]).mean() < 0.01
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3, 5])
@@ -112,5 +132,6 @@ def test_coupling_recovers_the_probabilities_that_the_pairs_came_from(hard):
     shares = np.random.default_rng(0).dirichlet(np.ones(5), 20)
     first, second = np.triu_indices(5, 1)
     answers = np.zeros((20, 5))
-    couple(np.log(shares[:, second] / shares[:, first]).copy(), np.arange(5), False, hard, answers)
+    odds, figures = np.log(shares.T[second] / shares.T[first]), np.outer([3.0, 2, -1], np.ones(10))
+    couple(np.ascontiguousarray((odds + 1) / 2 - 3), figures, np.arange(5), False, hard, answers)
     np.testing.assert_allclose(answers, shares)

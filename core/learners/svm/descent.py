@@ -42,6 +42,9 @@ class Features(Protocol):
     def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
         """These rows' features times the weights."""
 
+    def decide(self, solution: Solution, index: Ints, run: Run) -> Floats:
+        return self.products(index, np.asarray(solution.weights), run)
+
 
 class _State(NamedTuple):
     weights: Floats
@@ -173,12 +176,12 @@ def _add(rows: Scaled, starts: Ints, row: int, factor: float, weights: Floats) -
 
 @kernel
 def products(rows: Scaled, starts: Ints, index: Ints, weights: Floats) -> Floats:
-    """`[one of the indexed rows, machine]`, from weights `[machine, feature]`."""
-    found = np.empty((index.size, len(weights)))
+    """`[machine, one of the indexed rows]`, from weights `[machine, feature]`."""
+    found = np.empty((len(weights), index.size))
     for machine in range(len(weights)):
         own = weights[machine]
         for i in range(index.size):
-            found[i, machine] = product(rows, starts, unsigned(index[i]), own)
+            found[machine, i] = product(rows, starts, unsigned(index[i]), own)
     return found
 
 

@@ -6,20 +6,16 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
+from core.data.pieces import in_pieces
 from core.data.scaled import Scaled, Scaling
 from core.learners.svm.basis import Basis
 from core.learners.svm.descent import products
-from core.learners.svm.kernels import Kernel, Terms, add_terms, take, tiled
-from core.learners.svm.lanes import WIDTH
+from core.learners.svm.kernels import Kernel, Terms, add_terms, take, tiled, zeros
 from core.run import Run
 from core.saved import Saved, require
 
-_PIECE = 1 << 19  # feature values given to a thread at a time
-
-
-def pieces(index: Ints, columns: int) -> list[Ints]:
-    size = _PIECE // (columns + 1) + 1
-    return [index[start : start + size] for start in range(0, max(len(index), 1), size)]
+PIECE = 1 << 19
+"""Feature values given to a thread at a time."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +30,23 @@ class Expansion:
     @classmethod
     def of(cls, function: Kernel, rows: Scaled, sums: list[tuple[Ints, Floats]]) -> Self:
         """From each machine's row numbers and their factors."""
-        used = np.concatenate([np.empty(0, np.int64), *(index for index, _ in sums)])
-        factors = np.concatenate([np.empty(0), *(own for _, own in sums)])
+        used = np.concatenate(
+            [np.empty(0, np.int32), *(index for index, _ in sums)], dtype=np.int32
+        )
+        order, counts = np.argsort(used, kind="stable"), np.bincount(used)
+        factors = np.concatenate([np.empty(0), *(own for _, own in sums)])[order]
         machines = np.repeat(np.arange(len(sums), dtype=np.int32), [len(own) for _, own in sums])
-        order = np.argsort(used, kind="stable")
-        kept, starts = np.unique(used[order], return_index=True)
-        starts = np.append(starts, len(used))
-        terms = Terms(np.arange(len(kept)), starts, machines[order], factors[order])
+        kept = np.flatnonzero(counts)
+        starts = np.append(0, np.cumsum(counts[kept]))
+        terms = Terms(np.arange(len(kept)), starts, machines[order], factors)
         return cls(function, take(rows, kept), terms, len(sums))
 
     def decide(self, rows: Scaled, index: Ints, run: Run) -> Floats:
-        """`[one of the indexed rows, machine]`."""
+        """`[machine, one of the indexed rows]`, and then some padding."""
         tiles = tiled(rows, index)
-        sums = np.zeros((len(tiles), self.machines, WIDTH))
+        sums = zeros(self.machines, len(index))
         add_terms(self.function, self.vectors, self.terms, tiles, sums, run)
-        return sums.transpose(0, 2, 1).reshape(len(tiles) * WIDTH, self.machines)[: len(index)]
+        return sums
 
     def arrays(self) -> dict[str, Array]:
         _, starts, machines, factors = self.terms
@@ -79,17 +77,17 @@ class Planes:
     weights: Floats
 
     def decide(self, rows: Scaled, index: Ints, run: Run) -> Floats:
-        """`[one of the indexed rows, machine]`."""
+        """`[machine, one of the indexed rows]`."""
         basis = self.basis
 
-        def answer(piece: Ints) -> Floats:
-            run.report(0)
+        def answer(piece: slice) -> Floats:
             if basis.kind is None:
-                return products(rows, basis.starts, piece, self.weights)
-            expanded = basis.expand(take(rows, piece))
-            return products(expanded, basis.starts, np.arange(len(piece)), self.weights)
+                return products(rows, basis.starts, index[piece], self.weights)
+            expanded = basis.expand(take(rows, index[piece]))
+            return products(expanded, basis.starts, np.arange(len(expanded.codes)), self.weights)
 
-        return np.concatenate(run.map(answer, pieces(index, basis.terms + len(basis.starts))))
+        size = PIECE / (basis.terms + len(basis.starts))
+        return np.concatenate(in_pieces(answer, len(index), size, run), axis=1)
 
     def arrays(self) -> dict[str, Array]:
         return {"weights": self.weights, "knots": self.basis.knots}

@@ -1,15 +1,16 @@
-"""Kernel functions, computed for one row against a tile of `WIDTH` rows at once.
+"""Kernel functions, computed for a few rows against a tile of `WIDTH` rows at once.
 
-A category counts as its one-hot columns would, but stays one code. Values are recomputed
-whenever they are needed: that costs about as much as fetching them from memory.
+A category counts as its one-hot columns would, but stays one code.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import inlined, kernel
+from core.compiled import inlined, kernel, unsigned
+from core.data.pieces import in_pieces
 from core.data.scaled import Scaled
 from core.learners.svm import lanes
 from core.learners.svm.lanes import WIDTH
@@ -19,6 +20,8 @@ LARGEST = 1e30
 """A polynomial kernel's values are held within this, so that float32 cannot overflow."""
 
 _LEAST_WORK, _MOST_WORK = 4e6, 1e9  # column products worth a thread; and between reports
+_GROUP = 4 if get_host_cpu_features().get("avx512f") else 1
+"""Rows that meet a tile together, if their sums fit in registers. It changes no result."""
 
 
 class Kernel(NamedTuple):
@@ -58,19 +61,14 @@ def take(rows: Scaled, index: Ints) -> Scaled:
 def add_terms(
     function: Kernel, rows: Scaled, terms: Terms, tiles: Array, sums: Floats, run: Run
 ) -> None:
-    """Add the terms' values at the tiles' rows to `sums`, which is `[tile, machine, lane]`."""
-    work = len(terms.rows) * len(tiles) * WIDTH * (tiles.shape[1] + 10)
-    if work < 2 * _LEAST_WORK:
-        _add_terms(function, rows, terms, tiles, sums)
-        return
-    count = max(min(run.threads, work // _LEAST_WORK), work // _MOST_WORK)
-    size = -(-len(tiles) // int(count))
+    """Add the terms' values at the tiles' rows to `sums`, which is `[machine, row]`."""
+    work = (len(terms.rows) + 1) * WIDTH * (tiles.shape[1] + 10)  # for a tile
+    size = min(max(len(tiles) / run.threads + 1, _LEAST_WORK / work), _MOST_WORK / work)
 
-    def add(start: int) -> None:
-        _add_terms(function, rows, terms, tiles[start : start + size], sums[start : start + size])
-        run.report(0)
+    def add(some: slice) -> None:
+        _add_terms(function, rows, terms, tiles[some], sums, some.start * WIDTH)
 
-    run.map(add, range(0, len(tiles), size))
+    in_pieces(add, len(tiles), size, run)
 
 
 @kernel
@@ -82,17 +80,30 @@ def aligned(count: int) -> Array:
 
 
 @kernel
+def zeros(machines: int, rows: int) -> Floats:
+    """Sums `[machine, row]`, with room for whole tiles."""
+    width = -(-rows // WIDTH) * WIDTH
+    sums = aligned(2 * machines * width).view(np.float64)
+    sums.fill(0)
+    return sums.reshape(machines, width)
+
+
+@kernel
 def tiled(rows: Scaled, index: Ints) -> Array:
     """Some rows as `[tile, column, lane]`, numbers before codes. The last row fills the rest."""
     count, numbers = -(-index.size // WIDTH), rows.numbers.shape[1]
     columns = numbers + rows.codes.shape[1]
     tiles = aligned(count * columns * WIDTH).reshape(count, columns, WIDTH)
-    for place in range(count * WIDTH):
-        row, tile, lane = index[min(place, index.size - 1)], place // WIDTH, place % WIDTH
-        for column in range(numbers):
-            tiles[tile, column, lane] = rows.numbers[row, column]
-        for column in range(rows.codes.shape[1]):
-            tiles[tile, numbers + column, lane] = rows.codes[row, column]
+    for tile in range(count):
+        for start in range(0, numbers, 64):  # so that what is written stays in cache
+            for lane in range(WIDTH):
+                line = rows.numbers[index[min(tile * WIDTH + lane, index.size - 1)], start:]
+                for column in range(min(line.size, 64)):
+                    tiles[tile, unsigned(start + column), lane] = line[column]
+        for lane in range(WIDTH):
+            row = index[min(tile * WIDTH + lane, index.size - 1)]
+            for column in range(rows.codes.shape[1]):
+                tiles[tile, numbers + column, lane] = rows.codes[row, column]
     return tiles
 
 
@@ -100,39 +111,73 @@ def tiled(rows: Scaled, index: Ints) -> Array:
 def block(function: Kernel, rows: Scaled, index: Ints, tiles: Array) -> Array:
     """The kernel's values as `[one of the indexed rows, one of the tiles' rows]`."""
     width = len(tiles) * WIDTH
-    values = aligned(index.size * width)
+    values, totals = aligned(index.size * width), aligned(_GROUP * WIDTH)
     for tile in range(len(tiles)):
         for i in range(index.size):
-            found = _values(function, rows, index[i], tiles, tile)
+            found = _values(function, rows, index, i, tiles, tile, totals)
             lanes.store(values, i * width + tile * WIDTH, found)
     return values.reshape(index.size, width)
 
 
 @kernel
-def _add_terms(function: Kernel, rows: Scaled, terms: Terms, tiles: Array, sums: Floats) -> None:
+def _add_terms(
+    function: Kernel, rows: Scaled, terms: Terms, tiles: Array, sums: Floats, first: int
+) -> None:
+    totals = aligned(_GROUP * WIDTH)
     for tile in range(len(tiles)):
         for i in range(terms.rows.size):
-            found = _values(function, rows, terms.rows[i], tiles, tile)
+            found = _values(function, rows, terms.rows, i, tiles, tile, totals)
             for entry in range(terms.starts[i], terms.starts[i + 1]):
-                at = (tile * sums.shape[1] + terms.machines[entry]) * WIDTH
-                lanes.add_to(sums, at, terms.factors[entry], found)
+                at = terms.machines[unsigned(entry)] * sums.shape[1] + first + tile * WIDTH
+                lanes.add_to(sums, at, terms.factors[unsigned(entry)], found)
 
 
 @inlined
-def _values(function: Kernel, rows: Scaled, row: int, tiles: Array, tile: int) -> object:
-    """Distances come from differences: through norms, close rows would lose all their digits."""
+def _total(
+    dot: bool, numbers: Array, index: Ints, i: int, tiles: Array, at: int, totals: Array
+) -> None:
+    """Over the numbers, for a group of rows from `index[i]` on: dot products, or distances.
+
+    Distances come from differences: through norms, close rows would lose all their digits.
+    """
+    last = index.size - 1
+    p, q = unsigned(index[i]), unsigned(index[min(i + 1, last)])
+    r, s = unsigned(index[min(i + 2, last)]), unsigned(index[min(i + 3, last)])
+    a = b = c = d = lanes.repeat(0)
+    for column in range(numbers.shape[1]):
+        theirs = lanes.load(tiles, at + column * WIDTH)
+        a = _plus(dot, a, theirs, numbers[p, column])
+        if _GROUP > 1:
+            b = _plus(dot, b, theirs, numbers[q, column])
+            c = _plus(dot, c, theirs, numbers[r, column])
+            d = _plus(dot, d, theirs, numbers[s, column])
+    lanes.store(totals, 0, a)
+    if _GROUP > 1:
+        lanes.store(totals, WIDTH, b)
+        lanes.store(totals, 2 * WIDTH, c)
+        lanes.store(totals, 3 * WIDTH, d)
+
+
+@inlined
+def _plus(dot: bool, total: object, theirs: object, own: float) -> object:
+    if dot:
+        return lanes.fma(theirs, lanes.repeat(own), total)
+    gap = lanes.minus(theirs, lanes.repeat(own))
+    return lanes.fma(gap, gap, total)
+
+
+@inlined
+def _values(
+    function: Kernel, rows: Scaled, index: Ints, i: int, tiles: Array, tile: int, totals: Array
+) -> object:
+    """At the row `index[i]`. Call it for each `i` in turn: `totals` serves a whole group."""
     numbers, categories = rows.numbers.shape[1], rows.codes.shape[1]
-    at, own = tile * tiles.shape[1] * WIDTH, np.uint64(row)
-    total = lanes.repeat(0)
-    if function.degree:
-        for column in range(numbers):
-            theirs = lanes.load(tiles, at + column * WIDTH)
-            total = lanes.fma(theirs, lanes.repeat(rows.numbers[own, column]), total)
-    else:
-        for column in range(numbers):
-            theirs = lanes.load(tiles, at + column * WIDTH)
-            gap = lanes.minus(theirs, lanes.repeat(rows.numbers[own, column]))
-            total = lanes.fma(gap, gap, total)
+    at, own = tile * tiles.shape[1] * WIDTH, unsigned(index[i])
+    if i % _GROUP == 0 and function.degree:
+        _total(True, rows.numbers, index, i, tiles, at, totals)
+    elif i % _GROUP == 0:
+        _total(False, rows.numbers, index, i, tiles, at, totals)
+    total = lanes.load(totals, i % _GROUP * WIDTH)
     # Subtracted below: a match adds 1 to a product, and a mismatch adds 2 to a squared distance.
     matches = lanes.repeat(0 if function.degree else -2 * categories)
     match = lanes.repeat(-1 if function.degree else 2)

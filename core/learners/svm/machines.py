@@ -13,6 +13,7 @@ from core.errors import InvalidInput, TooLarge
 from core.learners.svm.basis import MAX_TERMS, Basis
 from core.learners.svm.descent import CHUNK
 from core.learners.svm.kernels import LARGEST
+from core.learners.svm.matrix import Matrix
 from core.learners.svm.model import Machines, Summary
 from core.learners.svm.probability import fit_sigmoid
 from core.learners.svm.problem import Limits, Problem, Solution
@@ -30,18 +31,19 @@ _MOST_CALIBRATED = 1000  # pairs; among more, all take the median slope of a qua
 def fit_machines(settings: Settings, data: Data, run: Run) -> Machines:
     """Fit with filled settings, on rows whose weights are all positive."""
     scaling = Scaling.of(data, run)
-    space = _space(settings, scaling, scaling.rows(data, run=run), data.weights, run)
+    order = np.argsort(data.labels, kind="stable")  # so that what a machine uses lies together
+    weights = data.weights[order]
+    space = _space(settings, scaling, scaling.rows(data, order, run), weights, run)
     present = np.flatnonzero(data.class_weights()) if data.shape.classes else np.empty(0, np.int64)
     _require_room(space, len(present), data.rows)
 
     calibrated = settings.probability and len(present) > 1
-    splits = [
-        (np.isin(np.arange(data.rows), train), np.isin(np.arange(data.rows), test))
-        for train, test in (folds(data, FOLDS, run.rng()) if calibrated else [])
-    ]
-    fitter = _Fitter(settings, data, space, splits)
+    splits = folds(data, FOLDS, run.rng()) if calibrated else []
+    masks = [(np.isin(order, train), np.isin(order, test)) for train, test in splits]
+    fitter = _Fitter(settings, weights, space, masks)
     if data.shape.classes:
-        fitted = fitter.pairs([np.flatnonzero(data.labels == each) for each in present], run)
+        ends = np.cumsum(np.bincount(data.labels))[present]
+        fitted = fitter.pairs(np.split(np.arange(data.rows), ends[:-1]), run)
     else:
         fitted = [(fitter.regression(scaling.scale_target(data.y), run), np.array([1.0, 0.0]))]
 
@@ -72,7 +74,7 @@ def _space(settings: Settings, scaling: Scaling, rows: Scaled, weights: Floats, 
             "Lower degree, gamma or coef0, or use the kernel 'rbf'.",
         )
     if settings.approximation == "none":
-        return KernelSpace(rows, function)
+        return KernelSpace(Matrix.of(function, rows, run))
     chances = np.maximum(weights / weights.sum(), 1e-300)
     count = min(settings.landmarks, len(weights))
     landmarks = run.rng().choice(len(weights), count, replace=False, p=chances)
@@ -111,13 +113,13 @@ def _require_room(space: Space, classes: int, rows: int) -> None:
 @dataclass(frozen=True)
 class _Fitter:
     settings: Settings
-    data: Data
+    weights: Floats
     space: Space
     splits: list[tuple[Bools, Bools]]
     """For calibration: the rows that each fold trains on, and those that it holds out."""
 
     def regression(self, y: Floats, run: Run) -> Solution:
-        costs = (self.settings.C or 1.0) * self.data.weights
+        costs = (self.settings.C or 1.0) * self.weights
         return self._solve(Problem(np.arange(len(y)), y, -costs, costs, self.settings.epsilon), run)
 
     def pairs(self, classes: list[Ints], run: Run) -> list[tuple[Solution, Floats]]:
@@ -144,26 +146,24 @@ class _Fitter:
     ) -> tuple[Solution, Floats | None]:
         """A machine that is positive for the second class's rows, and its sigmoid if asked."""
         rows = np.concatenate([first, second])
-        signs = np.repeat([-1.0, 1.0], [len(first), len(second)])
-        costs = (self.settings.C or 1.0) * self.data.weights[rows] * signs
+        signs = np.where(rows < second[0], -1.0, 1.0)
+        costs = (self.settings.C or 1.0) * self.weights[rows] * signs
         problem = Problem(rows, signs, np.minimum(costs, 0), np.maximum(costs, 0), 0.0)
         splits = self.splits[: -(-_ENOUGH_HELD_OUT * FOLDS // min(len(first), len(second)))]
-        splits = splits if calibrated else []
+        if not (splits and calibrated):
+            return self._solve(problem, run), None
+
         whole, *parts = run.split([1] * (1 + len(splits)))
         solution = self._solve(problem, whole)
-        if not splits:
-            return solution, None
-
         decisions = np.full(len(rows), np.nan)
         for (train, test), part in zip(splits, parts, strict=True):
             own, held = problem.part(train[rows]), test[rows]
             if held.any() and len(np.unique(own.y)) == 2:
                 found = self._solve(own, part)
-                values = self.space.form([found]).decide(self.space.rows, rows[held], part)
-                decisions[held] = values[:, 0] + found.bias
+                decisions[held] = self.space.decide(found, rows[held], part) + found.bias
             part.report(1)
         known, centred = ~np.isnan(decisions), self.settings.hard_margin
-        weights = self.data.weights[rows[known]]
+        weights = self.weights[rows[known]]
         return solution, fit_sigmoid(decisions[known], signs[known], weights, centred)
 
     def _solve(self, problem: Problem, run: Run) -> Solution:

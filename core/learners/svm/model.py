@@ -14,12 +14,13 @@ from core.data.schema import Schema
 from core.learners.svm.basis import Basis
 from core.learners.svm.describe import coefficients
 from core.learners.svm.forms import Expansion, Planes
+from core.learners.svm.lanes import WIDTH
 from core.learners.svm.probability import couple
 from core.learners.svm.settings import Settings
 from core.run import Run
 from core.saved import Saved, damaged, require
 
-_DECISIONS = 1 << 20  # held at a time while answering
+_DECISIONS = 1 << 18  # and inputs, held at a time while answering
 _MOST_LISTED = 100_000  # machines in a structure, times their coefficients or 100
 
 
@@ -50,23 +51,21 @@ class Machines:
         return _margin(self.figures[3].sum())
 
     def decide(self, inputs: Floats, run: Run) -> Floats:
-        """Decision values `[row, machine]`."""
-        rows, index = self.scaling.inputs(inputs), np.arange(inputs.shape[1])
-        decisions: Floats = self.form.decide(rows, index, run) + self.figures[0]
-        return decisions
+        """Decision values `[machine, row]`, less the bias; there may be padding after the rows."""
+        return self.form.decide(self.scaling.inputs(inputs), np.arange(inputs.shape[1]), run)
 
     def predict(self, inputs: Floats, run: Run | None = None) -> Floats:
         answers = np.zeros((inputs.shape[1], self.scaling.shape.outputs))
-        size = max(_DECISIONS // (self.figures.shape[1] + len(inputs)), 64)
+        size = WIDTH * (_DECISIONS // WIDTH // (self.figures.shape[1] + len(inputs)) | 1)
         for start in range(0, len(answers), size):
-            part = slice(start, start + size)
-            decisions = self.decide(np.ascontiguousarray(inputs[:, part]), run or Run())
+            part = answers[start : start + size]
+            decisions = self.decide(inputs[:, start : start + size], run or Run())
             if self.scaling.shape.classes:
-                odds = np.ascontiguousarray(decisions * self.figures[1] + self.figures[2])
                 by_votes, hard = not self.settings.probability, self.settings.hard_margin
-                couple(odds, self.present, by_votes, hard, answers[part])
+                couple(decisions, self.figures, self.present, by_votes, hard, part)
             else:
-                answers[part] = self.scaling.unscale_target(decisions)
+                values = decisions[0, : len(part)] + self.figures[0, 0]
+                part[:, 0] = self.scaling.unscale_target(values)
         return answers
 
     def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:

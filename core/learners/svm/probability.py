@@ -4,6 +4,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel
+from core.compiled.doubles import exp
 
 _FEWEST_FOR_OFFSET = 10
 _LEAST_SLOPE = 0.01
@@ -51,8 +52,10 @@ def _logistic(inputs: Floats, targets: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def couple(odds: Floats, present: Ints, by_votes: bool, hard: bool, answers: Floats) -> None:
-    """Fill `[row, class]` from the log odds `[row, pair]` of each pair's second class.
+def couple(
+    decisions: Floats, figures: Floats, present: Ints, by_votes: bool, hard: bool, answers: Floats
+) -> None:
+    """Fill `[row, class]` from `[pair, row]` and `[bias or sigmoid's slope or its offset, pair]`.
 
     A class's share is 1 / (1 + the sum of the odds against it), normalised (Price et al. 1995):
     exact where the pairs agree. By votes, the first class with the fewest losses takes all.
@@ -60,23 +63,25 @@ def couple(odds: Floats, present: Ints, by_votes: bool, hard: bool, answers: Flo
     A sum can put a class that narrowly wins every pair behind one that it beats. A `hard` margin
     promises otherwise, so it takes the greatest odds instead: as exact, but noisier.
     """
-    against = np.empty(present.size)
-    for row in range(len(odds)):
-        against[:], pair = 1.0, 0
-        for first in range(present.size):
-            for second in range(first + 1, present.size):
-                value = odds[row, pair]
-                if by_votes:
-                    against[first if value > 0 else second] += 1
-                else:
-                    ratio = np.exp(min(max(value, -30.0), 30.0))
-                    for loser, own in ((first, ratio), (second, 1 / ratio)):
-                        against[loser] = max(against[loser], own) if hard else against[loser] + own
-                pair += 1
+    rows, pair = len(answers), 0
+    against = np.ones((present.size, rows))
+    for first in range(present.size):
+        for second in range(first + 1, present.size):
+            bias, slope, offset = figures[0, pair], figures[1, pair], figures[2, pair]
+            line, one, other = decisions[pair], against[first], against[second]
+            for row in range(rows if by_votes else 0):
+                lost = (line[row] + bias) * slope + offset > 0
+                one[row], other[row] = one[row] + lost, other[row] + (not lost)
+            for row in range(0 if by_votes else rows):
+                odds = exp(min(max((line[row] + bias) * slope + offset, -30.0), 30.0))
+                one[row] = max(one[row], odds) if hard else one[row] + odds
+                other[row] = max(other[row], 1 / odds) if hard else other[row] + 1 / odds
+            pair += 1
+    for row in range(rows):
         total, winner = 0.0, 0
         for place in range(present.size):
-            total += 1 / against[place]
-            winner = place if against[place] < against[winner] else winner
+            total += 1 / against[place, row]
+            winner = place if against[place, row] < against[winner, row] else winner
         for place in range(present.size):
-            share = 1 / against[place] / total
+            share = 1 / against[place, row] / total
             answers[row, present[place]] = (place == winner) if by_votes else share

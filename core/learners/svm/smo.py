@@ -2,7 +2,7 @@
 
 Each round takes the rows that most violate the optimality conditions, improves their multipliers
 on their own block of the kernel matrix, and then brings every row's residual up to date (Wen et
-al. 2018, ThunderSVM, JMLR 19). The block is all of the kernel matrix that is ever stored.
+al. 2018, ThunderSVM, JMLR 19).
 """
 
 from dataclasses import dataclass
@@ -11,10 +11,9 @@ import numpy as np
 
 from core.arrays import Array, Floats, Ints
 from core.compiled import inlined, kernel, unsigned
-from core.data.scaled import Scaled
 from core.errors import InvalidInput
-from core.learners.svm.kernels import Kernel, Terms, add_terms, aligned, block, take, tiled
-from core.learners.svm.lanes import WIDTH
+from core.learners.svm.kernels import aligned, take
+from core.learners.svm.matrix import Matrix, Product, among
 from core.learners.svm.problem import Limits, Problem, Solution, slopes
 from core.run import Run
 
@@ -24,20 +23,22 @@ NARROWEST = 1e-3
 
 _PLACE = WORKING_SET - 1  # the low bits of a key
 _STEPS_A_ROUND = 20 * WORKING_SET
+_STEPS_FOR_BLOCK = 100  # the least that a round counts as, so that the limit on steps is near
 _FEWEST_TO_SHRINK = 2000
 
 
-def smo(function: Kernel, rows: Scaled, problem: Problem, limits: Limits, run: Run) -> Solution:
+def smo(matrix: Matrix, problem: Problem, limits: Limits, run: Run) -> Solution:
     ceiling = np.inf
     if limits.hard_margin:
         # The objective is 1 / (2·margin²), and no optimal multiplier exceeds it.
-        length = max(function.diagonal(take(rows, problem.rows)).mean(), 1e-12)
+        length = max(matrix.function.diagonal(take(matrix.rows, problem.rows)).mean(), 1e-12)
         ceiling = 1 / (2 * NARROWEST**2 * length)
         low, high = (2 * ceiling * np.sign(bound) for bound in (problem.low, problem.high))
         problem = problem._replace(low=low, high=high)
-    solver = _Solver(function, rows, limits, ceiling, run, len(problem.y))
+    solver = _Solver(matrix, limits, ceiling, run, len(problem.y))
     b = np.zeros(len(problem.y))
-    residuals, bias, converged = solver.solve(problem, b, problem.y)
+    solve = solver.solve if len(b) > WORKING_SET else solver.solve_small
+    residuals, bias, converged = solve(problem, b, problem.y)
     objective = _objective(problem, b, residuals)
     if limits.hard_margin and (objective > ceiling or not converged):
         raise InvalidInput(
@@ -51,15 +52,17 @@ def smo(function: Kernel, rows: Scaled, problem: Problem, limits: Limits, run: R
     return Solution(problem.rows[used], b[used], bias, objective, solver.steps, converged, "smo")
 
 
-def _objective(problem: Problem, multipliers: Floats, residuals: Floats) -> float:
-    penalty = problem.epsilon * np.abs(multipliers).sum()
-    return float(multipliers @ (problem.y + residuals) / 2 - penalty)
+@kernel
+def _objective(problem: Problem, b: Floats, residuals: Floats) -> float:
+    total = 0.0
+    for i in range(b.size):
+        total += b[i] * (problem.y[i] + residuals[i]) / 2 - problem.epsilon * abs(b[i])
+    return total
 
 
 @dataclass
 class _Solver:
-    function: Kernel
-    rows: Scaled
+    matrix: Matrix
     limits: Limits
     ceiling: float
     run: Run
@@ -69,10 +72,8 @@ class _Solver:
     def solve(self, problem: Problem, b: Floats, start: Floats) -> tuple[Floats, float, bool]:
         """Improve the multipliers `b`, whose residuals are `start`. Also: bias, and if optimal."""
         count, limits = len(b), self.limits
-        tiles = tiled(self.rows, problem.rows)
-        sums = aligned(2 * len(tiles) * WIDTH).view(np.float64).reshape(-1, 1, WIDTH)
-        sums.fill(0)
-        residuals = sums.ravel()[:count]
+        product = Product(self.matrix, problem.rows)
+        residuals = product.values
         residuals[:] = start
         moved: Ints = np.empty(0, np.int64)
         rise, fall = np.empty(count), np.empty(count)
@@ -80,7 +81,7 @@ class _Solver:
             self.run.report(self.steps / (self.steps + self.size))
             chosen, top, bottom, hopeful = _choose(problem, b, residuals, moved, rise, fall)
             converged = top - bottom <= limits.tolerance
-            if converged or self.steps >= limits.steps or self._unbounded(problem, b, residuals):
+            if converged or self._gives_up(problem, b, residuals):
                 return residuals, _bias(rise, fall, top, bottom), converged
             if count > _FEWEST_TO_SHRINK and hopeful < count / 2:
                 # Shrinking: solve for the rows that could still move, then check the others.
@@ -92,24 +93,46 @@ class _Solver:
                 b[chosen] = after
             else:
                 goal = max(limits.tolerance / 2, (top - bottom) / 5)
-                if count <= WORKING_SET:  # nothing lies outside the block, so one round will do
-                    chosen, goal = np.arange(count), limits.tolerance / 2
+                values, centre = among(self.matrix, problem.rows[chosen]), (top + bottom) / 2
                 moved, changes, steps = _improve(
-                    self.function,
-                    self.rows,
-                    problem,
-                    b,
-                    residuals,
-                    chosen,
-                    (top + bottom) / 2,
-                    goal,
+                    values, problem, b, residuals, chosen, centre, goal
                 )
-                self.steps += max(steps, 100)  # a round's own cost, so that the limit is near
-            terms = Terms.single(problem.rows[moved], changes)
-            add_terms(self.function, self.rows, terms, tiles, sums, self.run)
+                self.steps += steps
+            product.add(problem.rows[moved], changes, self.run)
 
-    def _unbounded(self, problem: Problem, b: Floats, residuals: Floats) -> bool:
-        return self.limits.hard_margin and _objective(problem, b, residuals) > self.ceiling
+    def solve_small(self, problem: Problem, b: Floats, start: Floats) -> tuple[Floats, float, bool]:
+        """The same for rows that fit in one block. Many classes make thousands of such problems."""
+        residuals, tolerance = start.copy(), self.limits.tolerance
+        values = among(self.matrix, problem.rows)
+        while True:
+            steps, bias, violation = _improve_all(values, problem, b, residuals, tolerance / 2)
+            self.steps += steps
+            if violation <= tolerance or self._gives_up(problem, b, residuals):
+                return residuals, bias, violation <= tolerance
+            self.run.report(self.steps / (self.steps + self.size))
+
+    def _gives_up(self, problem: Problem, b: Floats, residuals: Floats) -> bool:
+        unbounded = self.limits.hard_margin and _objective(problem, b, residuals) > self.ceiling
+        return unbounded or self.steps >= self.limits.steps
+
+
+@kernel
+def _improve_all(
+    matrix: Array, problem: Problem, b: Floats, residuals: Floats, goal: float
+) -> tuple[int, float, float]:
+    """A round on every row: the steps, and then the bias and the largest violation."""
+    everyone, rise, fall = np.arange(b.size), np.empty(b.size), np.empty(b.size)
+    _, top, bottom, _ = _choose(problem, b, residuals, everyone[:0], rise, fall)
+    centre = _bias(rise, fall, top, bottom)
+    if top - bottom <= goal:
+        return 0, centre, top - bottom
+    moved, changes, steps = _improve(matrix, problem, b, residuals, everyone, centre, goal)
+    for k in range(moved.size):
+        line, change = matrix[moved[k]], changes[k]
+        for i in range(b.size):
+            residuals[i] += change * line[i]
+    _, top, bottom, _ = _choose(problem, b, residuals, everyone[:0], rise, fall)
+    return steps, _bias(rise, fall, top, bottom), top - bottom
 
 
 @kernel
@@ -170,8 +193,7 @@ def _keep_steepest(values: Floats, sign: float, start: int, best: Floats, holder
 
 @kernel
 def _improve(
-    function: Kernel,
-    rows: Scaled,
+    matrix: Array,
     problem: Problem,
     b: Floats,
     residuals: Floats,
@@ -181,19 +203,16 @@ def _improve(
 ) -> tuple[Ints, Floats, int]:
     """Step on the chosen rows until none violates by `goal`: who moved, how far back, the steps.
 
-    Pairs are chosen by second-order gain: Fan, Chen and Lin (2005), JMLR 6, WSS 2. Slopes are
-    float32 offsets from `centre`; their rounding does not outlive the round.
+    `matrix` is their block of K. Pairs are chosen by second-order gain: Fan, Chen and Lin (2005),
+    JMLR 6, WSS 2. Slopes are float32 offsets from `centre`; their rounding ends with the round.
     """
-    index, before = np.empty_like(chosen), np.empty(chosen.size)
-    for k in range(chosen.size):
-        index[k], before[k] = problem.rows[chosen[k]], b[chosen[k]]
-    matrix = block(function, rows, index, tiled(rows, index))
-    width = matrix.shape[1]
+    width, before = matrix.shape[1], np.empty(chosen.size)
     own, diagonal, up, down = aligned(width), aligned(width), aligned(width), aligned(width)
     for k in range(width):
         own[k], diagonal[k], up[k], down[k] = 0, 0, -np.inf, np.inf
         if k < chosen.size:
             own[k], diagonal[k] = residuals[chosen[k]] - centre, matrix[k, k]
+            before[k] = b[chosen[k]]
             up[k], down[k] = slopes(problem, chosen[k], before[k], 0.0)
 
     i, steps = _shift(own, up, matrix, 0, 0, 0.0), 0
@@ -218,7 +237,7 @@ def _improve(
     for k in range(chosen.size):
         moved[size], changes[size] = chosen[k], before[k] - b[chosen[k]]
         size += changes[size] != 0
-    return moved[:size], changes[:size], steps
+    return moved[:size], changes[:size], max(steps, _STEPS_FOR_BLOCK)
 
 
 @inlined

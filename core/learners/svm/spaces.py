@@ -6,11 +6,13 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
+from core.data.pieces import in_pieces
 from core.data.scaled import Scaled
 from core.learners.svm.basis import Basis
-from core.learners.svm.descent import descend, weighted_sum
-from core.learners.svm.forms import Expansion, Planes, pieces
+from core.learners.svm.descent import Features, descend, weighted_sum
+from core.learners.svm.forms import PIECE, Expansion, Planes
 from core.learners.svm.kernels import LINEAR, Kernel, block, take, tiled
+from core.learners.svm.matrix import Matrix, Product
 from core.learners.svm.problem import Limits, Problem, Solution
 from core.learners.svm.smo import smo
 from core.run import Run
@@ -21,19 +23,24 @@ MOST_FOR_SMO = 2000
 
 @dataclass(frozen=True)
 class KernelSpace:
-    rows: Scaled
-    function: Kernel
+    matrix: Matrix
 
     def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
-        return smo(self.function, self.rows, problem, limits, run)
+        return smo(self.matrix, problem, limits, run)
+
+    def decide(self, solution: Solution, index: Ints, run: Run) -> Floats:
+        """At some training rows, less the bias."""
+        product = Product(self.matrix, index)
+        product.add(solution.support, solution.multipliers, run)
+        return product.values
 
     def form(self, solutions: list[Solution]) -> Expansion:
         sums = [(each.support, each.multipliers) for each in solutions]
-        return Expansion.of(self.function, self.rows, sums)
+        return Expansion.of(self.matrix.function, self.matrix.rows, sums)
 
 
 @dataclass(frozen=True)
-class LinearSpace:
+class LinearSpace(Features):
     rows: Scaled
     basis: Basis
 
@@ -41,7 +48,7 @@ class LinearSpace:
         if len(problem.rows) > MOST_FOR_SMO and not limits.hard_margin:
             return descend(self, problem, limits, run)
         rows, own = self.take(problem.rows, run), np.arange(len(problem.rows))
-        found = smo(LINEAR, rows, problem._replace(rows=own), limits, run)
+        found = smo(Matrix.of(LINEAR, rows, run), problem._replace(rows=own), limits, run)
         if not found.converged:  # a high C, which slows descent far less
             return descend(self, problem, limits, run)
         weights = weighted_sum(rows, self.starts, found.support, found.multipliers)
@@ -59,11 +66,11 @@ class LinearSpace:
         return self.basis.expand(take(self.rows, index))
 
     def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
-        return Planes(self.basis, weights[None]).decide(self.rows, index, run)[:, 0]
+        return Planes(self.basis, weights[None]).decide(self.rows, index, run)[0, : len(index)]
 
 
 @dataclass(frozen=True)
-class LowRankSpace:
+class LowRankSpace(Features):
     """The span of a few rows in a kernel's space: Williams and Seeger (2001), Nyström's method."""
 
     rows: Scaled
@@ -94,16 +101,15 @@ class LowRankSpace:
         count, rank = self.whitening.shape
         tiles, features = tiled(self.rows, self.landmarks), np.empty((len(index), rank), np.float32)
 
-        def fill(places: Ints) -> None:
+        def fill(places: slice) -> None:
             values = block(self.function, self.rows, index[places], tiles)
             features[places] = values[:, :count] @ self.whitening
-            run.report(0)
 
-        run.map(fill, pieces(np.arange(len(index)), count))
+        in_pieces(fill, len(index), PIECE / count, run)
         return Scaled(features, np.empty((len(index), 0), np.int32))
 
     def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
-        return self._expansion([weights]).decide(self.rows, index, run)[:, 0]
+        return self._expansion([weights]).decide(self.rows, index, run)[0, : len(index)]
 
     def _expansion(self, weights: list[Floats]) -> Expansion:
         sums = [(self.landmarks, self.whitening @ each) for each in weights]
