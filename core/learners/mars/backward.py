@@ -1,11 +1,12 @@
 """The backward pass: drop the least useful term again and again, and keep the best by GCV."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 
+from core.arrays import Floats, Ints
+from core.compiled import kernel
 from core.learners.mars.forward import Grown
 from core.learners.mars.terms import Term
 
@@ -23,23 +24,44 @@ class Pruned(NamedTuple):
 
 
 def prune(grown: Grown, rows: float, penalty: float, wanted: bool) -> Pruned:
-    """Line j of the triangle's inverse is the direction that only term j adds to the rest."""
-    directions = solve_triangular(grown.triangle, np.eye(len(grown.terms)))
-    kept = grown.terms.copy()
-    unexplained = max(1 - float(np.vdot(grown.pulls, grown.pulls)), 0.0)
-    best = Pruned(kept, math.inf, math.inf, 0.0)
-    while True:
-        free = 1 - (len(kept) + penalty * (len(kept) - 1) / 2) / rows
-        cost = 1 / rows / free**2 if free > 0 else math.inf
-        if (score := max(unexplained, _ROUNDING) * cost) <= best.score:
-            gcv = unexplained * grown.unit * grown.unit * cost
-            best = Pruned(kept.copy(), score, gcv, 1 - unexplained)
-        if len(kept) == 1 or not wanted:
-            return best
-        directions /= np.sqrt((directions * directions).sum(axis=1, keepdims=True))
-        losses = ((directions @ grown.pulls) ** 2).sum(axis=1)
-        weakest = 1 + int(losses[1:].argmin())
-        unexplained += float(losses[weakest])
-        gone, directions = directions[weakest], np.delete(directions, weakest, axis=0)
-        directions -= np.outer(directions @ gone, gone)
-        del kept[weakest]
+    count = len(grown.terms)
+    order, losses = np.zeros(0, np.int64), np.zeros(0)
+    if wanted:
+        order, losses = _drop_all(np.ascontiguousarray(dtrtri(grown.triangle)[0]), grown.pulls)
+    unexplained = np.append(max(1 - np.vdot(grown.pulls, grown.pulls), 0.0), losses).cumsum()
+    sizes = count - np.arange(len(unexplained))
+    free = 1 - (sizes + penalty * (sizes - 1) / 2) / rows
+    costs = np.divide(1 / rows, free**2, out=np.full(len(free), np.inf), where=free > 0)
+    scores = np.maximum(unexplained, _ROUNDING) * costs
+    best = len(scores) - 1 - int(scores[::-1].argmin())  # of equals, the smallest
+    kept = [grown.terms[term] for term in sorted({*range(count)} - {*order[:best].tolist()})]
+    error, cost = float(unexplained[best]), float(costs[best])
+    return Pruned(kept, float(scores[best]), error * grown.unit * grown.unit * cost, 1 - error)
+
+
+@kernel
+def _drop_all(directions: Floats, pulls: Floats) -> tuple[Ints, Floats]:
+    """The terms but the intercept, in the order that they go, and what each one's going loses.
+
+    Line j of `directions`, the triangle's inverse, is what only term j adds to the rest.
+    """
+    count, onto = len(directions), np.dot(directions, pulls)
+    order, losses = np.empty(count - 1, np.int64), np.full(count - 1, np.nan)
+    kept, squares = np.ones(count, np.bool_), np.empty(count)
+    for turn in range(count - 1):
+        for term in range(1, count):
+            if kept[term]:
+                squares[term] = np.dot(directions[term], directions[term])
+                loss = np.dot(onto[term], onto[term]) / squares[term]
+                if not loss >= losses[turn]:
+                    order[turn], losses[turn] = term, loss
+        gone = order[turn]
+        kept[gone] = False
+        for term in range(1, count):
+            if kept[term]:
+                share = np.dot(directions[term], directions[gone]) / squares[gone]
+                for lines in (directions, onto):
+                    line, other = lines[term], lines[gone]
+                    for at in range(line.size):
+                        line[at] -= share * other[at]
+    return order, losses

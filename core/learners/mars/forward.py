@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import norm
 
 from core.arrays import Floats, Ints
+from core.compiled import kernel
 from core.data.data import Data
 from core.learners.mars.grid import Grid
-from core.learners.mars.knots import Products, Support, best_knot, measure, project
+from core.learners.mars.knots import TIE, Products, Support, measure, project, refresh
 from core.learners.mars.terms import ABOVE, BELOW, EQUAL, LINEAR, MISSING, Factor, Term, multiply
 from core.run import Run
 
@@ -18,6 +19,7 @@ _FALSE_ALARM = 0.05
 """Friedman's alpha: the chance that a run of noise alone attracts a knot."""
 _PARENTS_BYTES = 64 << 20
 _FEWEST_PARENTS = 8
+_FIRST_ROOM = 12  # for basis vectors; it grows in place by as many
 _SHARED_WORK = 100_000
 _CALL = 50_000_000
 """Rows times axes times vectors: worth a second thread, and the most for one call of a kernel."""
@@ -51,7 +53,10 @@ class _Parent:
     products: Products
     projected: int = 0
     """How many of the basis vectors its products have seen."""
-    gain: float = math.inf
+
+    @property
+    def gain(self) -> float:
+        return float(self.products.gains.max())
 
 
 class Forward:
@@ -61,7 +66,7 @@ class Forward:
         self.targets, self.unit = _targets(data, self.roots)
         self.most = min(most, int(np.count_nonzero(data.weights)))
         self.terms: list[Term] = []
-        self.basis = np.empty((self.most, data.rows))
+        self.basis = np.empty((min(self.most, _FIRST_ROOM), data.rows))
         self.triangle = np.zeros((self.most, self.most))
         self.pulls = np.zeros((self.most, len(self.targets)))
         self.parents: list[_Parent] = []
@@ -70,11 +75,10 @@ class Forward:
         self._add((), degree)
         while len(self.terms) < self.most:
             self._update()
-            found = [best_knot(self.grid.cells, each.axes, each.products) for each in self.parents]
-            for each, (gain, *_) in zip(self.parents, found, strict=True):
-                each.gain = gain
             parent = max(self.parents, key=lambda each: each.gain)
-            gain, axis, knot = found[self.parents.index(parent)]
+            gain = parent.gain
+            axis = int((parent.products.gains * TIE >= gain).argmax())
+            knot = int(parent.products.best[axis])
             if gain < max(threshold, 1e-13):
                 break
             self._drop_weak_parents()
@@ -96,34 +100,24 @@ class Forward:
         return [Factor(column, kind, value) for kind in kinds]
 
     def _add(self, term: Term, degree: int) -> bool:
-        """Add a term by Gram-Schmidt, unless the basis is full or holds it already."""
+        """Add a term, unless the basis is full or holds it already."""
         count, values = len(self.terms), self.roots.copy()
         if count == self.most:
             return False
+        if count == len(self.basis):
+            self.basis.resize((min(count + _FIRST_ROOM, self.most), len(values)), refcheck=False)
         for column, kind, knot in term:
-            multiply(values, self.data.columns[column], kind, knot, *self.grid.scales[:, column])
-        known, new = self.basis[:count], self.basis[count]
-        new[:], whole, shares = values, values @ values, np.zeros(count)
-        for _ in range(2):  # a second time only where the first cancelled most digits
-            found = known @ new
-            new -= found @ known
-            shares += found
-            if (left := new @ new) > 1e-3 * whole:
-                break
-        if left <= max(1e-11 * whole, 1e-200):  # the second keeps the triangle's inverse finite
+            mean, half = self.grid.scales[:, column].tolist()
+            multiply(values, self.data.columns[column], kind, knot, mean, half)
+        if not _extend(self.basis, count, values, self.targets, self.triangle, self.pulls):
             return False
-        new /= math.sqrt(left)
-        self.triangle[: count + 1, count] = *shares, math.sqrt(left)
-        self.pulls[count] = self.targets @ new
         self.terms.append(term)
         if len(term) < degree:
-            rows, knots = np.flatnonzero(values), len(self.grid.values)
+            rows = np.flatnonzero(values)
             support = Support(rows.astype(np.uint32), values[rows])
             free = np.ones(self.data.shape.inputs, np.bool_)
             free[[factor.input for factor in term]] = False
-            products = Products(
-                *(np.zeros(size) for size in [knots] * 3 + [(len(self.targets), knots)])
-            )
+            products = Products.empty(self.grid.cells, len(self.targets))
             self.parents.append(
                 _Parent(term, support, np.flatnonzero(free[self.grid.inputs]), products)
             )
@@ -145,7 +139,7 @@ class Forward:
             if not parent.projected:
                 measure(*place, self.data.weights, self._spans(parent), parent.products)
                 project(*place, self.targets, self.pulls[:0], parent.products)
-            project(*place, self.basis[new], self.pulls[new], parent.products)
+            refresh(*place, self.basis[new], self.pulls[new], parent.products)
             self.run.report(0.0)
 
         tasks, total = [], 0
@@ -168,6 +162,36 @@ class Forward:
         return np.array([minspan, endspan, shift], np.float64)
 
 
+@kernel
+def _extend(
+    basis: Floats, count: int, values: Floats, targets: Floats, triangle: Floats, pulls: Floats
+) -> bool:
+    """Make vector number `count` from `values` by Gram-Schmidt, if they hold anything new."""
+    known, new, whole = basis[:count], basis[count], np.dot(values, values)
+    shares, left = np.zeros(count), whole
+    for row in range(new.size):
+        new[row] = values[row]
+    for _ in range(2 if count else 0):  # a second time only where the first cancelled most digits
+        found = np.dot(known, new)
+        inside = np.dot(found, known)
+        for row in range(new.size):
+            new[row] -= inside[row]
+        for term in range(count):
+            shares[term] += found[term]
+        left = np.dot(new, new)
+        if left > 1e-3 * whole:
+            break
+    if left <= max(1e-11 * whole, 1e-200):  # the second keeps the triangle's inverse finite
+        return False
+    length = math.sqrt(left)
+    for row in range(new.size):
+        new[row] /= length
+    for term in range(count + 1):
+        triangle[term, count] = shares[term] if term < count else length
+    np.dot(targets, new, pulls[count])
+    return True
+
+
 def _targets(data: Data, roots: Floats) -> tuple[Floats, float]:
     """`[output, row]`: the values, or each class's indicator; centred, weighted and scaled."""
     classes = np.flatnonzero(data.class_weights())
@@ -177,4 +201,5 @@ def _targets(data: Data, roots: Floats) -> tuple[Floats, float]:
     targets -= (targets @ data.weights / data.weights.sum())[:, None]
     targets *= roots
     unit = float(norm(targets.ravel()))
-    return targets / (unit or 1), unit
+    targets /= unit or 1
+    return targets, unit

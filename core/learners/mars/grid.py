@@ -8,8 +8,9 @@ import numpy as np
 from core.arrays import Array, Bools, Floats, Ints
 from core.compiled import kernel, step
 from core.compiled.bits import below
-from core.data.columns import moments_of
+from core.data.columns import measure
 from core.data.data import Data
+from core.data.pieces import in_pieces
 from core.run import Run
 
 MAX_KNOTS = 512
@@ -53,7 +54,8 @@ class Grid:
     @classmethod
     def _build(cls, data: Data, run: Run) -> Self:
         counted, counts = data.weights > 0, data.shape.categories
-        holed = [j for j, n in enumerate(counts) if not n and np.isnan(data.columns[j].max())]
+        means, _, holes = measure(data, run)
+        holed = np.flatnonzero(holes).tolist()
         inputs = np.array([*range(len(counts)), *holed])
         ordered = np.array([not count for count in counts] + [False] * len(holed))
         bins = np.zeros((len(inputs), data.rows), np.uint16)
@@ -66,21 +68,18 @@ class Grid:
             if not ordered[axis]:
                 values = _levels(column, counts[inputs[axis]], data.weights, bins[axis])
                 return values, np.zeros(len(values))
-            mean = moments_of(column, data.weights)[0]
-            column = np.where(np.isnan(column), mean, column)
+            column = np.where(np.isnan(column), means[axis], column)
             values = np.unique(column[counted])
             if len(values) > MAX_KNOTS:
                 values = values[np.arange(MAX_KNOTS) * (len(values) - 1) // (MAX_KNOTS - 1)]
             half = max(values[-1] / 2 - values[0] / 2, 1e-300)
-            scales[:, axis] = mean, half
+            scales[:, axis] = means[axis], half
             _limit(values, limits, axis)
             _place(column, values, half, bins[axis], offsets[axis])
-            run.report(0.0)
             return values, (values / 2 - values[0] / 2) / half
 
-        axes, stride = range(len(inputs)), max(_CELLS_PER_TASK // data.rows, 1)
-        groups = [axes[at : at + stride] for at in axes[::stride]]
-        found = run.map(lambda group: [place(axis) for axis in group], groups)
+        axes, size = range(len(inputs)), _CELLS_PER_TASK / data.rows
+        found = in_pieces(lambda some: [place(axis) for axis in axes[some]], len(axes), size, run)
         values, knots = zip(*(each for group in found for each in group), strict=True)
         starts = np.cumsum([0, *map(len, values)])
         cells = Cells(starts, ordered, np.concatenate(knots), bins, offsets)

@@ -13,11 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import kernel, step
+from core.compiled import kernel, step, unsigned
 from core.learners.mars.grid import MAX_KNOTS, Cells
 
+TIE = 1 + 1e-7
+"""Gains within this ratio count as equal, so that rounding does not choose between them."""
 _INDEPENDENT = 1e-9
 """A candidate is new only if this share of its squared length lies outside the basis."""
+_AXES_IN_CACHE = 16
 
 
 class Products(NamedTuple):
@@ -29,6 +32,18 @@ class Products(NamedTuple):
     cl: Floats
     rc: Floats
     """`[output, knot]`."""
+    gains: Floats
+    """`[axis]`: the greatest fall in the residual's squares."""
+    best: Ints
+    """`[axis]`: the knot that gives it."""
+
+    @classmethod
+    def empty(cls, cells: Cells, outputs: int) -> "Products":
+        knots, axes = len(cells.knots), len(cells.ordered)
+        floor, cc, cl = np.zeros((3, knots))
+        return cls(
+            floor, cc, cl, np.zeros((outputs, knots)), np.zeros(axes), np.zeros(axes, np.int64)
+        )
 
 
 class Support(NamedTuple):
@@ -92,6 +107,17 @@ def _space_out(sums: Floats, spans: Floats, floor: Floats) -> None:
 
 
 @kernel
+def refresh(
+    cells: Cells, axes: Ints, parent: Support, vectors: Floats, pulls: Floats, found: Products
+) -> None:
+    """`project`, and then find each axis's best knot."""
+    for first in range(0, axes.size, _AXES_IN_CACHE):
+        some = axes[first : first + _AXES_IN_CACHE]
+        project(cells, some, parent, vectors, pulls, found)
+        _rank(cells, some, found)
+
+
+@kernel
 def project(
     cells: Cells, axes: Ints, parent: Support, vectors: Floats, pulls: Floats, found: Products
 ) -> None:
@@ -100,24 +126,20 @@ def project(
     With no `pulls`, the vectors are the targets themselves, and `rc` is started from them.
     """
     scaled = np.empty(parent.rows.size)
-    sums, products = np.empty((MAX_KNOTS + 1, 2)), np.empty(MAX_KNOTS + 1)
-    for index, vector in enumerate(vectors):
-        for at, row in enumerate(parent.rows):
-            scaled[at] = parent.values[at] * vector[row]
+    sums, products = np.zeros((MAX_KNOTS + 1, 2)), np.empty(MAX_KNOTS + 1)
+    for index in range(len(vectors)):
+        for at in range(scaled.size):
+            scaled[at] = parent.values[at] * vectors[index, parent.rows[at]]
         for axis in axes:
             start, end = cells.starts[axis], cells.starts[axis + 1]
-            _add_up(cells.bins[axis], cells.offsets[axis], parent.rows, scaled, sums[: end - start])
-            knots, zeroth, first = cells.knots[start:end], 0.0, 0.0
-            for k in range(end - start - 1, -1, -1):
-                first += (knots[min(k + 1, knots.size - 1)] - knots[k]) * zeroth + sums[k, 1]
-                zeroth += sums[k, 0]
-                products[k] = first if cells.ordered[axis] else sums[k, 0]
+            _add_up(cells.bins[axis], cells.offsets[axis], parent.rows, scaled, sums)
+            _run_down(sums, cells.knots[start:end], cells.ordered[axis], products)
             if not len(pulls):
                 _add(found.rc[index, start:end], products, 1.0)
                 continue
             cc = found.cc[start:end]
             for k in range(cc.size):
-                cc[k] -= products[k] ** 2
+                cc[k] -= products[k] * products[k]
             _add(found.cl[start:end], products, -products[0])
             for output in range(len(found.rc)):
                 _add(found.rc[output, start:end], products, -pulls[index, output])
@@ -125,12 +147,22 @@ def project(
 
 @step
 def _add_up(bins: Array, offsets: Array, rows: Ints, values: Floats, sums: Floats) -> None:
-    for k in range(len(sums)):
-        sums[k, 0] = sums[k, 1] = 0.0
-    for at, row in enumerate(rows):
-        own, value, offset = bins[row], values[at], offsets[row]
+    for at in range(rows.size):
+        own, value, offset = bins[rows[at]], values[at], offsets[rows[at]]
         sums[own, 0] += value
         sums[own, 1] += value * offset
+
+
+@step
+def _run_down(sums: Floats, knots: Floats, ordered: bool, products: Floats) -> None:
+    """From the bins' sums, which it clears, to a vector's product with each knot's candidate."""
+    zeroth, first, above = 0.0, 0.0, knots[-1]
+    for back in range(knots.size):
+        k = unsigned(knots.size - 1 - back)
+        first += (above - knots[k]) * zeroth + sums[k, 1]
+        zeroth, above = zeroth + sums[k, 0], knots[k]
+        products[k] = first if ordered else sums[k, 0]
+        sums[k, 0] = sums[k, 1] = 0.0
 
 
 @step
@@ -140,21 +172,24 @@ def _add(line: Floats, values: Floats, factor: float) -> None:
 
 
 @kernel
-def best_knot(cells: Cells, axes: Ints, found: Products) -> tuple[float, int, int]:
-    """The greatest fall in the residual's squares, with its axis and knot. The first wins ties."""
-    best, best_axis, best_at = 0.0, -1, -1
+def _rank(cells: Cells, axes: Ints, found: Products) -> None:
+    """The first knot wins ties."""
     for axis in axes:
         start, end = cells.starts[axis], cells.starts[axis + 1]
-        has_line = cells.ordered[axis] and found.cc[start] > found.floor[start]
-        inverse, line_gain = 1 / found.cc[start] if has_line else 0.0, 0.0
+        floor, cc, cl = found.floor[start:end], found.cc[start:end], found.cl[start:end]
+        inverse = 1 / cc[0] if cells.ordered[axis] and cc[0] > floor[0] else 0.0
+        gains, of_line = np.zeros(cc.size), 0.0
         for output in range(len(found.rc)):
-            line_gain += found.rc[output, start] ** 2 * inverse
-        for k in range(start, end):
-            gain, share = line_gain, found.cl[k] * inverse
-            left = found.cc[k] - share * found.cl[k]
-            if k > start and left > found.floor[k]:
-                for output in range(len(found.rc)):
-                    gain += (found.rc[output, k] - share * found.rc[output, start]) ** 2 / left
-            if gain > best * (1 + 1e-7):
-                best, best_axis, best_at = gain, axis, k
-    return best, best_axis, best_at
+            rc = found.rc[output, start:end]
+            share = rc[0] * inverse
+            of_line += rc[0] * share
+            for k in range(cc.size):
+                gains[k] += (rc[k] - share * cl[k]) * (rc[k] - share * cl[k])
+        for k in range(cc.size):
+            left, gain = cc[k] - cl[k] * inverse * cl[k], gains[k]
+            gains[k] = of_line + (gain / left if left > floor[k] else 0.0)
+        best, most = 0, of_line
+        for k in range(1, cc.size):
+            if gains[k] > most * TIE:
+                best, most = k, gains[k]
+        found.gains[axis], found.best[axis] = most, start + best

@@ -6,10 +6,10 @@ A category counts as its one-hot columns would, but stays one code.
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 
 from core.arrays import Array, Floats, Ints
 from core.compiled import inlined, kernel, unsigned
+from core.compiled.instruction import has_feature
 from core.data.pieces import in_pieces
 from core.data.scaled import Scaled
 from core.learners.svm import lanes
@@ -20,7 +20,7 @@ LARGEST = 1e30
 """A polynomial kernel's values are held within this, so that float32 cannot overflow."""
 
 _LEAST_WORK, _MOST_WORK = 4e6, 1e9  # column products worth a thread; and between reports
-_GROUP = 4 if get_host_cpu_features().get("avx512f") else 1
+_GROUP = 4 if has_feature("avx512f") else 1
 """Rows that meet a tile together, if their sums fit in registers. It changes no result."""
 
 
