@@ -92,7 +92,9 @@ def simulate(
                 [post.label_sets(outputs, 0.9)[np.arange(len(y)), y.astype(int)].mean()]
             )
         sample = Sample.of(y, np.ones(len(y)), rng)
-        for name, (true, *_) in replicates(sample, Predictions(outputs, prepared.positive)).items():
+        for name, (true, *_) in replicates(
+            sample, Predictions(outputs, prepared.post.positive)
+        ).items():
             score = trained.assessment.metrics[name]
             if score.low is not None and score.high is not None and np.isfinite(true):
                 worse = true > score.high if name in LOSSES else true < score.low

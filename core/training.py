@@ -4,7 +4,6 @@ import operator
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -14,10 +13,10 @@ from core.assess.default_validation import choose_validation
 from core.assess.duplicates import copies
 from core.assess.figures import Figures, assess
 from core.assess.folds import Fold, Held, Pool, do_nothing, fit_fold
-from core.assess.goal import Goal, positive_index, require_classes
+from core.assess.goal import Goal
+from core.assess.labels import positive_index, require_classes
 from core.assess.metrics import Metric, metrics_of
 from core.assess.postprocess import Postprocessor
-from core.assess.rule import Rule, class_weights
 from core.assess.validation import Bootstrap, Method, NoValidation
 from core.assess.warnings import large_weights, leaks, missed_class, no_skill, rare_classes, undated
 from core.data.data import Data
@@ -59,19 +58,14 @@ class Prepared:
     validation: Method
     reason: str
     splits: list[Split]
-    positive: int | None
-    rule: Rule | None
+    post: Postprocessor
+    """The job's bounds and decision rule, before any calibration."""
     warnings: list[Notice]
     encoding_seconds: float
 
     @property
     def metric(self) -> Metric:
         return self.goal.metric or metrics_of(self.data.shape.task)[0]
-
-    @cached_property
-    def post(self) -> Postprocessor:
-        """The job's bounds and decision rule, before any calibration."""
-        return Postprocessor(self.schema, self.positive, self.rule, do_nothing(self.data))
 
 
 @dataclass(frozen=True)
@@ -99,8 +93,8 @@ def train(table: pa.Table, roles: Roles, learner: Learner, goal: Goal, run: Run)
     return finish(prepared, learner, model, folds, assessing, seconds)
 
 
-def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run, folds: int = 5) -> Prepared:
-    """`folds` applies where the goal names no validation. It leaves the run's progress alone."""
+def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run) -> Prepared:
+    """It leaves the run's progress alone."""
     started = time.perf_counter()
     table, _, warnings = usable_rows(table, roles)
     schema, data, _ = encode_table(table, roles)
@@ -109,18 +103,13 @@ def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run, folds: int = 5)
     classes, totals = schema.classes, data.class_weights()
     require_classes(schema.target, len(classes))
     goal.require_fit(roles.task, len(classes))
-    positive, rule = positive_index(classes, goal.positive_class, totals), None
-    if goal.class_weight is not None:
-        rule = Rule.weighted(class_weights(goal.class_weight, classes, totals), classes, positive)
-    elif goal.threshold is not None and positive is not None:
-        rule = Rule.at(goal.threshold, classes, positive)
-    elif goal.metric == "balanced_accuracy":  # no choice of learner can make up for the wrong rule
-        rule = Rule.weighted(class_weights("balanced", classes, totals), classes, positive)
+    positive = positive_index(classes, goal.positive_class, totals)
+    post = Postprocessor(schema, positive, goal.rule(classes, totals, positive), do_nothing(data))
 
     validation, reason = (
         (goal.validation, "It was asked for.")
         if goal.validation
-        else choose_validation(table, roles, folds)
+        else choose_validation(table, roles)
     )
     validation.require_rows(data.rows)
     links = validation.links(table)
@@ -131,9 +120,7 @@ def prepare(table: pa.Table, roles: Roles, goal: Goal, run: Run, folds: int = 5)
     splits = validation.splits(data, run.rng())
     warnings += undated(validation, data) + large_weights(data, roles.weight)
     warnings += rare_classes(schema, data)
-    return Prepared(
-        schema, data, goal, validation, reason, splits, positive, rule, warnings, encoding
-    )
+    return Prepared(schema, data, goal, validation, reason, splits, post, warnings, encoding)
 
 
 def fit_folds(prepared: Prepared, learner: Learner, run: Run) -> list[Fold]:
@@ -158,13 +145,13 @@ def finish(
     If those rows helped to choose it, a search hands in `fair` answers to give the figures. It has
     no folds' models, so it brings the `importance` too.
     """
-    schema, data, positive = prepared.schema, prepared.data, prepared.positive
+    schema, data, positive = prepared.schema, prepared.data, prepared.post.positive
     assessing, shuffling, varying = run.split([2, 3, 1], [run.stage, "explaining", "explaining"])
     pool = Pool.of(data, held, assessing.rng()) if held else None
 
     def score() -> tuple[Postprocessor, Figures]:
         if not pool:
-            return prepared.post, Figures(rule=prepared.rule)
+            return prepared.post, Figures(rule=prepared.post.rule)
         resampled = isinstance(prepared.validation, Bootstrap)
         post, figures = assess(
             prepared.post, model, pool, resampled, prepared.goal.calibrate, assessing

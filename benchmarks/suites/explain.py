@@ -49,7 +49,8 @@ def _measured(case: Case, learner: Learner, threads: int) -> list[str]:
     pool = Pool.of(data, folds, new_run().rng())
     shuffling, found = best_of(lambda: permutation_importance(schema, pool, new_run()), 0.05)
     varying, _ = best_of(
-        lambda: partial_dependence(schema, data, model, found, prepared.positive, new_run()), 0.05
+        lambda: partial_dependence(schema, data, model, found, prepared.post.positive, new_run()),
+        0.05,
     )
     explainer = Explainer.of(schema, data, model, np.random.default_rng(0))
     inputs = data.dense(np.arange(min(explainer.most_rows // 20 + 1, data.rows)))

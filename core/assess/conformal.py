@@ -1,4 +1,4 @@
-"""How surprising held-out rows were, as the yardstick for new ones (Vovk 2015, cross-conformal)."""
+"""Held-out rows' errors, as the yardstick for new ones (Vovk 2015, cross-conformal)."""
 
 import math
 from dataclasses import dataclass, replace
@@ -54,7 +54,7 @@ class Nonconformity:
 
 
 def label_scores(probabilities: Floats) -> Floats:
-    """`[row, class]`. The likeliest class is in every set, so it is never a surprise."""
+    """`[row, class]`. The likeliest class is in every set, so it has the least score."""
     scores = -probabilities
     scores[np.arange(len(scores)), likeliest(probabilities)] = -1.0
     return scores

@@ -9,12 +9,13 @@ from scipy.special import chdtri
 
 from core.arrays import Floats, Ints
 from core.assess.duplicates import REPEATS, distinct
+from core.assess.kernels import ranks
 from core.assess.validation import Group, Holdout, KFold, Method, Time
 from core.data.arrow import as_numbers
 from core.data.names import may_be_trait
 from core.data.table import Roles, group_links, time_links
 
-_LARGE = 100_000
+_FOLDS, _LARGE = 5, 100_000
 _IN_ORDER = 0.9
 """The share of steps that go one way, or the correlation with the row number, that is an order."""
 _FEWEST_ROWS = 12
@@ -25,12 +26,12 @@ _WEEKS = 53
 _GLANCE = 200
 
 
-def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Method, str]:
+def choose_validation(table: pa.Table, roles: Roles) -> tuple[Method, str]:
     """The method, and the reason for it."""
     rows, times = table.num_rows, _times(table, roles)
 
     def forward(name: str, why: str) -> tuple[Method, str]:
-        blocks, fraction = (1, 0.2) if rows > _LARGE else (folds, 0.5)
+        blocks, fraction = (1, 0.2) if rows > _LARGE else (_FOLDS, 0.5)
         reason = f"{why}, so later rows are predicted from earlier ones."
         return Time(column=name, folds=blocks, fraction=fraction), reason
 
@@ -51,7 +52,7 @@ def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Me
             )
             if name in roles.features:
                 reason += " If new rows will have new values, the model is better off ignoring it."
-            return Group(column=name, folds=min(folds, groups)), reason
+            return Group(column=name, folds=min(_FOLDS, groups)), reason
     hint = ""
     for name, keys in times.items():
         ordered = np.sort(keys)
@@ -66,7 +67,7 @@ def choose_validation(table: pa.Table, roles: Roles, folds: int = 5) -> tuple[Me
         reason = f"With over {_LARGE:,} rows, one held-out fifth is a large enough test."
         return Holdout(), reason + hint
     reason = f"With {rows:,} rows, folds let every row be tested once."
-    return KFold(folds=min(folds, max(rows, 2))), reason + hint
+    return KFold(folds=min(_FOLDS, max(rows, 2))), reason + hint
 
 
 def _times(table: pa.Table, roles: Roles) -> dict[str, Floats]:
@@ -120,7 +121,7 @@ def _settled(table: pa.Table, roles: Roles, units: Ints) -> float:
     step = -(-table.num_rows // _LARGE)
     if roles.task == "regression":
         y = table[roles.target].to_numpy()[::step]
-        lines = [np.sort(y).searchsorted(y)]
+        lines = [ranks(y)]
     else:
         y = group_links(table[roles.target]).keys[::step]
         labels, counts = np.unique(y, return_counts=True)
@@ -161,5 +162,5 @@ def _steps(times: Floats) -> bool:
 def _drifts(times: Floats) -> bool:
     """Whether rows are in order but for local disorder, as a log's are."""
     times = times[:: -(-len(times) // _WINDOW)]
-    moments, ranks = np.unique(times, return_inverse=True)
-    return len(moments) > 10 and abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= _IN_ORDER
+    moments, places = np.unique(times, return_inverse=True)
+    return len(moments) > 10 and abs(np.corrcoef(places, np.arange(len(places)))[0, 1]) >= _IN_ORDER

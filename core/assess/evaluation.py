@@ -1,6 +1,5 @@
 """Finished models, scored side by side on the same new rows."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
@@ -11,13 +10,12 @@ from pydantic import BaseModel, Field, model_validator
 from core.arrays import Floats, Ints
 from core.assess.charts import Charts, charts
 from core.assess.intervals import Difference, Score, Verdict, differences, scores, verdict
+from core.assess.labels import listed, positions, unknown_labels
 from core.assess.metrics import LOSSES, Metric, Predictions, as_loss
 from core.assess.sample import Sample
 from core.assess.warnings import no_skill
-from core.data.cells import Unreadable, read_column
 from core.data.data import Task, as_counts
-from core.data.schema import Feature, Label, label_text, plain_number
-from core.data.spelling import Spelling
+from core.data.schema import Label, plain_number
 from core.data.table import Roles, group_links, time_links, usable_rows
 from core.errors import InvalidInput, Notice
 from core.options import Options
@@ -25,7 +23,6 @@ from core.run import Run
 
 _FEWEST_PARTS = 6
 """With fewer, even winning in every part is no rarer than one in twenty."""
-_MOST_SHOWN = 5
 
 
 class Independence(Options, frozen=True):
@@ -100,7 +97,7 @@ def evaluate(
     """`table` has the exam's columns. Of models with equal scores, the earlier is the better."""
     rows, sample, classes, warnings = _truth(table, exam, list(entries.values()), run)
     wanted = exam.positive_class
-    positive = None if wanted is None else position_of(wanted, classes)
+    positive = None if wanted is None else positions([wanted], classes)[0]
     predictions = {key: _aligned(entry, classes, rows, positive) for key, entry in entries.items()}
     baseline = scores(sample, Predictions(_do_nothing(sample, len(classes)), positive))
 
@@ -172,32 +169,10 @@ def _truth(
     return table[""].to_numpy(), sample, classes, warnings
 
 
-def position_of(label: Label, classes: Sequence[Label]) -> int | None:
-    """Which class a label is, by the rules for a feature's cell: `3`, `3.0` and `"3"` agree."""
-    return _positions([label], classes)[0]
-
-
-def _positions(labels: Sequence[Label], classes: Sequence[Label]) -> list[int | None]:
-    if classes and all(isinstance(each, bool) for each in classes):
-        known = Feature("", Spelling(type="boolean"), tuple(map(bool, classes)))
-    else:
-        texts = tuple(map(label_text, classes))
-        known = Feature(name="", spelling=Spelling(type="category", missing=()), categories=texts)
-
-    def find(label: Label) -> int | None:
-        try:
-            code = read_column(known, [label]).values[0]
-        except Unreadable:
-            return None
-        return None if math.isnan(code) else int(code)
-
-    return list(map(find, labels))
-
-
 def _place(labels: Sequence[Label], classes: list[Label]) -> list[int]:
     """Each label's position in `classes`, which gains those that it lacks."""
     places = []
-    for label, place in zip(labels, _positions(labels, classes), strict=True):
+    for label, place in zip(labels, positions(labels, classes), strict=True):
         places.append(len(classes) if place is None else place)
         if place is None:
             classes.append(label)
@@ -217,30 +192,17 @@ def _coded(
     if unseen:
         message = (
             f"{unseen:,} of {len(y):,} rows have a label that no model knows "
-            f"({_some(classes[known:])}). They count as wrong, and weigh heavily in the log loss."
+            f"({listed(classes[known:])}). They count as wrong, and weigh heavily in the log loss."
         )
         warnings.append(Notice(code="unseen_labels", column=name, message=message))
     return y
-
-
-def unknown_labels(name: str, labels: Sequence[Label], classes: Sequence[Label]) -> InvalidInput:
-    return InvalidInput(
-        "unseen_labels",
-        f"The column {name!r} holds {_some(labels)}, and none of that is among the classes, "
-        f"{_some(classes)}.",
-    )
-
-
-def _some(labels: Sequence[Label]) -> str:
-    shown = ", ".join(repr(label_text(label)[:100]) for label in labels[:_MOST_SHOWN])
-    return shown + (" and others" if labels[_MOST_SHOWN:] else "")
 
 
 def _aligned(entry: Entry, classes: list[Label], rows: Ints, positive: int | None) -> Predictions:
     """A class that the model does not know has no probability."""
     if entry.chosen is None:
         return Predictions(entry.outputs[rows])
-    places = np.array(_positions(entry.classes, classes))
+    places = np.array(positions(entry.classes, classes))
     outputs = np.zeros((len(rows), len(classes)))
     np.add.at(outputs.T, places, entry.outputs[rows].T)
     return Predictions(outputs, positive, places[entry.chosen[rows]])

@@ -11,12 +11,12 @@ from pydantic import BaseModel, Field
 from core.arrays import Floats, Ints
 from core.assess.calibration import Calibration, calibrate
 from core.assess.charts import Charts, charts
-from core.assess.conformal import Nonconformity, label_scores
+from core.assess.conformal import Nonconformity
 from core.assess.error_scale import fit_error_scale, rows_needed
 from core.assess.folds import Pool
 from core.assess.intervals import Score, intervals, scores
 from core.assess.kernels import likeliest
-from core.assess.metrics import Predictions, Replicates, replicates
+from core.assess.metrics import Predictions, Replicates, of_truth, replicates
 from core.assess.postprocess import Postprocessor
 from core.assess.rule import Rule
 from core.assess.sample import Sample
@@ -28,7 +28,6 @@ from core.run import Run
 
 _PROBE, _APPARENT, _BY_CHANCE = 500, 20_000, 5000
 """The most rows that show overfitting, and that give a bootstrap's two other scores."""
-_CELLS_AT_ONCE = 1 << 20
 
 
 class _Scores(BaseModel):
@@ -155,21 +154,16 @@ def _with_nonconformity(
         )
         post = replace(post, error_scale=error_scale)
 
-    def measure(places: Ints, raw: Floats) -> Floats:
-        run.report(0)
-        if data.shape.classes:  # calibration keeps the likeliest class, and so its score
-            labels, found = sample.labels[places], np.full(len(raw), -1.0)
-            wrong = np.flatnonzero(likeliest(raw) != labels)
-            found[wrong] = label_scores(post.calibrated(raw[wrong]))[
-                np.arange(len(wrong)), labels[wrong]
-            ]
+    def measure(places: Ints | slice, raw: Floats) -> Floats:
+        y = sample.y[places]
+        if data.shape.classes:  # as `label_scores`; calibration keeps the likeliest class
+            found, wrong = np.full(len(y), -1.0), np.flatnonzero(likeliest(raw) != y)
+            found[wrong] = -of_truth(y[wrong], post.calibrated(raw[wrong]))
             return found
         rows, predicted = pool.rows[places], post.calibrated(raw)[:, 0]
         used = {source: data.columns[source][rows] for source, *_ in post.error_scale.curves}
-        return np.abs(sample.y[places] - predicted) / post.error_scale(used, predicted)
+        return np.abs(y - predicted) / post.error_scale(used, predicted)
 
-    count = 1 + pool.outputs.size // _CELLS_AT_ONCE
-    chunks = (np.array_split(each, count) for each in (np.arange(len(pool.rows)), pool.outputs))
-    found = Nonconformity.of(sample, np.concatenate(list(map(measure, *chunks))))
+    found = Nonconformity.of(sample, measure(slice(None), pool.outputs))
     own, share = measure(probe, seen), len(probe) / len(pool.rows)
     return replace(post, nonconformity=found.at_least(own, sample.weights[probe], share))

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats
+from core.assess.labels import class_weights
 from core.assess.metrics import Metric, metrics_of
+from core.assess.rule import Rule
 from core.assess.validation import Group, Time, Validation
-from core.data.data import MAX_CLASSES, Task
-from core.data.schema import Label, label_text
-from core.errors import InvalidInput, nearest
+from core.data.data import Task
+from core.data.schema import Label
+from core.errors import InvalidInput
 
 _Weight = Annotated[float, Field(ge=1e-9, le=1e9)]
 
@@ -50,6 +52,17 @@ class Goal(BaseModel):
     def validation_columns(self) -> list[str]:
         return [self.validation.column] if isinstance(self.validation, Time | Group) else []
 
+    def rule(self, classes: tuple[Label, ...], totals: Floats, positive: int | None) -> Rule | None:
+        """`totals` is the weight of each class's rows."""
+        if self.threshold is not None and positive is not None:
+            return Rule.at(self.threshold, classes, positive)
+        if isinstance(self.class_weight, dict):
+            return Rule.weighted(class_weights(self.class_weight, classes), classes, positive)
+        # No choice of learner can make up for the wrong rule.
+        if self.class_weight or self.metric == "balanced_accuracy":
+            return Rule.weighted(totals.mean() / totals, classes, positive)
+        return None
+
     def require_fit(self, task: Task, classes: int) -> None:
         """Refuse what does not suit the task."""
         if self.metric and self.metric not in metrics_of(task):
@@ -68,42 +81,3 @@ class Goal(BaseModel):
             raise InvalidInput(
                 "invalid_threshold", "threshold and class_weight both set the decision: give one."
             )
-
-
-def require_classes(target: str, count: int) -> None:
-    if count > MAX_CLASSES:
-        raise InvalidInput(
-            "too_many_classes",
-            f"The target {target!r} has {count:,} different values; a classifier takes at most "
-            f"{MAX_CLASSES:,} classes.",
-        )
-
-
-def find_class(classes: tuple[Label, ...], wanted: Label) -> int:
-    """The position of a class that the user names, as JSON or as text."""
-    if len(classes) != 2:
-        raise InvalidInput(
-            "invalid_positive_class", "positive_class applies only to a target with two classes."
-        )
-    names = [label_text(label) for label in classes]
-    for index, label in enumerate(classes):
-        if wanted == label or label_text(wanted) == names[index]:
-            return index
-    raise InvalidInput(
-        "invalid_positive_class",
-        f"positive_class is {wanted!r}, but the classes are {classes[0]!r} and {classes[1]!r}."
-        + nearest(label_text(wanted), names),
-    )
-
-
-def positive_index(classes: tuple[Label, ...], wanted: Label | None, totals: Floats) -> int | None:
-    """Of two classes: the one asked for, else the one that means yes, else the rarer."""
-    if wanted is not None:
-        return find_class(classes, wanted)
-    if len(classes) != 2:
-        return None
-    names = [label_text(label).lower() for label in classes]
-    for yes, no in (("true", "false"), ("yes", "no"), ("y", "n"), ("1", "0"), ("1", "-1")):
-        if set(names) == {yes, no}:
-            return names.index(yes)
-    return int(totals.argmin())

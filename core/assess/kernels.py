@@ -1,4 +1,4 @@
-"""Two of NumPy's functions, without the branches that make them slow for few choices."""
+"""Functions of arrays that NumPy lacks, or that its branches make slow for few choices."""
 
 import numpy as np
 
@@ -27,3 +27,10 @@ def likeliest(outputs: Floats) -> Ints:
             greatest = max(greatest, outputs[row, each])
         found[row] = top
     return found
+
+
+def ranks(values: Floats) -> Floats:
+    """Between 0 and 1, the same for equal values, and NaN where missing."""
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    counts = np.where(distinct == distinct, counts, np.nan)
+    return np.asarray(((counts.cumsum() - counts / 2) / np.nansum(counts))[places])

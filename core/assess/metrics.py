@@ -93,7 +93,7 @@ def replicates(sample: Sample, predictions: Predictions, only: str | None = None
 
 
 def log_losses(y: Floats, outputs: Floats) -> Floats:
-    return -np.log(np.maximum(_of_truth(y, outputs), LEAST_PROBABILITY))
+    return -np.log(np.maximum(of_truth(y, outputs), LEAST_PROBABILITY))
 
 
 def squared_errors(y: Floats, outputs: Floats) -> Floats:
@@ -104,14 +104,14 @@ def squared_errors(y: Floats, outputs: Floats) -> Floats:
     if outputs.shape[-1] <= 2:
         return (outputs[..., -1] - y) ** 2
     squares = np.einsum("...j,...j->...", outputs, outputs)
-    return np.asarray(np.maximum(squares - 2 * _of_truth(y, outputs) + 1, 0))
+    return np.asarray(np.maximum(squares - 2 * of_truth(y, outputs) + 1, 0))
 
 
-def _of_truth(y: Floats, outputs: Floats) -> Floats:
+def of_truth(y: Floats, outputs: Floats) -> Floats:
     """The probability of each row's own class."""
     *several, rows, classes = outputs.shape
     cells = np.arange(0, rows * classes, classes) + y.astype(np.int64)
-    return np.asarray(outputs.reshape(*several, -1).take(cells, axis=-1))
+    return np.asarray(outputs.reshape(*several, rows * classes).take(cells, axis=-1))
 
 
 def _regression_metrics(sample: Sample, predicted: Floats) -> Replicates:

@@ -1,16 +1,12 @@
 """How probabilities become a label, when that is not simply the likeliest class."""
 
-from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from core.arrays import Floats, Ints
-from core.data.schema import Label, label_text, plain_label
-from core.errors import InvalidInput, nearest
-
-ClassWeight = Literal["balanced"] | Mapping[str, float]
+from core.data.schema import Label, label_text
 
 
 class Rule(BaseModel, frozen=True, allow_inf_nan=False):
@@ -48,20 +44,3 @@ class Rule(BaseModel, frozen=True, allow_inf_nan=False):
         assert self.class_weight
         weights: Floats = np.fromiter(self.class_weight.values(), np.float64)
         return np.asarray((probabilities * weights).argmax(axis=1))
-
-
-def class_weights(asked: ClassWeight, classes: tuple[Label, ...], totals: Floats) -> Floats:
-    """A weight for each class, whose rows weigh `totals`. One that is not named keeps 1."""
-    if isinstance(asked, str):
-        return float(totals.mean()) / totals
-    names, weights = [label_text(label) for label in classes], np.ones(len(classes))
-    for name, weight in asked.items():
-        found = name if name in names else plain_label(name)
-        if found not in names:
-            some = ", ".join(map(repr, names[:20])) + (", ..." if names[20:] else ".")
-            hint = nearest(name, names) or f" The classes are {some}"
-            raise InvalidInput(
-                "invalid_class_weight", f"class_weight: {name[:200]!r} is not a class.{hint}"
-            )
-        weights[names.index(found)] = weight
-    return weights

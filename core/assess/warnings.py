@@ -5,6 +5,8 @@ import numpy as np
 from core.arrays import Bools, Floats, Ints
 from core.assess.figures import Figures
 from core.assess.intervals import Score
+from core.assess.kernels import ranks
+from core.assess.labels import listed
 from core.assess.validation import Method, Time
 from core.data.data import Data
 from core.data.schema import Schema
@@ -23,10 +25,9 @@ def rare_classes(schema: Schema, data: Data) -> list[Notice]:
     rare = [label for label, rows in zip(schema.classes, counts, strict=False) if rows < _RARE]
     if not rare:
         return []
-    names = ", ".join(map(repr, rare[:10])) + (f" and {len(rare) - 10} more" if rare[10:] else "")
     message = (
-        f"Classes with fewer than {_RARE} rows: {names}. They are hard to learn, some folds lack "
-        "them, and their figures say little."
+        f"Classes with fewer than {_RARE} rows: {listed(rare)}. They are hard to learn, "
+        "some folds lack them, and their figures say little."
     )
     return [Notice(code="rare_class", column=schema.target, message=message)]
 
@@ -54,7 +55,7 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
     if len(rows) < 10 * max(data.shape.classes, 3) or y.min() == y.max():
         return []
     if not data.shape.classes:  # by rank, or the gap below one outlier would hide a leak
-        y = _ranks(y)
+        y = ranks(y)
     columns = [data.columns[span.start] for span in schema.spans]
     suspects = _suspects(columns, rows[:_GLANCE], y[:_GLANCE], data.shape.classes)
     return [
@@ -69,12 +70,6 @@ def leaks(schema: Schema, data: Data, rng: np.random.Generator) -> list[Notice]:
         if (suspect or feature.categories)
         and _gives_away(column[rows], bool(feature.categories), y, data.shape.classes)
     ]
-
-
-def _ranks(values: Floats) -> Floats:
-    """How many values lie below each."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((counts.cumsum() - counts)[places], np.float64)
 
 
 def _suspects(columns: list[Floats], rows: Ints, y: Floats, classes: int) -> Bools:

@@ -81,7 +81,6 @@ def _assemble(
     learners, weights, parts, seconds = [], [], [], 0.0
     for record, weight in chosen.items():
         [outcome] = record.finished("refit")
-        assert outcome.load
         assert outcome.summary
         saved, summary = outcome.load(), outcome.summary
         learners += _LEARNERS.validate_python(saved.values["learners"])

@@ -9,7 +9,7 @@ import numpy as np
 from core.arrays import Array
 from core.learner import Learner
 from core.search.selection import Selection
-from core.search.trials import TOO_SLOW, Outcome, Search, Summary, by_fold
+from core.search.trials import TOO_SLOW, Outcome, Search, Summary
 
 
 @dataclass(eq=False)
@@ -54,7 +54,7 @@ class Record:
     @cached_property
     def answers(self) -> dict[int, tuple[Array, ...]]:
         own = self.finished("screen", "score")
-        return {fold: found for each in own for fold, found in by_fold(each).items()}
+        return {fold: found for each in own for fold, found in each.by_fold().items()}
 
 
 class History:

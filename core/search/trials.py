@@ -59,7 +59,7 @@ class Trial(BaseModel, frozen=True):
 
 
 class Summary(BaseModel, frozen=True):
-    seconds: float
+    seconds: float = 0.0
     fit_seconds: float = 0.0
     """Of one fit, with its answers."""
     rows: int = 0
@@ -73,7 +73,14 @@ class Outcome:
     trial: Trial
     summary: Summary | None = None
     error: str | None = None
-    load: Callable[[], Saved] | None = None
+    load: Callable[[], Saved] = Saved
+
+    def by_fold(self) -> dict[int, tuple[Array, ...]]:
+        """What the trial saved of each fold: the rows, their outputs, and those calibrated."""
+        arrays = self.load().arrays
+        forms = arrays["rows"], arrays["outputs"], arrays.get("calibrated", arrays["outputs"])
+        parts = (np.split(each, arrays["sizes"].cumsum()[:-1]) for each in forms)
+        return dict(zip(self.trial.folds, zip(*parts, strict=True), strict=True))
 
 
 @dataclass(frozen=True)
@@ -142,7 +149,7 @@ def run_trial(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     try:
         found, saved = work(search, trial, own)
     except OutOfTime:
-        found, saved = Summary(seconds=0), Saved()
+        found, saved = Summary(), Saved()
     seconds = time.monotonic() - started
     return found.model_copy(update={"seconds": seconds, "warnings": own.warnings}), saved
 
@@ -181,7 +188,7 @@ def _score(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     if prepared.data.shape.classes and prepared.goal.calibrate:
         calibrator, calibrated, _ = calibrate(search.sample(rows), outputs, Run())
         arrays |= {"calibrated": calibrated} if calibrator else {}
-    return Summary(seconds=0, fit_seconds=seconds, rows=trial.rows), Saved(arrays)
+    return Summary(fit_seconds=seconds, rows=trial.rows), Saved(arrays)
 
 
 def _fit_folds(search: Search, trial: Trial, run: Run) -> list[Fold]:
@@ -224,7 +231,7 @@ def _refit(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
         parts.append(model.save())
         learners.append(trial.learner.resolved(model).model_dump(mode="json"))
         seconds = (time.monotonic() - started) / len(parts)
-    summary = Summary(seconds=0, fit_seconds=seconds, rows=data.rows)
+    summary = Summary(fit_seconds=seconds, rows=data.rows)
     return summary, Saved(values={"learners": learners}, parts=parts)
 
 
@@ -234,13 +241,4 @@ def _explain(search: Search, trial: Trial, run: Run) -> tuple[Summary, Saved]:
     seconds = min(trial.seconds / 4, 1.0)
     pool = Pool.of(prepared.data, held, run.rng())
     importance = permutation_importance(prepared.schema, pool, run, seconds)
-    return Summary(seconds=0, rows=trial.rows, importance=importance), Saved()
-
-
-def by_fold(outcome: Outcome) -> dict[int, tuple[Array, ...]]:
-    """What a trial saved of each fold: the rows, their outputs, and those calibrated."""
-    assert outcome.load
-    arrays = outcome.load().arrays
-    calibrated, cuts = arrays.get("calibrated", arrays["outputs"]), arrays["sizes"].cumsum()[:-1]
-    parts = (np.split(each, cuts) for each in (arrays["rows"], arrays["outputs"], calibrated))
-    return dict(zip(outcome.trial.folds, zip(*parts, strict=True), strict=True))
+    return Summary(rows=trial.rows, importance=importance), Saved()

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from core.arrays import Floats
+from core.assess.kernels import ranks
 from core.data.columns import moments_of
 from core.data.data import Data
 from core.data.splits import Split
@@ -66,17 +67,10 @@ def _with(data: Data, changed: dict[int, Floats], categories: int | None = None)
     return Data(shape, tuple(columns.values()), data.y, data.weights, data.links)
 
 
-def _ranks(column: Floats) -> Floats:
-    """Between 0 and 1, the same for equal values, and NaN where missing."""
-    known = np.sort(column[column == column])
-    middles = (known.searchsorted(column, "left") + known.searchsorted(column, "right")) / 2
-    return np.where(column == column, middles / len(known), np.nan)
-
-
 def _as_categories(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     def coded(column: Floats) -> Floats:
         codes = np.append(rng.permutation(_BINS), np.nan)
-        return np.asarray(codes[np.fmin(_ranks(column) * _BINS, _BINS).astype(np.int64)])
+        return np.asarray(codes[np.fmin(ranks(column) * _BINS, _BINS).astype(np.int64)])
 
     return Perturbed(_with(data, {j: coded(data.columns[j]) for j in numbers}, _BINS))
 
@@ -99,7 +93,7 @@ def _with_outliers(data: Data, numbers: dict[int, Floats], rng: np.random.Genera
 
 def _skewed(data: Data, numbers: dict[int, Floats], rng: np.random.Generator) -> Perturbed:
     """In large units, since C4.5 takes numbers less than 1e-5 apart for equal."""
-    skewed = {j: 1e6 * np.exp(1.5 * ndtri(_ranks(data.columns[j]))) for j in numbers}
+    skewed = {j: 1e6 * np.exp(1.5 * ndtri(ranks(data.columns[j]))) for j in numbers}
     return Perturbed(_with(data, skewed))
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from core.arrays import Floats
 from core.assess.folds import forget_unseen
-from core.assess.goal import require_classes
+from core.assess.labels import require_classes
 from core.data.rows import Row, encode_rows
 from core.data.table import Roles, encode_table, usable_rows
 from core.errors import FityardError, InvalidInput, Notice
@@ -18,7 +18,7 @@ from core.run import Run
 from core.studies.bca import Replicated
 from core.studies.resampling import Resample, choose, described, links_of, units_of
 from core.studies.results import PredictionBootstrap
-from core.studies.sample import thinned
+from core.studies.thinning import thinned
 
 USUAL_ROWS = 20_000
 _JACKKNIFE_FITS = 20

@@ -23,7 +23,7 @@ from core.saved import Saved
 from core.search.presets import Compare, names_of
 from core.studies.perturbations import PERTURBATIONS, Perturbed, numbers_of
 from core.studies.results import LearnerTraits, Trait, TraitName, Traits
-from core.studies.sample import thinned
+from core.studies.thinning import thinned
 from core.studies.trait_scores import GROWTH, MEASURES, Scoring, interpretability, scalability
 from core.training import prepare
 
@@ -84,7 +84,7 @@ def measure_traits(
         reasons = " ".join(f"{n}: {each.plain}" for n, each in zip(names, found, strict=True))
         raise InvalidInput("no_learner_fits", f"No learner could be fitted. {reasons}")
     metric = goal.metric or ("brier" if data.shape.classes else "r2")
-    scoring = Scoring(prepared.schema, data, metric, prepared.positive, fitted, run)
+    scoring = Scoring(prepared.schema, data, metric, prepared.post.positive, fitted, run)
     return Traits(
         target=roles.target,
         metric=metric,

@@ -29,7 +29,7 @@ from core.search.portfolio import portfolio
 from core.search.presets import Auto, Compare, LearnerOrAuto, Tune
 from core.search.schedule import next_trials
 from core.search.stacking import blend_weights
-from core.search.trials import TOO_SLOW, Budget, Outcome, Search, Summary, Trial, by_fold
+from core.search.trials import TOO_SLOW, Budget, Outcome, Search, Summary, Trial
 from core.training import prepare, train
 from tests.core.search_driver import outcome_of, run_search
 from tests.core.support import mixed_table, roles_of, table_of
@@ -134,7 +134,7 @@ def test_compare_pairs_the_folds_by_the_corrected_resampled_t_test():
     assert trained.predictor.learner.algorithm == "mars"
 
     y = search.prepared.data.y
-    linear, mars = (by_fold(each).values() for each in outcomes[:2])
+    linear, mars = (each.by_fold().values() for each in outcomes[:2])
     assert [each[0].tolist() for each in linear] == [each[0].tolist() for each in mars]
     errors = [[out[:, 0] - y[rows] for rows, out, _ in each] for each in (linear, mars)]
     gaps = np.subtract(*np.sqrt(np.mean(np.square(errors), axis=2)))
@@ -204,7 +204,7 @@ def test_the_jobs_validation_is_followed(validation):
     )
     trained, board, outcomes = stepped(search)
     tests = [split.test.tolist() for split in search.prepared.splits]
-    assert [rows.tolist() for rows, _, _ in by_fold(outcomes[0]).values()] == tests
+    assert [rows.tolist() for rows, _, _ in outcomes[0].by_fold().values()] == tests
     assert trained.assessment.validation.method == validation.method
     assert board.best == "mars"
     assert board.candidates[1].difference.value > 0

@@ -1,9 +1,7 @@
 """Checking a job's goal against the dataset's profile, so that it is refused at submission."""
 
-import numpy as np
-
-from core.assess.goal import Goal, find_class
-from core.assess.rule import class_weights
+from core.assess.goal import Goal
+from core.assess.labels import class_weights, find_class
 from core.assess.validation import Group, KFold, Time, Validation
 from core.errors import InvalidInput
 from service.jobs.checks.columns import Columns, known_classes, require_time, span_of
@@ -18,7 +16,7 @@ def plan_goal(asked: Goal, roles: RolesPlan, columns: Columns) -> Goal:
         find_class(classes, asked.positive_class)
     if isinstance(asked.class_weight, dict):
         classes = classes or columns.labels(roles.target)
-        class_weights(asked.class_weight, classes, np.ones(len(classes)))
+        class_weights(asked.class_weight, classes)
     fields = {name: getattr(asked, name) for name in Goal.model_fields}
     return Goal(**fields | {"validation": plan_validation(asked.validation, roles.target, columns)})
 

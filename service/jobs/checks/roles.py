@@ -4,7 +4,7 @@ from collections import Counter
 
 from pydantic import Field
 
-from core.assess.goal import require_classes
+from core.assess.labels import require_classes
 from core.data.data import Task
 from core.data.schema import Bounds
 from core.data.table import Roles

@@ -6,13 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from core.assess.evaluation import (
-    Exam,
-    Independence,
-    position_of,
-    unknown_labels,
-)
-from core.assess.goal import require_classes
+from core.assess.evaluation import Exam, Independence
+from core.assess.labels import positions, require_classes, unknown_labels
 from core.assess.metrics import Metric, metrics_of
 from core.data.cells import Unreadable, read_column
 from core.data.data import Task
@@ -50,7 +45,7 @@ def require_scorable(
     if task == "classification":
         require_classes(target, truth.distinct)
         labels = known_classes(truth)
-        if classes and labels and all(position_of(each, classes) is None for each in labels):
+        if classes and labels and set(positions(labels, classes)) == {None}:
             raise unknown_labels(target, labels, classes)
 
 

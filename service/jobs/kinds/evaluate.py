@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from core.assess.evaluation import Evaluated, Evaluation, Exam, Independence
-from core.assess.goal import find_class
+from core.assess.labels import find_class
 from core.assess.metrics import Metric
 from core.data.schema import Label
 from core.errors import InvalidInput, Notice
