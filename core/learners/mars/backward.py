@@ -24,10 +24,8 @@ class Pruned(NamedTuple):
 
 
 def prune(grown: Grown, rows: float, penalty: float, wanted: bool) -> Pruned:
-    count = len(grown.terms)
-    order, losses = np.zeros(0, np.int64), np.zeros(0)
-    if wanted:
-        order, losses = _drop_all(np.ascontiguousarray(dtrtri(grown.triangle)[0]), grown.pulls)
+    count, directions = len(grown.terms), np.ascontiguousarray(dtrtri(grown.triangle)[0])
+    order, losses = _drop(directions, grown.pulls, count - 1 if wanted else 0)
     unexplained = np.append(max(1 - np.vdot(grown.pulls, grown.pulls), 0.0), losses).cumsum()
     sizes = count - np.arange(len(unexplained))
     free = 1 - (sizes + penalty * (sizes - 1) / 2) / rows
@@ -40,20 +38,20 @@ def prune(grown: Grown, rows: float, penalty: float, wanted: bool) -> Pruned:
 
 
 @kernel
-def _drop_all(directions: Floats, pulls: Floats) -> tuple[Ints, Floats]:
-    """The terms but the intercept, in the order that they go, and what each one's going loses.
+def _drop(directions: Floats, pulls: Floats, turns: int) -> tuple[Ints, Floats]:
+    """Terms, never the intercept, in the order that they go, and what each one's going loses.
 
     Line j of `directions`, the triangle's inverse, is what only term j adds to the rest.
     """
     count, onto = len(directions), np.dot(directions, pulls)
-    order, losses = np.empty(count - 1, np.int64), np.full(count - 1, np.nan)
+    order, losses = np.empty(turns, np.int64), np.full(turns, np.nan)
     kept, squares = np.ones(count, np.bool_), np.empty(count)
-    for turn in range(count - 1):
+    for turn in range(turns):
         for term in range(1, count):
             if kept[term]:
                 squares[term] = np.dot(directions[term], directions[term])
                 loss = np.dot(onto[term], onto[term]) / squares[term]
-                if not loss >= losses[turn]:
+                if not loss >= losses[turn]:  # true against NaN, so some term goes
                     order[turn], losses[turn] = term, loss
         gone = order[turn]
         kept[gone] = False
