@@ -12,6 +12,7 @@ from core.errors import TooLarge
 from core.learner import Learner, Model
 from core.learners.mlp.coding import Coding
 from core.learners.mlp.descent import Descent, Rule
+from core.learners.mlp.divergence import is_constant
 from core.learners.mlp.epochs import Stopping, randomise, split_rows, train
 from core.learners.mlp.model import Perceptron
 from core.learners.mlp.network import Network
@@ -129,6 +130,12 @@ class Mlp(Learner, frozen=True, title="mlp"):
         descent = Descent(net, table, y, min(chosen["batch_size"], split.train.size), run)
         net, history = train(descent, rule, stopping, split, data.weights, rng, run)
         coding.fill_unknown(net.matrices()[0], table.codes, learned)
+        if is_constant(net, coding, data, split.train):
+            run.warn(
+                "constant_model",
+                "The network gives practically every row the same answer. Unless the features tell "
+                "nothing, its units have died: lower learning_rate, or use wider hidden layers.",
+            )
         return Perceptron(coding, net, history, chosen)
 
     def space(self) -> Space:

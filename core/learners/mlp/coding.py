@@ -35,6 +35,11 @@ class Coding:
         return cls(scaling, np.concatenate(slots))
 
     @cached_property
+    def categories(self) -> Ints:
+        """`[input]`: how many it has; 0 for a number."""
+        return np.array(self.scaling.shape.categories, np.int64)
+
+    @cached_property
     def _starts(self) -> Array:
         sizes = self.scaling.counts + 1
         return np.asarray(sizes.cumsum() - sizes)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
-from core.compiled import kernel, step, unsigned
+from core.arrays import Array, Ints, aligned
+from core.compiled import kernel, signed, step, unsigned
 from core.data.scaled import Scaled
 from core.learners.mlp.multiply import LANES, ROWS, add_vector, multiply
-from core.learners.mlp.network import Network, zeros
-from core.learners.mlp.passes import BLOCK, answers_of, backward, compare, forward, losses_of
+from core.learners.mlp.network import Network
+from core.learners.mlp.passes import BLOCK, backward, compare, forward, losses_of
 from core.learners.mlp.turns import claim, finish, new_turns, wait
 from core.run import Run
 
@@ -47,6 +47,7 @@ class _Work(NamedTuple):
     flipped: Array
     """This and the rest are laid out as the weights are."""
     gradient: Array
+    """Of the categories' weights only."""
     velocity: Array
     squares: Array
 
@@ -67,7 +68,7 @@ class Descent:
     def __init__(self, net: Network, table: Scaled, y: Array, batch: int, run: Run) -> None:
         self.net, self._table, self.y, self._run = net, table, y, run
         buffers = (net.buffer(max(batch, BLOCK)) for _ in range(2))
-        self._work = _Work(*buffers, *(zeros(net.weights.size) for _ in range(4)))
+        self._work = _Work(*buffers, *(aligned(net.weights.shape, np.float32) for _ in range(4)))
         units, strides = net.layers["units"].tolist(), net.layers["stride"].tolist()
         columns = table.codes.shape[1]
         bands = [(i, k) for i in range(1, len(units)) for k in range(0, units[i - 1] + 1, _BAND)]
@@ -125,11 +126,6 @@ class Descent:
             self._run.report(0)
         return total / float(weights[rows].sum())
 
-    def answers(self, net: Network, rows: Ints) -> Floats:
-        """`[row, output]` for a few rows, from a network of the same form."""
-        table = Scaled(self._table.numbers[rows], self._table.codes[rows])
-        return answers_of(net, table, self._work.values)
-
 
 @kernel
 def _descend(
@@ -152,7 +148,8 @@ def _descend(
     """
     blocks, moves = -(-plan.batch // plan.block), len(plan.moves)
     pending = np.zeros(net.layers[1].rows + 1, np.bool_)
-    at, end = span
+    gradient = np.empty(_BAND * net.layers["stride"][1:].max() + LANES, np.float32)
+    gradient, (at, end) = gradient[-signed(gradient.ctypes.data) // 4 % LANES :], span
     while at < end and wait(turns, at - span[0]):
         batch, place = divmod(at, blocks + moves)
         count = min((blocks if place < blocks else blocks + moves) - place, end - at)
@@ -171,7 +168,7 @@ def _descend(
             else:
                 index, first = plan.moves[place + task - blocks]
                 if index:
-                    _move_band(net, work, now, index, first, picks.size)
+                    _move_band(net, work, gradient, now, index, first, picks.size)
                 else:
                     _move_categories(net, work, now, table.codes[:, first], picks, pending)
             done += 1
@@ -187,13 +184,14 @@ def _at_step(rule: Rule, steps: int) -> Rule:
 
 
 @step
-def _move_band(net: Network, work: _Work, rule: Rule, index: int, first: int, count: int) -> None:
+def _move_band(
+    net: Network, work: _Work, gradient: Array, rule: Rule, index: int, first: int, count: int
+) -> None:
     below, layer = net.layers[index - 1], net.layers[index]
     rows, start = min(_BAND, below.units + 1 - first), layer.start + first * layer.stride
     inputs, size = work.values[index - 1, first:], (-(-rows // ROWS) * ROWS, count, layer.units)
-    gradient = work.gradient[start:]
     multiply(gradient, inputs, (1, below.stride), work.deltas[index], layer.stride, size)
-    _move(net.weights, work, rule, start, start + rows * layer.stride, count)
+    _move(net.weights, work, gradient, rule, start, start + rows * layer.stride, count)
     _flip(net, work.flipped, index, first)
 
 
@@ -216,22 +214,24 @@ def _move_categories(
                 low -= 1
             while pending[high]:
                 high += 1
-            _move(net.weights, work, rule, low * stride, high * stride, picks.size)
-            _clear(gradient[low * stride : high * stride])
-            _clear(pending[low:high])
+            _move(
+                net.weights,
+                work,
+                gradient[low * stride :],
+                rule,
+                low * stride,
+                high * stride,
+                picks.size,
+            )
+            gradient[low * stride : high * stride], pending[low:high] = 0, False
 
 
 @step
-def _clear(array: Array) -> None:
-    for at in range(array.size):
-        array[at] = 0
-
-
-@step
-def _move(weights: Array, work: _Work, rule: Rule, start: int, stop: int, count: int) -> None:
+def _move(
+    weights: Array, work: _Work, g: Array, rule: Rule, start: int, stop: int, count: int
+) -> None:
     """Move some weights by a gradient summed over `count` rows. `rule` is this very step's."""
-    w, g = weights[start:stop], work.gradient[start:stop]
-    m, v = work.velocity[start:stop], work.squares[start:stop]
+    w, m, v = weights[start:stop], work.velocity[start:stop], work.squares[start:stop]
     rate, momentum = np.float32(rule.rate), np.float32(rule.momentum)
     share, kept = np.float32(1 / count), np.float32(1 - rule.decay)
     if rule.adam:

@@ -6,7 +6,10 @@ A ruined network seldom overflows: its units die or saturate, and it answers eve
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.data.data import Data
 from core.errors import InvalidInput
+from core.learners.mlp.answers import answers_of
+from core.learners.mlp.coding import Coding
 from core.learners.mlp.descent import Descent
 from core.learners.mlp.network import LINEAR, SOFTMAX, Network
 
@@ -15,12 +18,23 @@ _HUGE_WEIGHT = 100  # on standardised inputs
 _ALIKE = 1e-4  # in probability, or in deviations of the target
 
 
+def _sample(rows: Ints) -> Ints:
+    return rows[:: -(-rows.size // _ROWS)].copy()
+
+
+def is_constant(net: Network, coding: Coding, data: Data, rows: Ints) -> bool:
+    """Whether rows with different targets all get one answer. Units can die with no blow-up."""
+    rows = _sample(rows)
+    spread = np.ptp(answers_of(net, coding, data.dense(rows)), axis=0).max()
+    return bool(spread < _ALIKE and data.y[rows].min() < data.y[rows].max())
+
+
 class Watch:
     """Made before training, to judge its end on a sample of the training rows."""
 
     def __init__(self, descent: Descent, rows: Ints, weights: Floats, rate: float) -> None:
         self._descent, self._weights, self._rate = descent, weights, rate
-        self._rows = rows[:: -(-rows.size // _ROWS)].copy()
+        self._rows = _sample(rows)
         self._output = descent.net.layers["activation"][-1]
         self._untrained = descent.loss(descent.net, self._rows, weights)
         if self._output == LINEAR:  # the sample may miss the outliers that the whole target has
@@ -34,11 +48,6 @@ class Watch:
         rose = max(loss, worst_loss) > 1.5 * self._untrained
         if (rose or abs(net.weights).max() > _HUGE_WEIGHT) and loss > 0.9 * self._do_nothing():
             raise self.error()
-
-    def is_constant(self, net: Network) -> bool:
-        """Whether rows with different targets all get one answer. Units can die with no blow-up."""
-        spread = np.ptp(self._descent.answers(net, self._rows), axis=0).max()
-        return bool(spread < _ALIKE and np.ptp(self._descent.y[self._rows]))
 
     def error(self) -> InvalidInput:
         return InvalidInput(

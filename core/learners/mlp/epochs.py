@@ -88,12 +88,6 @@ def train(
         if held.size and stale and stale % _HALVING == 0:
             rule = rule._replace(rate=rule.rate / 2)
     watch.check(kept, max(each[0] for each in curves))
-    if watch.is_constant(kept):
-        run.warn(
-            "constant_model",
-            "The network gives practically every row the same answer. Unless the features tell "
-            "nothing, its units have died: lower learning_rate, or use wider hidden layers.",
-        )
     converged = done or (stalled and not stopping.target_error)
     if not converged:
         state = "above target_error" if stalled else "falling"

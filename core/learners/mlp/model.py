@@ -10,9 +10,9 @@ from core.arrays import Floats
 from core.data.data import Shape
 from core.data.scaled import Scaling
 from core.data.schema import Schema
+from core.learners.mlp.answers import answers_of
 from core.learners.mlp.coding import Coding
 from core.learners.mlp.network import ACTIVATIONS, Network
-from core.learners.mlp.passes import BLOCK, answers_of
 from core.saved import Saved, damaged, require
 
 
@@ -32,9 +32,7 @@ class Perceptron:
     """The parameters that the fit settled; empty once loaded."""
 
     def predict(self, inputs: Floats) -> Floats:
-        scaling = self.coding.scaling
-        table = self.coding.slotted(scaling.inputs(inputs))
-        answers = answers_of(self.net, table, self.net.buffer(min(inputs.shape[1], BLOCK)))
+        scaling, answers = self.coding.scaling, answers_of(self.net, self.coding, inputs)
         return answers if scaling.shape.classes else scaling.unscale_target(answers)
 
     def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:

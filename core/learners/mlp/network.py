@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, aligned
 from core.data.scaled import FARTHEST
 from core.learners.mlp.multiply import LANES
 
@@ -35,10 +35,10 @@ class Network(NamedTuple):
         layers["rows"][1] += slots
         sizes = layers["rows"] * layers["stride"]
         layers["start"] = sizes.cumsum() - sizes
-        return cls(layers, zeros(int(sizes.sum())))
+        return cls(layers, aligned((int(sizes.sum()),), np.float32))
 
     def copy(self) -> Self:
-        weights = zeros(self.weights.size)
+        weights = aligned(self.weights.shape, np.float32)
         weights[:] = self.weights
         return self._replace(weights=weights)
 
@@ -55,17 +55,9 @@ class Network(NamedTuple):
 
     def buffer(self, rows: int) -> Array:
         """Room for a figure of each unit, `[layer, row * stride + unit]`."""
-        count = len(self.layers)
-        return zeros(count * rows * int(self.layers["stride"].max())).reshape(count, -1)
+        return aligned((len(self.layers), rows * int(self.layers["stride"].max())), np.float32)
 
     def is_bounded(self) -> bool:
         """Whether no input at all can overflow float32, so that every answer is finite."""
         slots, *sums = (float(abs(each).sum(0, np.float64).max()) for each in self.matrices())
         return FARTHEST * (1 + slots) * math.prod(1 + each for each in sums) < 1e37
-
-
-def zeros(size: int) -> Array:
-    """Aligned, so that no vector straddles two cache lines."""
-    spare = np.zeros(size + LANES, np.float32)
-    start = -spare.ctypes.data // 4 % LANES
-    return spare[start : start + size]

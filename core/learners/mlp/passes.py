@@ -6,7 +6,7 @@ A delta is the slope of a row's loss against a unit's sum, before its activation
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Ints
 from core.compiled import kernel, signed, step, unsigned
 from core.compiled.maths import exp
 from core.data.scaled import Scaled
@@ -43,11 +43,19 @@ def forward(net: Network, table: Scaled, picks: Ints, values: Array, first: int)
                     at = (places + table.codes[unsigned(picks[row]), column]) * stride
                     for unit in range(0, units, LANES):
                         add_vector(sums, row * stride + unit, weights, at + unit)
-        _activate(sums, layer.activation, layer.units, layer.stride)
+        for start in range(0, sums.size if layer.activation == SOFTMAX else 0, layer.stride):
+            line = sums[start : start + layer.units]
+            top = line[0]
+            for unit in range(line.size):
+                top = line[unit] if line[unit] > top else top
+            for unit in range(line.size):
+                line[unit] -= top
+        activate(sums, layer.activation)
 
 
 @step
-def _activate(sums: Array, activation: int, units: int, stride: int) -> None:
+def activate(sums: Array, activation: int) -> None:
+    """For softmax, the caller first takes off each row's greatest, and later divides by its sum."""
     if activation == RELU:
         for at in range(sums.size):
             sums[at] = _ZERO if sums[at] < 0 else sums[at]
@@ -57,14 +65,7 @@ def _activate(sums: Array, activation: int, units: int, stride: int) -> None:
     elif activation == TANH:
         for at in range(sums.size):
             sums[at] = _ONE - _TWO / (_ONE + exp(_TWO * sums[at]))
-    elif activation == SOFTMAX:  # but for the division by each row's total
-        for start in range(0, sums.size, stride):
-            line = sums[start : start + units]
-            top = line[0]
-            for unit in range(line.size):
-                top = line[unit] if line[unit] > top else top
-            for unit in range(line.size):
-                line[unit] -= top
+    elif activation == SOFTMAX:
         for at in range(sums.size):
             sums[at] = exp(-_FLAT if sums[at] < -_FLAT else sums[at])
 
@@ -130,23 +131,3 @@ def losses_of(
         forward(net, table, block, values, first)
         compare(net, y, block, values, deltas, first, losses[start:])
     return losses
-
-
-@kernel
-def answers_of(net: Network, table: Scaled, values: Array) -> Floats:
-    """`[row, output]`: the one value, or the outputs as shares of their total."""
-    rows, layer = table.numbers.shape[0], net.layers[-1]
-    answers, picks = np.empty((rows, layer.units)), np.empty(BLOCK, np.int64)
-    for start in range(0, rows, BLOCK):
-        count = min(BLOCK, rows - start)
-        for row in range(count):
-            picks[row] = start + row
-        forward(net, table, picks[:count], values, signed(0))
-        for row in range(count):
-            at, total = row * layer.stride, 0.0
-            for unit in range(layer.units):
-                total += values[-1, at + unit]
-            factor = 1 / total if layer.activation in (SIGMOID, SOFTMAX) else 1.0
-            for unit in range(layer.units):
-                answers[start + row, unit] = values[-1, at + unit] * factor
-    return answers
