@@ -54,11 +54,8 @@ def _sort(data: Data, run: Run) -> Sorted:
 
     def sort_columns(columns: range) -> None:
         for j in columns:
-            cells, values, classes = (
-                view.cells[j],
-                view.values[j * rows :],
-                view.classes[j * rows :],
-            )
+            cells, start = view.cells[j], j * rows
+            values, classes = view.values[start:], view.classes[start:]
             view.sizes[j] = size = _find_cells(data.columns[j], view.labels, cells, values, classes)
             order = np.fmin(values[:size], np.inf).argsort()  # a NaN would slow the sort
             view.known[j] = _reorder(order, cells, values, classes)

@@ -59,7 +59,7 @@ class Bagging(OverBase, frozen=True, title="bagging"):
 
         def fit_member(index: int) -> Model:
             drawing, fitting = runs[index].split([0, 1])
-            if index and self.members > 2 * run.threads:
+            if 0 < index < self.members - run.threads:  # the last may use threads that fall idle
                 fitting = replace(fitting, threads=1)
             counts = bootstrap_counts(data.weights, self.sample_size, drawing.rng())
             member = base.fit(data.reweighted(counts), fitting)

@@ -232,13 +232,11 @@ def _interval(tested: Input, low: float, high: float) -> dict[str, Any]:
         value = tested.show(high)
         return {"feature": name, "equals": value, "text": f"{name} = {label_text(value)}"}
     if math.isinf(low):
-        return {
-            "feature": name,
-            "at_most": tested.show(high),
-            "text": f"{name} <= {tested.show(high)}",
-        }
+        at_most = tested.show(high)
+        return {"feature": name, "at_most": at_most, "text": f"{name} <= {at_most}"}
+    above = tested.show(low)
     if math.isinf(high):
-        return {"feature": name, "above": tested.show(low), "text": f"{name} > {tested.show(low)}"}
-    above, at_most = tested.show(low), tested.show(high)
+        return {"feature": name, "above": above, "text": f"{name} > {above}"}
+    at_most = tested.show(high)
     text = f"{above} < {name} <= {at_most}"
     return {"feature": name, "above": above, "at_most": at_most, "text": text}

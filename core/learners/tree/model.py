@@ -1,4 +1,4 @@
-"""Fitted trees as flat arrays: answering, saving, and the checks on loading."""
+"""Fitted trees, as models use them."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,15 +10,8 @@ from core.data.data import Shape
 from core.data.schema import Schema
 from core.errors import InvalidInput
 from core.learners.tree.describe import describe
-from core.learners.tree.nodes import (
-    BLENDS,
-    INTERVALS,
-    MISSING_SECOND,
-    SUBSET,
-    Lookups,
-    Nodes,
-    fanouts,
-)
+from core.learners.tree.loading import read_nodes
+from core.learners.tree.nodes import Lookups, Nodes
 from core.learners.tree.shapley import TreeScores
 from core.learners.tree.walk import EVERY_ROW, walk
 from core.saved import Saved, require
@@ -69,32 +62,7 @@ class Trees:
     @classmethod
     def read(cls, saved: Saved, shape: Shape, width: int) -> Self:
         """`width` is how many outputs each tree answers."""
-        size = len(saved.array("column", np.int32, None))
-        layouts: dict[str, tuple[Any, ...]] = {
-            "roots": (np.int32, None),
-            "column": (np.int32, size),
-            "child": (np.int32, size),
-            "test": (np.uint8, size),
-            "cut": (np.float64, size),
-            "weight": (np.float64, size),
-            "sets": (np.uint8, None, None),
-        }
-        if "answer" in saved.arrays:
-            layouts["answer"] = (np.int32, size)
-        if "values" in saved.arrays or width > 1:
-            layouts["values"] = (np.float64, None, width)
-        nodes = Nodes.of({name: saved.array(name, *layout) for name, layout in layouts.items()})
-        multiway = size if np.any(nodes.test & BLENDS) else 0
-        lookups = Lookups(
-            groups=saved.array("groups", np.uint8, 0 if multiway else sum(shape.categories)),
-            first_group=saved.array("first_group", np.int64, None),
-            end=saved.array("end", np.int32, multiway),
-            low=saved.array("low", np.float64, multiway),
-            high=saved.array("high", np.float64, multiway),
-        )
-        _check_links(nodes, lookups, shape)
-        (_check_multiway if multiway else _check_binary)(nodes, lookups, shape)
-        return cls(nodes, lookups)
+        return cls(*read_nodes(saved, shape, width))
 
 
 class Tree(Trees):
@@ -117,61 +85,3 @@ class Tree(Trees):
         tree = cls.read(saved, shape, shape.outputs)
         require(len(tree.nodes.roots) == 1, "it has more than one tree")
         return tree
-
-
-def _check_links(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
-    """Children follow their parent and no node has two, so every walk ends inside the arrays."""
-    size, inner = len(nodes.column), np.flatnonzero(nodes.column >= 0)
-    first, counts = nodes.child[inner].astype(np.int64), fanouts(nodes, lookups)[inner]
-    require(np.all((first > inner) & (counts > 0)), "a node points backwards")
-    starts = np.concatenate([nodes.roots, first])
-    order = starts.argsort(kind="stable")
-    ends = np.concatenate([nodes.roots + 1, first + counts])[order]
-    require(
-        nodes.roots.size and np.array_equal(np.append(starts[order], size), np.append(0, ends)),
-        "its nodes do not form trees",
-    )
-    require(
-        nodes.column.min() >= -1 and nodes.column.max() < shape.inputs,
-        "a node tests an input that does not exist",
-    )
-    answers = nodes.answer if len(lookups.end) else nodes.answer[nodes.column < 0]
-    require(
-        np.all(np.isfinite(nodes.weight) & (nodes.weight > 0))
-        and np.all((answers >= -shape.classes) & (answers < len(nodes.values)))
-        and np.all(np.isfinite(nodes.values)[answers[answers >= 0]]),
-        "a node has no weight or no answer",
-    )
-
-
-def _check_binary(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
-    inner = nodes.column >= 0
-    test, cut = nodes.test[inner], nodes.cut[inner]
-    by_subset = np.array(shape.categories)[nodes.column[inner]] > 0
-    require(
-        np.all(np.where(by_subset, test == SUBSET, test <= MISSING_SECOND) & ~np.isnan(cut)),
-        "a test does not suit its input",
-    )
-    require(
-        np.array_equal(lookups.first_group, np.cumsum([0, *shape.categories]))
-        and lookups.groups.max(initial=0) < 8 * nodes.sets.shape[1]
-        and np.all((cut[by_subset] >= 0) & (cut[by_subset] < len(nodes.sets))),
-        "a subset of categories is missing",
-    )
-
-
-def _check_multiway(nodes: Nodes, lookups: Lookups, shape: Shape) -> None:
-    counts = fanouts(nodes, lookups)
-    require(
-        len(nodes.roots) == 1
-        and np.array_equal(lookups.end, 1 + counts.cumsum())
-        and np.all((nodes.test == BLENDS | INTERVALS) | ((nodes.test == BLENDS) & (counts == 2))),
-        "a test does not suit its branches",
-    )
-    categories = np.array(shape.categories)[np.repeat(nodes.column, counts)]
-    low, high = lookups.low[1:], lookups.high[1:]
-    require(
-        np.all(low < high)
-        and np.all((categories == 0) | ((low >= -1) & (high >= 0) & (high < categories))),
-        "a branch admits no value",
-    )

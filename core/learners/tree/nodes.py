@@ -70,38 +70,6 @@ class Lookups(NamedTuple):
     """`[node]`: a row comes here if `low < value <= high`. Category `c` is `(c - 1, c]`."""
 
 
-class Multiway(NamedTuple):
-    """A tree as C4.5 lays it out: breadth first, without the branches that no row took."""
-
-    column: Ints
-    children: Ints
-    """Node `n` has the children `children[n]` up to `children[n + 1]`."""
-    low: Floats
-    high: Floats
-    weight: Floats
-    value: Floats
-    """`[node, output]`: the node's answer."""
-
-    def packed(self) -> tuple[Nodes, Lookups]:
-        child, end = self.children[:-1], self.children[1:]
-        first = np.minimum(child, len(child) - 1)
-        halves = (end - child == 2) & (self.low[first] == -np.inf)
-        halves &= (self.high[end - 1] == np.inf) & (self.high[first] == self.low[end - 1])
-        mixed = np.count_nonzero(self.value, axis=1) > 1
-        nodes = Nodes(
-            roots=np.zeros(1, np.int32),
-            column=self.column,
-            child=child,
-            test=np.where(halves, BLENDS, BLENDS | INTERVALS).astype(np.uint8),
-            cut=self.high[first],
-            weight=self.weight,
-            answer=np.where(mixed, mixed.cumsum() - 1, ~self.value.argmax(axis=1)).astype(np.int32),
-            values=self.value[mixed],
-            sets=np.empty((0, 0), np.uint8),
-        )
-        return nodes, Lookups(np.empty(0, np.uint8), np.empty(0, np.int64), end, *self[2:4])
-
-
 def fanouts(nodes: Nodes, lookups: Lookups) -> Ints:
     """How many children each node has."""
     counts = lookups.end.astype(np.int64) - nodes.child if len(lookups.end) else 2

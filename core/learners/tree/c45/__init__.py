@@ -6,10 +6,9 @@ Learning. Where the book leaves room, `c45` does as Weka's J48 does, tolerances 
 
 from typing import ClassVar, Literal
 
-import numpy as np
 from pydantic import Field
 
-from core.data.binned import Binned, as_categories, binned_view
+from core.data.binned import as_categories, binned_view
 from core.data.data import Data, Shape, Task
 from core.data.sorted import sorted_view
 from core.learner import Learner
@@ -17,7 +16,6 @@ from core.learners.tree.c45.choose import rules_for
 from core.learners.tree.c45.grow import grow
 from core.learners.tree.c45.prune import collapse, finish
 from core.learners.tree.model import Tree
-from core.learners.tree.nodes import Multiway
 from core.run import Run
 from core.saved import Saved
 from core.space import Space, between
@@ -55,7 +53,7 @@ class C45(_EntropyTree, frozen=True, title="c45"):
         tests = collapse(grow(view, rules, data, growing))
         nodes = finish(tests, view, data, self.confidence if self.prune else None)
         pruning.report(1.0)
-        return Tree(*nodes.packed())
+        return nodes.tree()
 
 
 class Id3(_EntropyTree, frozen=True, title="id3"):
@@ -74,16 +72,5 @@ class Id3(_EntropyTree, frozen=True, title="id3"):
         view = sorted_view(binned, run)
         rules = rules_for(binned, view, min_leaf=1, by_ratio=False)
         nodes = finish(grow(view, rules, binned, run), view, binned, confidence=None)
-        return Tree(*_unbin(nodes, binned_view(data, run, self.bins)).packed())
-
-
-def _unbin(nodes: Multiway, view: Binned) -> Multiway:
-    """Turn each branch for a bin into a branch for that bin's interval."""
-    tested = np.append(-1, np.repeat(nodes.column, np.diff(nodes.children)))
-    for column in np.unique(tested[1:]):
-        if view.first_group[column] == view.first_group[column + 1]:
-            bounds = np.r_[-np.inf, view.greatest[column, 1 : view.sizes[column]], np.inf]
-            branches = np.flatnonzero(tested == column)
-            bins = nodes.high[branches].astype(np.int64)
-            nodes.low[branches], nodes.high[branches] = bounds[bins], bounds[bins + 1]
-    return nodes
+        nodes.unbin(binned_view(data, run, self.bins))
+        return nodes.tree()

@@ -17,8 +17,6 @@ from core.data.sorted import Sorted
 from core.learners.tree.c45.tally import Tally, add_rows, new_tally
 from core.learners.tree.c45.terms import SMALL, covers, term, whole_terms
 
-_LN2 = math.log(2)
-
 
 class Rules(NamedTuple):
     is_category: Bools
@@ -83,13 +81,7 @@ def rules_for(data: Data, view: Sorted, min_leaf: int, by_ratio: bool) -> Rules:
     gaps = np.minimum(1e-5, spans)
     terms = whole_terms(data.weights.sum())
     return Rules(
-        categories > 0,
-        averaged,
-        gaps,
-        data.shape.classes,
-        float(min_leaf),
-        by_ratio,
-        terms,
+        categories > 0, averaged, gaps, data.shape.classes, float(min_leaf), by_ratio, terms
     )
 
 
@@ -192,10 +184,8 @@ def _rate_inputs(
             # Improved use of continuous attributes in C4.5.
             fall -= term(f[:0], float(candidates)) / max(candidates, 1)
             fall = fall if fall >= margin else -1.0
-            scratch.bounds[column, 0], scratch.bounds[column, 1] = (
-                tally.cells[at],
-                tally.cells[at + 1],
-            )
+            scratch.bounds[column, 0] = tally.cells[at]
+            scratch.bounds[column, 1] = tally.cells[at + 1]
         if fall >= 0:
             spread = term(f, total) - branch_terms - term(f, total - known)
             scratch.gains[column] = fall / total
@@ -269,7 +259,7 @@ def _best_of_two(
     f, weight, weights = known.f, known.weight, scratch.tally.weights
     cells, next_cells = scratch.tally.cells, scratch.tally.cells[1:]
     own = scratch.right[label]
-    uncut, unit = term(f, weight) - known.class_terms, _LN2 * own * (weight - own) / weight
+    uncut, unit = term(f, weight) - known.class_terms, math.log(2) * own * (weight - own) / weight
     best, best_at, best_terms, wanted = 0.0, 0, 0.0, 0.0
     below, left, candidates = 0.0, 0.0, 0
     too_many = 1 << min(signed(uncut) + 1, 62)
@@ -323,7 +313,4 @@ def _cut(values: Floats, lower: int, upper: int) -> int:
     middle = values[lower] / 2 + values[upper] / 2
     if not values[lower] <= middle < values[upper]:
         middle = values[lower]
-    while upper - lower > 1:
-        probe = (lower + upper) >> 1
-        lower, upper = (probe, upper) if values[probe] <= middle else (lower, probe)
-    return upper
+    return lower + signed(np.searchsorted(values[lower:upper], middle, "right"))

@@ -12,6 +12,7 @@ from core.compiled.borrow import borrowed
 from core.data.data import Data
 from core.data.sorted import Sorted
 from core.learners.tree.c45.grow import Tests
+from core.learners.tree.c45.multiway import Multiway
 from core.learners.tree.c45.partition import (
     Parts,
     Rows,
@@ -24,7 +25,6 @@ from core.learners.tree.c45.partition import (
     weigh,
 )
 from core.learners.tree.c45.terms import SMALL
-from core.learners.tree.nodes import Multiway
 
 _SLACK = 0.1 + SMALL
 """The simpler tree wins unless it is estimated to make this many errors more."""
@@ -232,11 +232,8 @@ def _estimate(counts: Floats, pessimism: _Pessimism) -> float:
 
 @step
 def _find(ascending: Ints, wanted: int) -> int:
-    low, high = 0, ascending.size
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if ascending[middle] < wanted else (low, middle)
-    return low if low < ascending.size and ascending[low] == wanted else -1
+    at = signed(np.searchsorted(ascending, wanted))
+    return at if at < ascending.size and ascending[at] == wanted else -1
 
 
 @step
