@@ -1,4 +1,4 @@
-"""What the growers of binary trees share: sums by bin, the best cut, and carrying it out.
+"""What the growers of binary trees share: the best cut among sums by bin, and noting it down.
 
 A row's two quantities, its pull `g` and its mass `h`, are fixed-point halves of one int64. So a
 bin takes one addition, and no sum depends on the order of its rows.
@@ -86,45 +86,6 @@ def scramble(seed: int) -> int:
 
 
 @inlined
-def draw(order: Ints, at: int, seed: int) -> None:
-    """Swap a random one of `order[at:]` into `order[at]`."""
-    other = unsigned(at + (scramble(seed) * (order.size - at) >> 32))
-    order[at], order[other] = order[other], order[at]
-
-
-@inlined
-def fill(
-    cells: Ints,
-    by_row: Array,
-    rows: Ints,
-    amounts: Ints,
-    columns: Ints,
-    bases: Ints,
-    shift: int,
-    lanes: Array,
-) -> None:
-    """Add each row's amount to the cell `bases[i] + (bin << shift) + lane` of every column `i`.
-
-    Four rows go abreast; the last group is padded with amounts of zero. `lanes` is read only
-    if there is a shift.
-    """
-    last, up = rows.size - 1, unsigned(shift)
-    for at in range(0, rows.size, 4):
-        a, b = rows[unsigned(at)], rows[unsigned(min(at + 1, last))]
-        c, d = rows[unsigned(min(at + 2, last))], rows[unsigned(min(at + 3, last))]
-        a_adds, b_adds = amounts[a], amounts[b] * (at + 1 <= last)
-        c_adds, d_adds = amounts[c] * (at + 2 <= last), amounts[d] * (at + 3 <= last)
-        a_cells, b_cells = cells[lanes[a] if shift else 0 :], cells[lanes[b] if shift else 0 :]
-        c_cells, d_cells = cells[lanes[c] if shift else 0 :], cells[lanes[d] if shift else 0 :]
-        for i in range(columns.size):
-            j, base = columns[i], unsigned(bases[i])
-            a_cells[base + (unsigned(by_row[a, j]) << up)] += a_adds
-            b_cells[base + (unsigned(by_row[b, j]) << up)] += b_adds
-            c_cells[base + (unsigned(by_row[c, j]) << up)] += c_adds
-            d_cells[base + (unsigned(by_row[d, j]) << up)] += d_adds
-
-
-@inlined
 def keyed(gain: float | np.float32, at: int) -> int:
     """One number that orders cuts by gain, which must not be negative, and then earliest first."""
     return (signed(np.float32(gain).view(np.int32)) << 32) | (_LOW - at)
@@ -189,12 +150,6 @@ def plant(tree: Sapling, node: int) -> None:
 
 
 @inlined
-def part(span: Ints, node: int) -> slice:
-    """A node's places in a list of rows. `span` is `[node, start or end]`."""
-    return slice(signed(span[node, 0]), signed(span[node, 1]))
-
-
-@inlined
 def cut_between(view: Binned, tree: Sapling, node: int, column: int, low: int, high: int) -> None:
     """Test a number halfway between two bins. Bin 0 as either one parts missing from known."""
     below, above = view.greatest[column, low], view.least[column, high]
@@ -223,23 +178,3 @@ def branch(view: Binned, tree: Sapling, node: int, column: int) -> int:
     plant(tree, child)
     plant(tree, child + 1)
     return signed(child)
-
-
-@inlined
-def partition(
-    view: Binned, tree: Sapling, node: int, all_rows: Ints, span: Ints, spare: Ints
-) -> None:
-    """Share a node's part of `all_rows` between its children, keeping the rows' order."""
-    rows, bins = all_rows[part(span, node)], view.by_input[tree.column[node]]
-    sides, child = tree.sides, tree.child[node]
-    first = second = unsigned(0)
-    for at in range(rows.size):
-        row = rows[at]
-        side = unsigned(sides[bins[row]])
-        rows[first], spare[second] = row, row
-        first, second = first + (side ^ unsigned(1)), second + side
-    behind = rows[first:]
-    for at in range(behind.size):
-        behind[at] = spare[at]
-    span[child, 0], span[child + 1, 1] = span[node, 0], span[node, 1]
-    span[child, 1] = span[child + 1, 0] = span[node, 0] + first

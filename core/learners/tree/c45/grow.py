@@ -29,7 +29,7 @@ _LEAST_TASK = 12_000
 """Rows times inputs. A smaller subtree is grown sooner than another thread could be woken."""
 _TASKS = 64
 _CALL = 4_000_000
-"""Rows times inputs, summed over nodes, after which a kernel must hand back its large subtrees."""
+"""Rows times inputs, summed over nodes, by which a kernel must hand back its large subtrees."""
 
 
 class Tests(NamedTuple):

@@ -7,11 +7,12 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.compiled import inlined, signed, step, unsigned
 from core.compiled.bits import lowest_bit
-from core.compiled.compress import WIDTH, take_nonzero
+from core.compiled.compress import NATIVE, WIDTH, take_nonzero
 
 _LANES = 4
 _MOST_IN_LANES = 2048  # cells; the lanes of more would not stay in the nearest cache
-_SWEPT = 12  # cells for each row, up to which looking at all is quicker than marking some
+_SWEPT = 12 if NATIVE else 3
+"""Up to so many cells for each row, looking at all is quicker than marking those filled."""
 
 
 class Tally(NamedTuple):
@@ -28,9 +29,8 @@ class Tally(NamedTuple):
 
 
 def new_tally(cells: int) -> Tally:
-    cells += WIDTH
     return Tally(
-        sums=np.zeros(max(cells, _LANES * min(cells, _MOST_IN_LANES))),
+        sums=np.zeros(max(cells, _LANES * min(cells + WIDTH, _MOST_IN_LANES))),
         filled=np.zeros((cells >> 6) + 1, np.uint64),
         filled_words=np.zeros((cells >> 12) + 1, np.uint64),
         cells=np.empty(cells, np.uint32),
@@ -49,8 +49,13 @@ def add_rows(tally: Tally, cells: Ints, size: int, rows: Ints, weights: Floats) 
     else:
         for i in range(rows.size):
             sums[cells[rows[i]]] += weights[i]
-    for start in range(0, size, WIDTH):
+    abreast = size & -WIDTH if NATIVE else 0
+    for start in range(0, abreast, WIDTH):
         count = take_nonzero(sums, start, tally.cells, tally.weights, count)
+    for cell in range(unsigned(abreast), unsigned(size)):
+        weight, sums[cell] = sums[cell], 0.0
+        tally.cells[unsigned(count)], tally.weights[unsigned(count)] = cell, weight
+        count += weight > 0
     return count
 
 
