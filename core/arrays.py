@@ -1,4 +1,4 @@
-"""Names for the array types that pass between the parts of the core."""
+"""The array types that pass between the parts of the core, and two helpers for them."""
 
 import math
 from typing import Any
@@ -12,6 +12,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Record = Any
 """One element of an array with named fields."""
+
+
+def finite(values: Floats) -> list[float | None]:
+    """As JSON, which has no infinity and no NaN."""
+    return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -7,11 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from core.arrays import Floats
+from core.arrays import Floats, finite
 from core.data.table import Roles, usable_rows
 from core.data.units import Units
 from core.errors import InvalidInput
-from core.learners.linear.model import finite
 from core.run import Run
 from core.studies.bca import Replicated
 from core.studies.resampling import Resample, choose, described, links_of, too_few_units, units_of

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from core.arrays import Floats
+from core.arrays import Floats, finite
 from core.assess.folds import forget_unseen
 from core.assess.labels import require_classes
 from core.data.rows import Row, encode_rows
 from core.data.table import Roles, encode_table, usable_rows
 from core.errors import FityardError, InvalidInput, Notice
 from core.learner import Learner, outputs_of
-from core.learners.linear.model import finite
 from core.run import Run
 from core.studies.bca import Replicated
 from core.studies.resampling import Resample, choose, described, links_of, units_of

@@ -1,6 +1,5 @@
 """A fitted linear model: a score for each output, which for classes becomes a probability."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from core.arrays import Floats, Ints
+from core.arrays import Floats, Ints, finite
 from core.compiled import kernel, step, unsigned
 from core.data.columns import standardised
 from core.data.data import Shape
@@ -57,9 +56,11 @@ class LinearModel:
         elif self.shape.classes:
             present = lines[:, :1] != _ABSENT
             lines = lines - present * lines.mean(axis=0, where=present)
-        return LinearScores(self.shape, self.moments, lines)
+        return LinearScores(
+            "softmax" if self.shape.classes else "identity", *self._layout, self.moments, lines
+        )
 
-    def in_own_units(self) -> dict[int, Floats]:
+    def in_own_units(self, brief: bool) -> list[tuple[int, Floats]]:
         """By output: coefficients for numbers as they are, with unknown counting as 0.
 
         Of two classes only the second is given, as its log odds against the first.
@@ -74,10 +75,7 @@ class LinearModel:
             found[:, slopes] /= np.where(deviations > 0, deviations, np.inf)
             found[:, slopes + 1] += found[:, slopes] * means
             found[:, 0] -= found[:, slopes] @ means
-        return dict(zip(lines.tolist(), found, strict=True))
-
-    def listed_sums(self, brief: bool) -> list[tuple[int, Floats]]:
-        return list(self.in_own_units().items())[: _BRIEF_SUMS if brief else None]
+        return list(zip(lines.tolist(), found, strict=True))[: _BRIEF_SUMS if brief else None]
 
     def structure(self, schema: Schema, brief: bool = False) -> dict[str, Any]:
         def terms(each: Input, values: list[float | None]) -> dict[str, Any]:
@@ -88,7 +86,7 @@ class LinearModel:
             return {"values": dict(zip(names, known, strict=True)), "unknown": unknown}
 
         starts, scores = self._layout[1].tolist(), []
-        for output, line in self.listed_sums(brief):
+        for output, line in self.in_own_units(brief):
             values = finite(line)
             inputs = {
                 each.name: terms(each, values[start:end])
@@ -114,11 +112,6 @@ class LinearModel:
             return cls(shape, moments, coefficients, _FACTS.validate_python(saved.values))
         except ValidationError as error:
             raise damaged("its figures are not numbers") from error
-
-
-def finite(values: Floats) -> list[float | None]:
-    """As JSON. In units that differ by hundreds of orders, a coefficient can overflow."""
-    return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
 @kernel

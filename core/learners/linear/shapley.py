@@ -1,28 +1,24 @@
 """A linear model's contributions: each input's term, less that term's mean."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel
 from core.data.columns import standardised
-from core.data.data import Shape
 from core.learner import Link
-from core.learners.linear.design import FARTHEST, starts_of
+from core.learners.linear.design import FARTHEST
 
 
 @dataclass(frozen=True)
 class LinearScores:
-    shape: Shape
+    link: Link
+    counts: Ints
+    starts: Ints
     moments: Floats
     coefficients: Floats
-    """`[output, place]`, laid out as `starts_of` says."""
-
-    @property
-    def link(self) -> Link:
-        return "softmax" if self.shape.classes else "identity"
+    """`[output, place]`, laid out as `starts` says."""
 
     def scores(self, inputs: Floats) -> Floats:
         terms = np.ascontiguousarray(self._terms(inputs).transpose(0, 2, 1))
@@ -35,21 +31,16 @@ class LinearScores:
         gaps = self._terms(inputs) - self._mean_terms(background)
         return np.asarray(np.ascontiguousarray(gaps * mix[:, None]).sum(axis=2))
 
-    @cached_property
-    def _layout(self) -> tuple[Ints, Ints]:
-        return np.array(self.shape.categories, np.int64), starts_of(self.shape)
-
     def _terms(self, inputs: Floats) -> Floats:
         """`[row, input, output]`."""
-        places, factors = _coded(inputs, *self._layout, self.moments)
+        places, factors = _coded(inputs, self.counts, self.starts, self.moments)
         return np.asarray(self.coefficients.T[places] * factors[:, :, None])
 
     def _mean_terms(self, background: Floats) -> Floats:
         """`[input, output]`."""
-        places, factors = _coded(background, *self._layout, self.moments)
-        starts = self._layout[1]
-        means = np.bincount(places.ravel(), factors.ravel(), starts[-1]) / len(places)
-        return np.asarray(np.add.reduceat(self.coefficients * means, starts[:-1], axis=1).T)
+        places, factors = _coded(background, self.counts, self.starts, self.moments)
+        means = np.bincount(places.ravel(), factors.ravel(), self.starts[-1]) / len(places)
+        return np.asarray(np.add.reduceat(self.coefficients * means, self.starts[:-1], axis=1).T)
 
 
 @kernel

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Floats, finite
 from core.data.data import Shape
 from core.data.schema import Schema, label_text
-from core.learners.linear.model import LinearModel, finite
+from core.learners.linear.model import LinearModel
 from core.learners.mars.grid import no_limits
 from core.learners.mars.terms import EQUAL, Terms
 from core.saved import Saved, require
@@ -45,7 +45,7 @@ class Spline:
         numbers = [[each.input for each in term if each.kind < EQUAL] for term in terms]
         units = [math.prod(2 * halves[j] for j in inputs) for inputs in numbers]
         formulas, scores = [], []
-        for output, line in self.linear.listed_sums(brief):
+        for output, line in self.linear.in_own_units(brief):
             with np.errstate(all="ignore"):
                 found = np.append(line[0], line[1::2] / units)
             label = {"class": schema.classes[output]} if schema.classes else {}

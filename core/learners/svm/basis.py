@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement, groupby
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Ints, finite
 from core.compiled import kernel
 from core.data.scaled import Scaled, Scaling
+from core.data.schema import Schema, label_text
 
 MAX_TERMS = 5000
 
@@ -46,7 +47,26 @@ class Basis:
             return Scaled(_splines(rows.numbers, clamped, self.degree), rows.codes)
         return rows
 
-    def names(self, numbers: list[str]) -> list[str]:
+    def coefficients(self, weights: Floats, bias: float, schema: Schema) -> dict[str, Any]:
+        """The intercept and the terms that add up to the decision value, or to the prediction.
+
+        A plain number's coefficient is in its own units; a basis is of standardised numbers.
+        """
+        names = self._names([each.name for each in schema.inputs if not each.categories])
+        for each in schema.inputs:
+            names += [f"{each.name} = {label_text(label)}" for label in each.categories]
+            names += [f"{each.name} is unknown"] if each.categories else []
+        (means, deviations), (centre, unit) = self.scaling.moments, self.scaling.target
+        with np.errstate(over="ignore", invalid="ignore"):
+            values, intercept = weights * unit, bias * unit + centre
+            if self.kind is None:
+                values[: len(means)] /= np.where(deviations > 0, deviations, np.inf)
+                intercept -= values[: len(means)] @ means
+        first, *rest = finite(np.append(intercept, values))
+        terms = [{"term": name, "value": value} for name, value in zip(names, rest, strict=True)]
+        return {"intercept": first, "coefficients": terms}
+
+    def _names(self, numbers: list[str]) -> list[str]:
         if self.kind == "spline":
             each = range(1, self.knots.shape[1] + self.degree)
             return [f"{name} (spline {place})" for name in numbers for place in each]

@@ -12,7 +12,6 @@ from core.data.data import Shape
 from core.data.scaled import Scaling
 from core.data.schema import Schema
 from core.learners.svm.basis import Basis
-from core.learners.svm.describe import coefficients
 from core.learners.svm.forms import Expansion, Planes
 from core.learners.svm.lanes import WIDTH
 from core.learners.svm.probability import couple
@@ -80,7 +79,7 @@ class Machines:
             if schema.classes:
                 machines[-1]["classes"] = [schema.classes[c] for c in self.present[pairs[place]]]
             if isinstance(form, Planes):
-                machines[-1] |= coefficients(form.basis, form.weights[place], bias, schema)
+                machines[-1] |= form.basis.coefficients(form.weights[place], bias, schema)
         approximation = None
         if settings.approximation == "nystrom" and isinstance(form, Expansion):
             approximation = {"method": "nystrom", "landmarks": len(form.vectors.numbers)}
