@@ -63,10 +63,9 @@ class Predictor:
 
     def predict(self, rows: Sequence[Row], **options: Any) -> list[dict[str, Any]]:
         """One answer for each JSON row. The options are those of `Asking`."""
-        return list(orjson.loads(b"[%b]" % self.answer_rows(rows, Asking(**options)).json()))
-
-    def answer_rows(self, rows: Sequence[Row], asking: Asking) -> Answers:
-        return self.answer(encode_rows(self.schema, rows, asking.allow_absent), asking)
+        asking = Asking(**options)
+        answers = self.answer(encode_rows(self.schema, rows, asking.allow_absent), asking)
+        return list(orjson.loads(b"[%b]" % answers.json()))
 
     def answer_table(self, table: Columns, asking: Asking, row_name: RowName = json_row) -> Answers:
         """The columns may have other types than they had in training."""

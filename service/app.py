@@ -30,11 +30,11 @@ from service.store.blobs import sweep
 from service.store.database import Database
 from service.store.keys import REFRESH_SECONDS
 from service.store.space import reclaim
+from service.web.express import Express
 from service.web.guard import Guard
 from service.web.keyring import Keyring
 from service.web.observer import Observer, Tallies, Tally
 from service.web.problems import HANDLED, MEDIA_TYPE, refuse
-from service.web.requests import Express
 from service.web.scopes import DOCS_FILES
 
 _TIDY_SECONDS, _SWEEP_SECONDS = 3, 60

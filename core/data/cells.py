@@ -7,12 +7,12 @@ from datetime import datetime
 from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
 from core.arrays import Floats
 from core.data.arrow import Arrow, Factor, as_numbers, whole
+from core.data.blocks import plain_numbers
 from core.data.schema import Feature, label_text, plain_label, plain_number
 from core.data.spelling import parse
 from core.errors import Notice
@@ -32,21 +32,6 @@ class Unreadable(Exception):
 
     def __init__(self, position: int, cell: object) -> None:
         self.position, self.cell = position, cell
-
-
-class _Numbers(msgspec.Struct):
-    """msgspec studies a struct's type once, and a bare list's on every call."""
-
-    cells: list[float | None]
-
-
-def plain_numbers(cells: list[Any]) -> Floats | None:
-    """None unless every cell is a number or unknown."""
-    try:
-        numbers = msgspec.convert({"cells": cells}, _Numbers).cells
-    except msgspec.ValidationError:
-        return None
-    return np.fromiter(numbers, np.float64, len(cells))
 
 
 def read_column(feature: Feature, column: Column) -> Read:

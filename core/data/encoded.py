@@ -42,14 +42,14 @@ class Encoded:
     row_name: RowName
     warnings: RowWarnings = field(default_factory=lambda: defaultdict(list))
 
-    def fill(self, place: int, column: Column) -> None:
-        """Read the cells of the feature at `place`."""
-        feature = self.schema.features[place]
+    def fill(self, name: str, column: Column) -> None:
+        """Read one feature's cells."""
+        feature = self.schema.by_name[name]
         try:
             values, unseen = read_column(feature, column)
         except Unreadable as fault:
             raise self._invalid(feature, fault.position, fault.cell) from None
-        for at, part in enumerate(feature.expand(values), self.schema.spans[place].start):
+        for at, part in enumerate(feature.expand(values), self.schema.starts[name]):
             self.inputs[at] = part
         for row, notice in unseen.items():
             if len(notices := self.warnings[row]) < _MOST_WARNINGS:

@@ -1,14 +1,12 @@
 """From JSON rows, or from an Arrow table, to the matrix that models answer."""
 
 from collections.abc import Collection, Mapping, Sequence
-from operator import getitem
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from core.arrays import Floats
-from core.data.cells import Column, plain_numbers
+from core.data.cells import Column
 from core.data.encoded import Encoded, RowName
 from core.data.schema import Schema
 from core.data.spelling import tidy
@@ -31,14 +29,17 @@ def encode_rows(
 ) -> Encoded:
     """Features are matched by name, other keys are ignored, and `None` is unknown."""
     encoded = Encoded(schema, np.empty((schema.shape.inputs, len(rows))), row_name)
+    rest = schema.dates
     try:
-        rest = _fill_plain(schema, rows, encoded.inputs)
-        columns = [[row[schema.features[place].name] for row in rows] for place in rest]
+        for block in schema.blocks:
+            if not block.fill(encoded.inputs, rows):
+                rest = sorted(rest + block.names, key=schema.starts.__getitem__)
+        columns = {name: [row[name] for row in rows] for name in rest}
     except KeyError:
         rows = _completed(schema, rows, allow_absent, row_name)
         return encode_rows(schema, rows, row_name=row_name)
-    for place, cells in zip(rest, columns, strict=True):
-        encoded.fill(place, cells)
+    for name, cells in columns.items():
+        encoded.fill(name, cells)
     return encoded.checked()
 
 
@@ -57,11 +58,10 @@ def encode_columns(
         as_rows = [dict(zip(columns, row, strict=True)) for row in cells]
         return encode_rows(schema, as_rows, allow_absent, row_name)
     encoded = Encoded(schema, np.empty((schema.shape.inputs, rows)), row_name)
-    for place, feature in enumerate(schema.features):
-        if (column := table.get(feature.name)) is None:
-            encoded.inputs[schema.spans[place]] = np.nan
-        else:
-            encoded.fill(place, column)
+    if len(columns) < len(schema.features):
+        encoded.inputs[:] = np.nan
+    for name, column in columns.items():
+        encoded.fill(name, column)
     return encoded.checked()
 
 
@@ -84,27 +84,6 @@ def require_features(
 def tidy_names(names: Collection[str]) -> dict[str, str]:
     """Column names lost their padding when the file was read; names copied from it may have it."""
     return dict(zip(names, tidy(pa.array(list(names), pa.string())).to_pylist(), strict=True))
-
-
-def _fill_plain(schema: Schema, rows: Sequence[Row], inputs: Floats) -> list[int]:
-    """Fill in all numbers at once, and all labels, if they are as programs write them.
-
-    Returns the places of the features that are left to be read one by one.
-    """
-    numbers, labels = schema.numbers, schema.labels
-    rest = list(schema.dates)
-    if numbers.places:
-        if (values := plain_numbers(numbers.cells(rows))) is not None:
-            numbers.fill(inputs, values)
-        else:
-            rest += numbers.places
-    if labels.places:
-        codes = map(getitem, schema.label_codes * len(rows), labels.cells(rows))
-        try:
-            labels.fill(inputs, np.fromiter(codes, np.float64))
-        except (KeyError, TypeError):
-            rest += labels.places
-    return sorted(rest)
 
 
 def _completed(

@@ -3,10 +3,9 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd, itemgetter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import orjson
 from pydantic import BaseModel
 
 from core.arrays import Array, Floats
+from core.data.blocks import Block
 from core.data.data import Shape
 from core.data.spelling import Spelling, marked_numbers
 
@@ -113,13 +113,6 @@ class Feature:
         counts = Counter(number for number, _ in spelt)
         return {number: code for number, code in spelt if counts[number] == 1}
 
-    @cached_property
-    def missing_numbers(self) -> list[float]:
-        """A number's missing marks that are numbers themselves, such as -999."""
-        if self.spelling.type != "number":
-            return []
-        return list(marked_numbers(self.spelling.missing, self.spelling.decimal).to_pylist())
-
     @property
     def is_coded(self) -> bool:
         return self.spelling.type in ("category", "boolean")
@@ -142,29 +135,6 @@ class Feature:
         missing, filled = np.isnan(values), np.nan_to_num(values)
         parts = (_DATE_PARTS[part](filled) for part in self.date_parts)
         return [values, *(np.where(missing, np.nan, part) for part in parts)]
-
-
-class Block:
-    """Features of one kind, whose cells leave a request's rows and enter the matrix together."""
-
-    def __init__(self, schema: "Schema", *kinds: str) -> None:
-        features = schema.features
-        self.places = [at for at, each in enumerate(features) if each.spelling.type in kinds]
-        inputs = [schema.spans[at].start for at in self.places]
-        adjoin = inputs and inputs[-1] - inputs[0] < len(inputs)  # a slice is quicker
-        self._inputs = slice(inputs[0], inputs[-1] + 1) if adjoin else np.array(inputs, np.intp)
-        self._names = [features[at].name for at in self.places]
-
-    def cells(self, rows: Sequence[dict[str, Any]]) -> list[Any]:
-        """Row after row."""
-        if len(rows) < 2 or len(self._names) < 2:
-            return [row[name] for row in rows for name in self._names]
-        # Parsed rows share their keys, and a key is found soonest by that very object.
-        keys = itemgetter(*self._names)({key: key for key in rows[0]})
-        return reduce(iadd, map(itemgetter(*keys), rows), [])
-
-    def fill(self, inputs: Floats, values: Floats) -> None:
-        inputs[self._inputs] = values.reshape(-1, len(self.places)).T
 
 
 class Schema(BaseModel, frozen=True, allow_inf_nan=False):
@@ -222,24 +192,28 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
         return {feature.name: feature for feature in self.features}
 
     @cached_property
-    def numbers(self) -> Block:
-        return Block(self, "number")
+    def starts(self) -> dict[str, int]:
+        """By name, each feature's first input."""
+        return {name: span.start for name, span in zip(self.by_name, self.spans, strict=True)}
 
     @cached_property
-    def labels(self) -> Block:
-        return Block(self, "category", "boolean")
+    def blocks(self) -> list[Block]:
+        numbers = {
+            x.name: self.starts[x.name] for x in self.features if x.spelling.type == "number"
+        }
+        labels = {each.name: self.starts[each.name] for each in self.features if each.is_coded}
+        codes = [self.by_name[name].codes for name in labels]
+        return [Block(*each) for each in ((numbers, None), (labels, codes)) if each[0]]
 
     @cached_property
-    def dates(self) -> list[int]:
-        return Block(self, "date").places
-
-    @cached_property
-    def label_codes(self) -> list[dict[Any, float]]:
-        """For each of `labels`, its `codes`."""
-        return [self.features[at].codes for at in self.labels.places]
+    def dates(self) -> list[str]:
+        return [each.name for each in self.features if each.spelling.type == "date"]
 
     @cached_property
     def missing_numbers(self) -> list[tuple[int, list[float]]]:
         """The inputs in which some numbers mark a missing value, with those numbers."""
-        marks = zip(self.spans, (each.missing_numbers for each in self.features), strict=True)
-        return [(span.start, numbers) for span, numbers in marks if numbers]
+        spelt = ((at, each.spelling) for at, each in enumerate(self.owners))
+        marks = (
+            (at, marked_numbers(x.missing, x.decimal)) for at, x in spelt if x.type == "number"
+        )
+        return [(at, numbers.to_pylist()) for at, numbers in marks if len(numbers)]

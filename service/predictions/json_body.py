@@ -40,7 +40,8 @@ def encode_json(schema: Schema, body: bytes, rows: list[Any], allow_absent: bool
     if not rows or type(rows[0]) is not msgspec.Raw:
         return encode_rows(schema, _objects(rows), allow_absent)
     encoded = Encoded(schema, np.empty((schema.shape.inputs, len(rows))), json_row)
-    for part in pieces(len(rows), len(body) / len(rows) / _BYTES_A_CELL):
+    width = max(len(schema.features), len(body) // len(rows) // _BYTES_A_CELL)
+    for part in pieces(len(rows), width):
         try:
             parsed = orjson.loads(b"[%b]" % b",".join(rows[part]))
         except orjson.JSONDecodeError:

@@ -16,7 +16,8 @@ from service.models.cache import Served
 from service.predictions.csv_body import feature_columns, read_sheet
 from service.predictions.input_schema import request_schema
 from service.predictions.json_body import encode_json, read_outline
-from service.predictions.pacing import SMALL_BODY, Work, admit, answered, most_rows, pieces, respond
+from service.predictions.limits import admit, most_rows
+from service.predictions.pacing import SMALL_BODY, Work, answered, pieces, respond
 from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
 from service.store.tables import ModelRow
 from service.tables import ReadOptions

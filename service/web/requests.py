@@ -1,6 +1,6 @@
 """What routes take from a request: the service's parts, and bodies of bounded size."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 import orjson
@@ -8,12 +8,10 @@ from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
-from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from core.errors import InvalidInput, TooLarge
 from service.store.database import Database
-from service.web.problems import HANDLED, invalid_request, refuse
+from service.web.problems import invalid_request
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -100,27 +98,6 @@ class JsonRoute(APIRoute):
             return await handler(as_json)
 
         return handle if self.body_field else handler
-
-
-class Express:
-    """Takes a POST straight to an endpoint that needs only the request, past FastAPI's routers and
-    dependencies, which take longer than a prediction. Its usual route describes it in the docs."""
-
-    def __init__(self, app: ASGIApp, routes: Sequence[Route]) -> None:
-        self.app, self.routes = app, routes
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self.app
-        for route in self.routes if scope.get("method") == "POST" else ():
-            if found := route.path_regex.match(scope["path"]):
-                scope["route"], scope["path_params"] = route, found.groupdict()
-                request = Request(scope, receive)
-                try:
-                    answer = await route.endpoint(request)
-                except HANDLED as error:
-                    answer = await refuse(request, error)
-                break
-        await answer(scope, receive, send)
 
 
 def header(request: Request, name: bytes) -> str | None:

@@ -118,8 +118,8 @@ def _perform(plan: PredictPlan, context: Context) -> None:
 
 def _layout(predictor: Predictor, asking: Asking) -> pa.Schema:
     """The columns of an answer, found by asking about a row of which nothing is known."""
-    blank = dict.fromkeys(feature.name for feature in predictor.schema.features)
-    return _flat(predictor.answer_rows([blank], asking.model_copy(update={"strict": False}))).schema
+    blank = {name: [None] for name in predictor.schema.by_name}
+    return _flat(predictor.answer_table(blank, asking.model_copy(update={"strict": False}))).schema
 
 
 def _flat(answers: Answers) -> pa.Table:

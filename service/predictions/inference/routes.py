@@ -28,7 +28,8 @@ from service.predictions.inference.schemas import (
     ServerState,
     Tensor,
 )
-from service.predictions.pacing import Work, admit, answered, respond
+from service.predictions.limits import admit
+from service.predictions.pacing import Work, answered, respond
 from service.predictions.schemas import REF, Ref
 from service.web.probe import require_database
 from service.web.requests import Db, validated
@@ -147,4 +148,4 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
         head = {"model_name": request.path_params["ref"], "model_version": served.id}
         return write_response(head | {"id": asked.id or ""}, asked, answers)
 
-    return Work("tensors", rows, asking.explain, answer)
+    return Work("binary" if tail else "tensors", rows, asking.explain, answer)
