@@ -98,9 +98,9 @@ def _ordered(bits: Any) -> Any:
     return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
-@reduction
-def moments_of(values: Floats, weights: Floats) -> tuple[float, float]:
-    """The mean and the deviation. Sums run in units of the values' size, so none overflows."""
+@kernel
+def span_of(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The least and the greatest known value that has weight; out of order if there is none."""
     least, most = _INFINITY, ~_INFINITY
     for row in range(values.size):
         known = (weights[row] > 0) & (values[row] == values[row])
@@ -109,6 +109,13 @@ def moments_of(values: Floats, weights: Floats) -> tuple[float, float]:
         most = max(most, key if known else ~_INFINITY)
     low = np.int64(_ordered(least)).view(np.float64)
     high = np.int64(_ordered(most)).view(np.float64)
+    return low, high
+
+
+@reduction
+def moments_of(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The mean and the deviation. Sums run in units of the values' size, so none overflows."""
+    low, high = span_of(values, weights)
     if not low < high:
         return low if low == high else 0.0, 0.0
     unit = 2.0 ** -np.floor(np.log2(max(-low, high, SMALLEST)) - 1)

@@ -198,22 +198,25 @@ class Schema(BaseModel, frozen=True, allow_inf_nan=False):
 
     @cached_property
     def blocks(self) -> list[Block]:
-        numbers = {
-            x.name: self.starts[x.name] for x in self.features if x.spelling.type == "number"
-        }
-        labels = {each.name: self.starts[each.name] for each in self.features if each.is_coded}
+        numbers, labels = self._of_type("number"), self._of_type("category", "boolean")
         codes = [self.by_name[name].codes for name in labels]
         return [Block(*each) for each in ((numbers, None), (labels, codes)) if each[0]]
 
     @cached_property
     def dates(self) -> list[str]:
-        return [each.name for each in self.features if each.spelling.type == "date"]
+        return list(self._of_type("date"))
 
     @cached_property
     def missing_numbers(self) -> list[tuple[int, list[float]]]:
         """The inputs in which some numbers mark a missing value, with those numbers."""
-        spelt = ((at, each.spelling) for at, each in enumerate(self.owners))
-        marks = (
-            (at, marked_numbers(x.missing, x.decimal)) for at, x in spelt if x.type == "number"
-        )
-        return [(at, numbers.to_pylist()) for at, numbers in marks if len(numbers)]
+        found = []
+        for name, at in self._of_type("number").items():
+            spelling = self.by_name[name].spelling
+            if marks := marked_numbers(spelling.missing, spelling.decimal):
+                found.append((at, marks.to_pylist()))
+        return found
+
+    def _of_type(self, *kinds: str) -> dict[str, int]:
+        """The `starts` of some features."""
+        names = (each.name for each in self.features if each.spelling.type in kinds)
+        return {name: self.starts[name] for name in names}

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from core.arrays import Floats, Ints
-from core.compiled import kernel
+from core.arrays import Floats
 from core.data.arrow import Arrow, Factor, as_numbers
+from core.data.columns import span_of
 from core.data.data import Data, Links, Task, as_counts
 from core.data.schema import Bounds, Feature, Schema, plain_number
 from core.data.spelling import Spelling
@@ -18,8 +18,6 @@ from core.errors import InvalidInput, Notice
 
 PERIOD = re.compile(r"((?:19|20)\d\d)(?:[-/]|[- ]?[MQW])(\d\d?)", re.IGNORECASE)
 """A month, quarter or week as text: 2024-03, 2024Q1, 2024-W09."""
-_INFINITY, _UNSIGNED = 0x7FF << 52, 2**63 - 1
-"""Bits of a float64."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def encode_table(table: pa.Table, roles: Roles) -> tuple[Schema, Data, list[Noti
     columns: list[Floats] = []
     held = table.select(list(roles.features)).columns
     for (name, spelling), column in zip(roles.features.items(), held, strict=True):
-        feature, values = _feature(name, spelling, column)
+        feature, values = _feature(name, spelling, column, weights)
         features.append(feature)
         columns += feature.expand(values)
 
@@ -119,32 +117,19 @@ def group_links(column: pa.ChunkedArray) -> Links:
     return Links(codes, in_time=False)
 
 
-def _feature(name: str, spelling: Spelling, column: pa.ChunkedArray) -> tuple[Feature, Floats]:
+def _feature(
+    name: str, spelling: Spelling, column: Arrow, weights: Floats
+) -> tuple[Feature, Floats]:
     if spelling.type == "number":
         values = as_numbers(column)
         values.setflags(write=False)  # as Arrow's own are, so that kernels compile for one type
-        span = _span(values.view(np.int64))
+        span = span_of(values, weights)
         return Feature(name, spelling, (), span if span[0] <= span[1] else None), values
     if spelling.type == "date":
         values = as_numbers(column)
         return Feature(name, spelling, has_time=bool(np.any(values % 86_400 > 0))), values
     codes, categories = _coded(column)
     return Feature(name, spelling, tuple(categories)), codes
-
-
-@kernel
-def _span(bits: Ints) -> tuple[float, float]:
-    """The least and greatest known number. Integers that sort as the numbers do vectorise."""
-    low, high = _INFINITY, ~_INFINITY
-    for row in range(bits.size):
-        size = bits[row] & _UNSIGNED
-        key = size ^ (bits[row] >> 63)
-        low = min(low, key if size <= _INFINITY else _INFINITY)
-        high = max(high, key if size <= _INFINITY else ~_INFINITY)
-    return (
-        np.int64(low ^ (low >> 63 & _UNSIGNED)).view(np.float64),
-        np.int64(high ^ (high >> 63 & _UNSIGNED)).view(np.float64),
-    )
 
 
 def _coded(column: Arrow) -> tuple[Floats, list[Any]]:
