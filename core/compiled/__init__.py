@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 
+from core.compiled.loading import LightCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 signed = cast(Callable[[Any], int], np.int64)
@@ -18,7 +20,9 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 def _compile(function: F, **options: object) -> F:
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    compiled = njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = LightCache(function)
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:

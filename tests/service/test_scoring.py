@@ -200,7 +200,7 @@ def test_a_model_is_kept_whatever_happens_to_its_alias(
     so_far = {"attempt": 3, "handed_back": 0, "fraction": promotion._SCORING if died else 0.99}
     # The job is not stored, or the server's worker would take it over.
     job, ended = JobRow(id=new_id("job"), dataset=newer, time_limit=60, **so_far), {}
-    attempt = SimpleNamespace(succeed=lambda _, outcome: ended.update(outcome))
+    attempt = SimpleNamespace(succeed=lambda _, outcome, blob: ended.update(outcome))
 
     def interrupted(*arguments):
         if meanwhile == "a fault":

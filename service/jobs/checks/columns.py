@@ -1,9 +1,9 @@
 """A dataset's columns, and what their profiles show that they can serve as."""
 
-import numpy as np
+from typing import Any
+
 import pyarrow as pa
 
-from core.data.data import MAX_CLASSES
 from core.data.names import names_someone, names_time
 from core.data.schema import Label, plain_number
 from core.data.spelling import tidy
@@ -28,10 +28,15 @@ class Columns(dict[str, ColumnProfile]):
         super().__init__((column.name, column) for column in self.dataset.columns)
         self.rows = self.dataset.rows
 
-    def labels(self, name: str) -> tuple[Label, ...]:
-        """A column's different values, read from its rows: a profile names only the commonest."""
-        [values] = read_columns(open_blob(self._db, self.blob), [name])
-        found = values.drop_null().unique().to_pylist()
+    def classes(self, name: str) -> tuple[Label, ...]:
+        """A target's different values. Its rows are read only if its profile does not name all."""
+        column = self[name]
+        found: list[Any] = [each.value for each in column.commonest or ()]
+        if not found and column.distinct == 2:
+            found = list(range_of(column))
+        if len(found) < column.distinct:
+            [values] = read_columns(open_blob(self._db, self.blob), [name])
+            found = values.drop_null().unique().to_pylist()
         return tuple(plain_number(each) if isinstance(each, float) else each for each in found)
 
     def dates(self) -> list[str]:
@@ -95,22 +100,3 @@ def plan_weight(column: ColumnProfile) -> str:
 
 def range_of(column: ColumnProfile) -> tuple[float, float]:
     return float(column.min or 0), float(column.max or 0)
-
-
-def span_of(column: ColumnProfile) -> float:
-    """From the least value to the greatest; in days for dates."""
-    if isinstance(column.min, str) and isinstance(column.max, str):
-        first, last = (np.datetime64(each.removesuffix("Z")) for each in (column.min, column.max))
-        return float((last - first) / np.timedelta64(1, "D"))
-    return float(column.max or 0) - float(column.min or 0)
-
-
-def known_classes(target: ColumnProfile) -> tuple[Label, ...]:
-    """All of the target's values, if the profile names them all."""
-    if target.commonest and len(target.commonest) == target.distinct:
-        return tuple(each.value for each in target.commonest)
-    if target.distinct == 2:
-        return tuple(plain_number(float(each or 0)) for each in (target.min, target.max))
-    if target.whole and target.distinct == span_of(target) + 1 <= MAX_CLASSES:
-        return tuple(range(int(target.min or 0), int(target.max or 0) + 1))
-    return ()

@@ -1,21 +1,23 @@
 """Checking a job's goal against the dataset's profile, so that it is refused at submission."""
 
+import numpy as np
+
 from core.assess.goal import Goal
 from core.assess.labels import class_weights, find_class
 from core.assess.validation import Group, KFold, Time, Validation
 from core.errors import InvalidInput
-from service.jobs.checks.columns import Columns, known_classes, require_time, span_of
+from service.jobs.checks.columns import Columns, require_time
 from service.jobs.checks.roles import RolesPlan
+from service.tables.profile import ColumnProfile
 
 
 def plan_goal(asked: Goal, roles: RolesPlan, columns: Columns) -> Goal:
-    target = columns[roles.target]
-    asked.require_fit(roles.task, target.distinct)
-    classes = known_classes(target) if roles.task == "classification" else ()
+    asked.require_fit(roles.task, columns[roles.target].distinct)
     if asked.positive_class is not None:
-        find_class(classes, asked.positive_class)
+        is_classes = roles.task == "classification"
+        find_class(columns.classes(roles.target) if is_classes else (), asked.positive_class)
     if isinstance(asked.class_weight, dict):
-        classes = classes or columns.labels(roles.target)
+        classes = columns.classes(roles.target)
         class_weights(asked.class_weight, classes)
     fields = {name: getattr(asked, name) for name in Goal.model_fields}
     return Goal(**fields | {"validation": plan_validation(asked.validation, roles.target, columns)})
@@ -34,5 +36,13 @@ def plan_validation(asked: Validation | None, target: str, columns: Columns) -> 
         asked.require_groups(column.distinct)
     else:
         require_time(column, "invalid_validation", "validation.column")
-        asked.require_span(column.distinct - 1 if column.type == "category" else span_of(column))
+        asked.require_span(column.distinct - 1 if column.type == "category" else _span(column))
     return asked
+
+
+def _span(column: ColumnProfile) -> float:
+    """From the least value to the greatest; in days for dates."""
+    if isinstance(column.min, str) and isinstance(column.max, str):
+        first, last = (np.datetime64(each.removesuffix("Z")) for each in (column.min, column.max))
+        return float((last - first) / np.timedelta64(1, "D"))
+    return float(column.max or 0) - float(column.min or 0)

@@ -14,7 +14,7 @@ from core.data.data import Task
 from core.data.schema import Feature, Label, Schema
 from core.data.spelling import parse
 from core.errors import InvalidInput, Notice
-from service.jobs.checks.columns import Columns, can_be_time, known_classes, plan_weight
+from service.jobs.checks.columns import Columns, can_be_time, plan_weight
 from service.models.schemas import Model, ModelFeature
 from service.tables.profile import ColumnProfile
 
@@ -44,8 +44,8 @@ def require_scorable(
         )
     if task == "classification":
         require_classes(target, truth.distinct)
-        labels = known_classes(truth)
-        if classes and labels and set(positions(labels, classes)) == {None}:
+        labels = columns.classes(truth.name)
+        if classes and set(positions(labels, classes)) == {None}:
             raise unknown_labels(target, labels, classes)
 
 

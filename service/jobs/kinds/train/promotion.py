@@ -13,7 +13,7 @@ from core.predictor import Predictor
 from core.run import Run
 from service.datasets.schemas import Dataset
 from service.errors import Conflict, NotFound
-from service.jobs.checks.columns import Columns, known_classes, plan_weight
+from service.jobs.checks.columns import Columns, plan_weight
 from service.jobs.checks.roles import RolesPlan
 from service.jobs.checks.scoring import plan_exam, require_rivals, require_scorable
 from service.jobs.context import Context
@@ -47,7 +47,7 @@ def plan_promotion(
     current = _current(db, request.alias)
     # Rows without weight are left out, and may take a class with them.
     certain = roles.task == "classification" and roles.weight is None
-    classes = known_classes(columns[roles.target]) if certain else None
+    classes = columns.classes(roles.target) if certain else None
     if current and not promotion.force:
         types: dict[str, str] = {name: columns[name].type for name in roles.features}
         new = Signature(roles.target, roles.task, types, classes)
@@ -115,10 +115,8 @@ def hold_contest(
     context.tell({"clock": 2 * seconds})
     context.tell({"fraction": _SCORING, "stage": "promoting"})
     run = Run(context.settings.job_threads, (model.seed,), time.monotonic() + seconds)
-    held, current = (
-        context.columns(promotion.dataset).dataset,
-        _current(context.db, promotion.alias),
-    )
+    held = context.columns(promotion.dataset).dataset
+    current = _current(context.db, promotion.alias)
     contest = Contest(current.id if current else None)
     crashes = job.attempt - job.handed_back - 1
     if job.fraction >= _SCORING and crashes >= min(2, context.settings.max_attempts - 1) > 0:
