@@ -8,7 +8,7 @@ from numba import types
 
 from core.compiled import inlined
 from core.compiled.instruction import ARRAY, NOTHING, WHOLE, instruction
-from core.compiled.maths import emit_address, emit_call
+from core.compiled.maths import emit_address, emit_call, emit_repeat
 
 
 @inlined
@@ -39,6 +39,15 @@ def occupied(builder: Any, cells: Any, start: Any) -> Any:
     block = ir.VectorType(ir.IntType(64), 64)
     values = builder.load(emit_address(builder, cells, start, block), align=8)
     return builder.bitcast(builder.icmp_unsigned("!=", values, block(None)), ir.IntType(64))
+
+
+@instruction(WHOLE, ARRAY, WHOLE, types.float64)
+def count_below(builder: Any, edges: Any, start: Any, value: Any) -> Any:
+    """How many of the 16 float64 values from `edges[start]` are less than `value`."""
+    values = emit_repeat(builder, value, 16)
+    block = builder.load(emit_address(builder, edges, start, values.type), align=8)
+    flags = builder.bitcast(builder.fcmp_ordered("<", block, values), ir.IntType(16))
+    return builder.ctpop(builder.zext(flags, ir.IntType(64)))
 
 
 @instruction(NOTHING, ARRAY, WHOLE)

@@ -6,12 +6,12 @@ import numpy as np
 
 from core.arrays import Array, Floats, Ints
 from core.compiled import kernel, unsigned
-from core.compiled.bits import below
+from core.compiled.bits import count_below
 from core.data.data import Data, Shape
 from core.run import Run
 
 MAX_BINS = 255
-_VALUES_PER_TASK = 60_000
+_VALUES_PER_TASK = 30_000
 _BLOCK = 1024
 
 
@@ -143,19 +143,14 @@ def _cut(values: Floats, weights: Floats, bins: int, least: Floats, greatest: Fl
 
 @kernel
 def _search(column: Floats, greatest: Floats, size: int, found: Array) -> None:
-    """A binary search for many rows abreast, which leaves the processor no branch to guess."""
-    for start in range(0, column.size, _BLOCK):
-        values, bins = column[start : start + _BLOCK], found[start : start + _BLOCK]
-        bins[:] = 1
-        count = size
-        while count > 1:
-            half = count >> 1
-            edges = greatest[half - 1 :]
-            for row in range(values.size):
-                bins[row] += half & below(edges[bins[row]], values[row])
-            count -= half
-        for row in range(values.size):
-            bins[row] *= values[row] == values[row]
+    """Two steps of sixteen edges at once, which leave the processor no branch to guess."""
+    edges, coarse = np.empty(256), np.empty(16)
+    for at in range(256):
+        edges[at] = coarse[at >> 4] = greatest[at + 1] if at + 1 < size else np.inf
+    for row in range(column.size):
+        value = column[row]
+        first = 16 * count_below(coarse, 0, value)
+        found[row] = (1 + first + count_below(edges, first, value)) * (value == value)
 
 
 @kernel

@@ -105,7 +105,8 @@ def survey(nodes: Nodes, lookups: Lookups, tops: Ints, outputs: int) -> tuple[in
 class Joiner:
     """Lays binary trees end to end as they come, so that they are never all held twice."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int = 0) -> None:
+        """Without a `count`, the room grows a quarter at a time."""
         self._count, self._added = count, 0
         self._fields: dict[str, Array] = {}
         self._used = dict.fromkeys(Nodes._fields, 0)
@@ -120,7 +121,7 @@ class Joiner:
             whole, start = self._fields.get(name, part[:0]), used[name]
             used[name] = end = start + len(part)
             if end > len(whole):  # room for all, if the rest are a little larger than these
-                room = int(1.05 * end * self._count / self._added)
+                room = int(end * (1.05 * self._count / self._added or 1.25))
                 whole, old = np.empty((room, *part.shape[1:]), part.dtype), whole
                 whole[:start] = old[:start]
             whole[start:end], self._fields[name] = part, whole

@@ -19,7 +19,7 @@ from core.learners.tree.gbdt import losses
 from core.learners.tree.gbdt.boost import Booster, Setting, held_out, stop_early
 from core.learners.tree.gbdt.categories import regrouped
 from core.learners.tree.gbdt.losses import Loss
-from core.learners.tree.gbdt.shards import Rules
+from core.learners.tree.gbdt.work import Rules
 from core.learners.tree.model import Trees
 from core.learners.tree.nodes import Lookups
 from core.learners.tree.shapley import TreeScores
@@ -168,7 +168,7 @@ class Gbdt(Learner, frozen=True, title="gbdt"):
                 "Raise members or learning_rate.",
             )
         lookups = Lookups(setting.view.groups, setting.view.first_group)
-        trees = Trees(final.nodes(rounds), lookups)
+        trees = Trees(final.trees.nodes(), lookups)
         chosen = {"members": setting.members, "min_leaf": min_leaf}
         return GbdtModel(trees, loss, final.start, np.array([unit]), curve, chosen)
 

@@ -1,6 +1,6 @@
 """Rounds of boosting, and when to stop."""
 
-from collections.abc import Iterable
+from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,9 +14,10 @@ from core.data.splits import Split, folds
 from core.learners.tree.gbdt.grow import add_trees
 from core.learners.tree.gbdt.layout import Layout
 from core.learners.tree.gbdt.losses import LOGISTIC, SOFTMAX, Goal, losses, normalise, start
-from core.learners.tree.gbdt.shards import Rules, Work, help_out
+from core.learners.tree.gbdt.passes import help_out
+from core.learners.tree.gbdt.work import Rules, Work
 from core.learners.tree.model import require_room
-from core.learners.tree.nodes import Nodes, join
+from core.learners.tree.nodes import Joiner, Nodes
 from core.run import Run
 
 _FOLDS = 5
@@ -47,7 +48,6 @@ class Setting:
         self.layout = Layout.of(self.view)
         cells = 3 * self.view.by_input.size + self.leaves * int(self.layout.bases[-1])
         self.at_once = max(min(_CALL // cells, _CALL_LEAVES // self.leaves), 1)
-        self.rounds_at_once = self.at_once if self.outputs == 1 else 1
 
     def work(self, threads: int = 1) -> Work:
         return Work.empty(self.view, self.layout, self.rules, self.leaves, self.at_once, threads)
@@ -65,19 +65,20 @@ class Booster:
         scores = np.repeat(self.start[:, None], len(y), axis=1)
         common = np.zeros((2, len(y) if loss == SOFTMAX else 1))
         self.goal = Goal(loss, setting.level, y, weights, scores, common)
-        self.rounds = self.leaves = 0
-        self.grown: list[Nodes] = []
+        self.rounds = self.leaves = self._kept = 0
+        self.trees, self._waiting = Joiner(), deque[Nodes]()
 
     def advance(self, rounds: int) -> float:
         """Go on until there are so many rounds; return the weighted loss of the held rows."""
         while self.rounds < rounds:
-            ahead = min(self.rounds + self.setting.rounds_at_once, rounds)
-            for nodes in filter(None, self._grow_to(ahead)):
-                self.grown.append(nodes)
-                self.leaves += (len(nodes.column) + len(nodes.roots)) // 2
-            require_room(self.leaves)
-            self.rounds = ahead
+            self._add(rounds)
         return float((losses(self.goal, self.held) * self.held_weights).sum())
+
+    def keep(self, rounds: int) -> None:
+        """Put the trees of so many rounds into `trees`. `advance` must have stopped there."""
+        while self._kept < rounds * self.setting.outputs:
+            self._kept += len(self._waiting[0].roots)
+            self.trees.add(self._waiting.popleft())
 
     def finish_alone(self) -> None:
         """Do every round. With one tree a round, spare threads share each tree."""
@@ -88,30 +89,31 @@ class Booster:
         def lead_or_help(hand: int) -> None:
             if not hand:
                 try:
-                    self.advance(setting.members)
+                    while self.rounds < setting.members:
+                        self._add(setting.members)
+                        self.keep(self.rounds)
                 finally:
                     dismiss(work.board)
             help_out(work, self.goal, hand)  # the leader's returns at once, but is compiled
 
         self.run.map(lead_or_help, range(len(work.board)))
 
-    def nodes(self, rounds: int) -> Nodes:
-        """The trees of so many rounds, at which `advance` must have stopped."""
-        counts = np.cumsum([len(each.roots) for each in self.grown])
-        del self.grown[counts.searchsorted(rounds * self.setting.outputs) + 1 :]
-        return join(self.grown)
-
-    def _grow_to(self, rounds: int) -> Iterable[Nodes | None]:
-        """A round's trees for many classes do not depend on each other, so go side by side."""
+    def _add(self, most: int) -> None:
+        """Do a few rounds of one tree, or one round of many, which go side by side."""
         setting, outputs = self.setting, self.setting.outputs
+        rounds = min(self.rounds + (setting.at_once if outputs == 1 else 1), most)
         trees = range(self.rounds * outputs, rounds * outputs)
-        if outputs == 1:
-            return [self._grow(trees)]
-        normalise(self.goal.scores, self.goal.common)
-        threads = self.run.threads if setting.view.by_input.size >= _WORTH_A_THREAD else 1
-        size = min(setting.at_once, -(-outputs // (3 * threads - 2)))
-        lots = [trees[at : at + size] for at in range(0, outputs, size)]
-        return self.run.map(self._grow, lots) if threads > 1 else map(self._grow, lots)
+        threads = 1
+        if outputs > 1:
+            normalise(self.goal.scores, self.goal.common)
+            threads = self.run.threads if setting.view.by_input.size >= _WORTH_A_THREAD else 1
+        size = min(setting.at_once, -(-len(trees) // (3 * threads - 2)))
+        lots = [trees[at : at + size] for at in range(0, len(trees), size)]
+        for nodes in filter(None, (self.run.map if threads > 1 else map)(self._grow, lots)):
+            self._waiting.append(nodes)
+            self.leaves += (len(nodes.column) + len(nodes.roots)) // 2
+        require_room(self.leaves)
+        self.rounds = rounds
 
     def _grow(self, trees: range) -> Nodes | None:
         setting = self.setting
@@ -143,7 +145,7 @@ def held_out(data: Data, rng: np.random.Generator) -> list[Split]:
 def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, Floats]:
     """Advance all in step. Return the best number of rounds, and `[point, rounds or loss]`.
 
-    The held-out loss is given as a share of what it was before any tree.
+    The first booster keeps so many. The held-out loss is a share of that before any tree.
     """
     setting = boosters[0].setting
     stride = min(max(round(0.25 / setting.rules.learning_rate), 1), 10, patience)
@@ -157,7 +159,9 @@ def stop_early(boosters: list[Booster], patience: int, run: Run) -> tuple[int, F
             curve.append([rounds, loss])
             if loss < bar:
                 progressed, bar = rounds, loss * (1 - _progress(setting, loss))
-    return int(min(curve, key=lambda point: point[1])[0]), np.array(curve)
+        best = int(min(curve, key=lambda point: point[1])[0])
+        boosters[0].keep(best)
+    return best, np.array(curve)
 
 
 def _losses_at(stops: list[int], booster: Booster) -> Floats:

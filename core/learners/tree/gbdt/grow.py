@@ -14,18 +14,18 @@ from core.learners.tree.gbdt.losses import (
     robust_step,
     set_huber_bound,
 )
-from core.learners.tree.gbdt.search import adopt
-from core.learners.tree.gbdt.shards import (
+from core.learners.tree.gbdt.passes import (
     COUNT,
     DERIVE,
     PARTITION,
     SAMPLE,
     SCORE,
     SEARCH,
-    Work,
     perform,
     taught_rows,
 )
+from core.learners.tree.gbdt.search import adopt
+from core.learners.tree.gbdt.work import Work
 from core.learners.tree.splitting import branch, mass, plant, unit_for
 
 _WORTH_DIVIDING = 100_000  # rows of the table; with fewer, the leader partitions a leaf alone
@@ -67,7 +67,7 @@ def add_trees(work: Work, goal: Goal, first: int, seeds: Ints) -> Ints:
             _settle(work, top, root, total, signed(0), root)
             if top["rows"]:
                 break
-        job["slot"] = count = _grow(work, goal, root)
+        job["leaves"] = count = _grow(work, goal, root)
 
         work.values[root : tree.used[0]] = 0.0
         for slot, leaf in enumerate(work.leaves[:count]):
@@ -148,6 +148,7 @@ def _settle(work: Work, leaf: Record, node: int, total: int, side: int, root: in
     least = signed(min(max(work.rules.min_leaf * h / weight * (1 - 1e-6), leaf["floor"]), 2.0**32))
     leaf["least"] = least if h >= 2 * least else 0
     leaf["bar"] = g * g / (h + leaf["ridge"]) * (1 + 1e-6)  # past the rounding of a gain
+    leaf["share"] = work.rules.input_share
     leaf["seed"] = work.job[0]["seed"] + ((node - root + 1) << 40)
 
 

@@ -32,7 +32,8 @@ class Layout(NamedTuple):
     bands: Ints
     """`[band + 1, first input or first entry]`."""
     entries: Ints
-    """What a dense row counts: `[entry, input or second input or width or first cell]`."""
+    """What a dense row counts: `[entry, figure]`. The figures are two inputs and their table's
+    width, lines and first cell. An input that is counted alone is a table with no lines."""
     usual: Ints
     """`[input]`: its commonest bin. Empty if the table is dense."""
     starts: Ints
@@ -53,13 +54,13 @@ class Layout(NamedTuple):
         room = int(np.diff(bases[firsts]).max())
         if sparse:
             starts, places = _listed(view.by_row, usual, bases, firsts, room)
-            bands, entries = np.column_stack([firsts, 0 * firsts]), np.empty((0, 4), np.int64)
+            bands, entries = np.column_stack([firsts, 0 * firsts]), np.empty((0, 5), np.int64)
             return cls(bases, bands, entries, usual, starts, places, room + GROUP)
         largest = min(rows // _ROWS_PER_CELL, _TABLE)
         found = [_paired(sizes, bases, *band, largest) for band in pairwise(firsts.tolist())]
         bands = np.column_stack([firsts, np.cumsum([0, *map(len, found)])])
         entries = np.array(list(chain(*found)), np.int64)
-        room = max(room, int((entries[:, 3] + entries[:, 2] * sizes[entries[:, 0]]).max()))
+        room = max(room, int((entries[:, 4] + entries[:, 2] * entries[:, 3]).max()))
         places = _placed(view.by_input, bands, entries)
         return cls(bases, bands, entries, usual[:0], np.empty((0, 0), np.uint64), places, room)
 
@@ -72,10 +73,10 @@ def _paired(sizes: Ints, bases: Ints, first: int, end: int, largest: int) -> lis
         j = inputs.pop()
         width = _rounded(sizes[inputs[0]], GROUP) if inputs else largest + 1
         if sizes[j] * width <= largest:
-            entries.append([j, inputs.pop(0), width, free])
+            entries.append([j, inputs.pop(0), width, sizes[j], free])
             free += sizes[j] * width
         else:
-            entries.append([j, j, 0, bases[j] - bases[first]])
+            entries.append([j, j, 0, 0, bases[j] - bases[first]])
     return entries
 
 
@@ -92,7 +93,7 @@ def _placed(by_input: Array, bands: Ints, entries: Ints) -> Ints:
                     by_input[entry[0], start:],
                     by_input[entry[1], start : start + _GLANCE],
                 )
-                width, cell = entry[2], entry[3]
+                width, cell = entry[2], entry[4]
                 for row in range(bins.size):
                     out[unsigned(row * count)] = cell + lines[row] * width + bins[row]
     return places
@@ -172,6 +173,11 @@ def count(layout: Layout, band: int, rows: Ints, size: int, amounts: Ints, count
         amount, start = amounts[row], signed(row) * width
         for done in range(0, width, 16):
             _add(counts, places, start + done, width - done, amount)
+    bases, origin = layout.bases, layout.bases[layout.bands[band, 0]]
+    for at in range(first, first + width):
+        one, other, across, lines, start = layout.entries[at]
+        if lines:
+            fold(counts, start, lines, across, bases[one] - origin, bases[other] - origin)
 
 
 @inlined
@@ -188,24 +194,8 @@ def _add(counts: Ints, places: Ints, start: int, width: int, amount: int) -> Non
 
 
 @inlined
-def unpair(layout: Layout, band: int, sizes: Ints, counts: Ints) -> None:
-    """Once rows are counted, share each two-way table between its inputs."""
-    bases, origin = layout.bases, layout.bases[layout.bands[band, 0]]
-    for entry in layout.entries[layout.bands[band, 1] : layout.bands[band + 1, 1]]:
-        first, second, width = entry[0], entry[1], entry[2]
-        if width:
-            fold(
-                counts,
-                entry[3],
-                sizes[first] + 1,
-                width,
-                bases[first] - origin,
-                bases[second] - origin,
-            )
-
-
-@inlined
 def fill_usual(layout: Layout, band: int, total: int, counts: Ints) -> None:
+    """Once every row of a sparse table is counted."""
     bases, first = layout.bases, layout.bands[band, 0]
     for j in range(first, layout.bands[band + 1, 0] if layout.usual.size else 0):
         start, end = bases[j] - bases[first], bases[j + 1] - bases[first]

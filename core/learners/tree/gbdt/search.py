@@ -31,6 +31,7 @@ LEAF = np.dtype(
         ("part", np.int64),  # that found it
         ("seed", np.int64),
         ("home", np.int64),  # where its running sums are kept; -1 if they are not
+        ("share", np.float64),  # each input's chance to be drawn
         ("floor", np.float64),  # the least mass of any leaf
         ("ridge", np.float64),
         ("variance", np.float64),  # what a useless split is expected to gain
@@ -44,17 +45,17 @@ def choose(
     view: Binned,
     bases: Ints,
     inputs: tuple[int, int],
-    share: float,
     sums: Ints,
     leaf: Record,
     cut: Record,
     ranks: Ints,
 ) -> None:
-    """Better `cut` with any of a band's inputs, each of which has the chance `share` to be drawn.
+    """Better `cut` with any of a band's inputs that is drawn.
 
     Only the gain is found here, which is quicker; `adopt` finds the place.
     """
     total, least, ridge, seed = leaf["total"], leaf["least"], leaf["ridge"], leaf["seed"]
+    share = leaf["share"]
     sure = scramble(seed - 1) * view.sizes.size >> 32  # one input is always drawn
     for j in range(inputs[0], inputs[1]):
         if share < 1 and j != sure and scramble(seed + j) >= share * 2**32:
