@@ -92,16 +92,17 @@ class Data:
 
     def dense(self, rows: Ints | None = None) -> Floats:
         """A new matrix `[input, row]` of some rows or all: the form that models answer."""
-        matrix = np.empty((self.shape.inputs, self.rows if rows is None else len(rows)))
+        if rows is None:
+            return np.array(self.columns, np.float64)
+        matrix = np.empty((len(self.columns), len(rows)))
         for line, column in zip(matrix, self.columns, strict=True):
-            line[:] = column if rows is None else column[rows]
+            column.take(rows, out=line, mode="clip")  # the default mode copies twice
         return matrix
 
     def subset(self, rows: Ints) -> "Data":
         """Some rows as a training set of their own, whose views know nothing of the rest."""
-        columns = tuple(column[rows] for column in self.columns)
         links = self.links.subset(rows) if self.links else None
-        return Data(self.shape, columns, self.y[rows], self.weights[rows], links)
+        return Data(self.shape, tuple(self.dense(rows)), self.y[rows], self.weights[rows], links)
 
     def reweighted(self, weights: Floats) -> Self:
         """The same rows under other weights, as an ensemble's member. Views are shared."""

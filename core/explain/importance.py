@@ -37,19 +37,19 @@ def permutation_importance(
     folds = [each for each in pool.held if isinstance(each, Fold)]
     inputs = data.shape.inputs
     affordable = min(seconds / answer_seconds(folds[0].model, inputs), _MOST_CELLS / inputs)
-    screening, *parts = run.split([0.2 * len(folds)] + [1] * len(folds))
+    screening, *runs = run.split([0.2 * len(folds)] + [1] * len(folds))
     features = _screened(schema, folds[0], affordable, screening)
     screening.report(1)
     wanted = int(rows_to_shuffle(affordable, len(features), len(sample.y)) / len(folds))
-    groups = np.split(sample.part, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
+    parts = np.split(sample.part, np.cumsum([len(fold.rows) for fold in folds[:-1]]))
     spans = [schema.spans[each] for each in features]
 
     def of_fold(task: tuple[Fold, Ints, Run]) -> Floats:
-        fold, group, part = task
-        return _shuffled(data, spans, wanted, fold, group, sample.parts, part)
+        fold, part, own = task
+        return _shuffled(data, spans, wanted, fold, part, sample.parts, own)
 
     with np.errstate(all="ignore"):
-        sums = np.sum(run.map(of_fold, zip(folds, groups, parts, strict=True)), axis=0)
+        sums = np.sum(run.map(of_fold, zip(folds, parts, runs, strict=True)), axis=0)
         losses = sums[1:] / sums[0] if schema.classes else np.sqrt(sums[1:] / sums[0])
         rises = losses[1:] - losses[0]
         errors = rises[:, 1:].std(axis=1) * math.sqrt(sample.parts - 1)
@@ -73,11 +73,11 @@ def rows_to_shuffle(affordable: float, features: int, held_out: int) -> float:
 
 
 def _shuffled(
-    data: Data, spans: list[slice], wanted: int, fold: Fold, group: Ints, groups: int, run: Run
+    data: Data, spans: list[slice], wanted: int, fold: Fold, part: Ints, parts: int, run: Run
 ) -> Floats:
     """`[sum, replicate]`: some of a fold's weight, its loss, and its loss after each shuffle.
 
-    Replicate 0 has all rows. Each of the others leaves out one group, both its rows and the rows
+    Replicate 0 has all rows. Each of the others leaves out one part, both its rows and the rows
     that took their values from it, so that the jackknife sees both sources of chance.
     """
     rng, size = run.rng(), len(fold.rows)
@@ -88,9 +88,9 @@ def _shuffled(
     inputs, given = fold.inputs.take(taken, axis=1), fold.inputs.take(donors, axis=1)
     y, weights = data.y[fold.rows[taken]], data.weights[fold.rows[taken]]
     weights = weights * (data.weights[fold.rows[donors]] / data.weights[fold.rows].mean())
-    counted = np.repeat(weights[:, None] * (size / count), 1 + groups, axis=1)
+    counted = np.repeat(weights[:, None] * (size / count), 1 + parts, axis=1)
     for each in (taken, donors):
-        counted[np.arange(count), 1 + group[each]] = 0.0
+        counted[np.arange(count), 1 + part[each]] = 0.0
 
     sums = [counted.sum(axis=0, keepdims=True)]
     changes = [(span, given[span]) for span in [slice(0), *spans]]

@@ -16,7 +16,6 @@ from core.run import Run
 from core.saved import Saved
 from core.search.history import History, Record
 from core.search.leaderboard import Leaderboard
-from core.search.presets import Auto
 from core.search.ranking import rank
 from core.search.schedule import explaining_seconds
 from core.search.selection import Selection
@@ -48,11 +47,11 @@ def conclude(
     if 0 < len(held) < len(prepared.splits):
         message = f"There was time for {len(held)} of the {len(prepared.splits)} folds"
         run.warn("fewer_folds", f"{message}, so the figures rest on those. Raise time_limit.")
-    importance = [e for outcome in outcomes if outcome.summary for e in outcome.summary.importance]
+    importance = [e for outcome in outcomes for e in outcome.summary.importance]
     if held and not importance:
         run.warn("no_importance", "There was no time to measure importance. Raise time_limit.")
     fair: list[Held] = []
-    if held and not isinstance(search.preset, Auto):
+    if held and not search.blends:
         # The winner is calibrated on its own answers, but they do not give the figures unless it
         # would have won without each part of the rows.
         at = finalists.index(next(iter(chosen)))
@@ -77,11 +76,10 @@ def _assemble(
     search: Search, chosen: dict[Record, float], run: Run
 ) -> tuple[Learner, Model, float]:
     """The stored learner and model, and the seconds of their fits. Copies share a weight."""
-    data, blends = search.prepared.data, isinstance(search.preset, Auto)
+    data, blends = search.prepared.data, search.blends
     learners, weights, parts, seconds = [], [], [], 0.0
     for record, weight in chosen.items():
         [outcome] = record.finished("refit")
-        assert outcome.summary
         saved, summary = outcome.load(), outcome.summary
         learners += _LEARNERS.validate_python(saved.values["learners"])
         weights += [weight / len(saved.parts)] * len(saved.parts)

@@ -14,14 +14,15 @@ from core.search.trials import TOO_SLOW, Outcome, Search, Summary
 
 @dataclass(eq=False)
 class Record:
+    """One candidate's trials."""
+
     name: str
     learner: Learner
     outcomes: list[Outcome] = field(default_factory=list)
     """The first is its screening."""
 
     def finished(self, *kinds: str) -> list[Outcome]:
-        own = [each for each in self.outcomes if each.trial.kind in kinds]
-        return [each for each in own if each.summary and each.summary.rows]
+        return [each for each in self.outcomes if each.trial.kind in kinds and each.summary.rows]
 
     def tried(self, kind: str) -> bool:
         return any(each.trial.kind == kind for each in self.outcomes)
@@ -30,7 +31,7 @@ class Record:
     def error(self) -> str | None:
         """A further fold that is too slow, or fails after the refit, only counts for nobody."""
         for each in self.outcomes:
-            if each.summary and each.summary.rows:
+            if each.summary.rows:
                 continue
             error = each.error or TOO_SLOW
             if each.trial.kind != "score" or not (error == TOO_SLOW or self.finished("refit")):
@@ -43,13 +44,11 @@ class Record:
 
     @property
     def latest(self) -> Summary:
-        summary = self.finished("screen", "score")[-1].summary
-        assert summary
-        return summary
+        return self.finished("screen", "score")[-1].summary
 
     @property
     def seconds(self) -> float:
-        return sum(each.summary.seconds for each in self.outcomes if each.summary)
+        return sum(each.summary.seconds for each in self.outcomes)
 
     @cached_property
     def answers(self) -> dict[int, tuple[Array, ...]]:

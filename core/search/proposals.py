@@ -58,7 +58,7 @@ def _tune(preset: Tune, history: History) -> list[Entry]:
             entries.append(Entry(name, found[1]))
 
     nearby = (preset.trials - 1) // 4
-    for point in settings.spread(preset.trials - 1 - nearby * len(_REACHES), rng):
+    for point in settings.hypercube(preset.trials - 1 - nearby * len(_REACHES), rng):
         add(point, 0.0)
     for reach in _REACHES:
         if _untried(history, entries):

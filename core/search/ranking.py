@@ -8,7 +8,6 @@ from core.assess.intervals import Difference, Widening, differences, scores, t_t
 from core.assess.metrics import LOSSES, as_loss
 from core.search.history import History, Record
 from core.search.leaderboard import Candidate, Leaderboard, Stopped
-from core.search.presets import Auto
 from core.search.proposals import proposals
 from core.search.selection import Selection
 from core.search.trials import TOO_SLOW
@@ -24,8 +23,7 @@ _STATUSES = ["scored", "dropped", "failed", "not_tried"]
 def rank(history: History, chosen: dict[Record, float]) -> Leaderboard:
     search, finalists = history.search, history.finalists
     final = history.selection(finalists)
-    blends = isinstance(search.preset, Auto)
-    best = finalists[int(final.losses().argmin())] if blends else next(iter(chosen))
+    best = finalists[int(final.losses().argmin())] if search.blends else next(iter(chosen))
     metric, total = search.prepared.metric, sum(chosen.values())
     candidates = []
     for each in history.by_name.values():
@@ -82,9 +80,8 @@ def _difference(pair: Selection) -> Difference:
         return Difference(value=value if math.isfinite(value) else None)
     if not by_fold:
         metric = pair.search.prepared.metric
-        return differences(pair.sample, pair.predictions(own), pair.predictions(best), only=metric)[
-            metric
-        ]
+        ours, theirs = map(pair.predictions, pair.calibrated)
+        return differences(pair.sample, ours, theirs, only=metric)[metric]
     # Folds share training rows, so the variance of their gaps is multiplied by more than 1/folds:
     # Nadeau and Bengio (2003), Inference for the generalization error, section 3.1.
     splits = [pair.search.splits[fold] for fold in pair.folds]

@@ -12,7 +12,7 @@ from functools import cached_property
 from core.learners.blend import Blend
 from core.search.history import History, Record
 from core.search.portfolio import LAST_RESORT, Entry
-from core.search.presets import Auto, Tune
+from core.search.presets import Tune
 from core.search.proposals import proposals
 from core.search.trials import Budget, Outcome, Search, Trial
 
@@ -31,7 +31,7 @@ def next_trials(search: Search, outcomes: Sequence[Outcome], budget: Budget) -> 
     history = plan.history
     if any(each.finished("refit") for each in history.screened):
         # Time that the refits left over can still improve a blend's weights and its figures.
-        return plan.further_folds() if isinstance(search.preset, Auto) else []
+        return plan.further_folds() if search.blends else []
     trials = []
     if not history.reached("refit"):
         trials = (not history.reached("score") and plan.screenings()) or plan.further_folds()
@@ -187,7 +187,7 @@ class _Plan:
     def _finalists(self) -> list[Record]:
         screened = self.history.screened
         order = self.history.selection(screened).losses().argsort(kind="stable")
-        count = 1 if isinstance(self.search.preset, Auto) else _FINALISTS
+        count = 1 if self.search.blends else _FINALISTS
         return list(dict.fromkeys([*self.chosen, *(screened[at] for at in order[:count])]))
 
     def _scorings(self, record: Record, folds: list[int]) -> list[Trial]:
@@ -236,7 +236,7 @@ class _Plan:
     def _copies(self, record: Record) -> int:
         """Averaging over seeds helps those learners whose fits vary most."""
         inside = record.learner.nested(self.search.prepared.data.shape.task)
-        varies = isinstance(self.search.preset, Auto) and any(each.unsteady for each in inside)
+        varies = self.search.blends and any(each.unsteady for each in inside)
         return _COPIES if varies else 1
 
     def _explanation(self) -> Trial:

@@ -11,7 +11,6 @@ from core.assess.metrics import LOSSES, Predictions, as_loss, replicates
 from core.assess.sample import Sample
 from core.data.data import effective_rows
 from core.learners.blend import evidence, pooled
-from core.search.presets import Auto
 from core.search.stacking import MOST_MEMBERS, blend_weights
 from core.search.trials import Search
 
@@ -71,7 +70,7 @@ class Selection:
         alone = np.eye(len(self.raw))
         if not among.size:
             return np.asarray(alone[0])
-        if not isinstance(self.search.preset, Auto):
+        if not self.search.blends:
             return np.asarray(alone[self.losses(among).argmin()])
         most = max(_MOST_CELLS // self.raw[0].shape[1], _FEWEST_ROWS)
         if len(among) > most:
@@ -92,15 +91,15 @@ class Selection:
             moves = [*best, *((weights + each) / 2 for each in best)]
             moves = [each for each in moves if np.count_nonzero(each) <= MOST_MEMBERS + 1]
             losses = [self.loss(self.outputs(each, among), among) for each in moves]
-            spread = loss if self.search.prepared.metric in LOSSES else math.sqrt(loss)
-            if not min(losses) < loss - 0.5 * spread / math.sqrt(rows):
+            noise = loss if self.search.prepared.metric in LOSSES else math.sqrt(loss)
+            if not min(losses) < loss - 0.5 * noise / math.sqrt(rows):
                 break
             weights, loss = moves[int(np.argmin(losses))], min(losses)
         return weights
 
     def outputs(self, weights: Floats, among: Ints) -> Floats:
         """What the model of these weights answers for the rows at some places."""
-        if not isinstance(self.search.preset, Auto):
+        if not self.search.blends:
             return self.calibrated[int(weights.argmax())][among]
         used = np.flatnonzero(weights)
         return pooled((self._evidence[at][among] for at in used), weights[used])

@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -22,7 +22,7 @@ from core.learner import Learner
 from core.learners import AnyLearner
 from core.run import Run
 from core.saved import Saved
-from core.search.presets import Compare, Preset
+from core.search.presets import Auto, Compare, Preset
 from core.training import Prepared
 
 TOO_SLOW = "It did not finish within its share of the time limit."
@@ -63,7 +63,7 @@ class Summary(BaseModel, frozen=True):
     fit_seconds: float = 0.0
     """Of one fit, with its answers."""
     rows: int = 0
-    """As `Trial.rows`, but what was reached. Zero if time ran out."""
+    """As `Trial.rows`, but what was reached. Zero if it failed, or time ran out."""
     warnings: list[Notice] = []
     importance: list[Importance] = []
 
@@ -71,7 +71,7 @@ class Summary(BaseModel, frozen=True):
 @dataclass(frozen=True)
 class Outcome:
     trial: Trial
-    summary: Summary | None = None
+    summary: Summary = field(default_factory=Summary)
     error: str | None = None
     load: Callable[[], Saved] = Saved
 
@@ -98,6 +98,11 @@ class Search:
     @cached_property
     def fold_rows(self) -> int:
         return max(len(split.train) for split in self.splits)
+
+    @property
+    def blends(self) -> bool:
+        """Whether several candidates are joined, rather than one kept."""
+        return isinstance(self.preset, Auto)
 
     @property
     def races(self) -> bool:

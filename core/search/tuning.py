@@ -35,7 +35,7 @@ class Settings:
                 values[name] = axis[min(int(share * len(axis)), len(axis) - 1)]
         return changed(self.learner, values)
 
-    def spread(self, count: int, rng: np.random.Generator) -> Floats:
+    def hypercube(self, count: int, rng: np.random.Generator) -> Floats:
         """A Latin hypercube: each parameter has one point in each of `count` equal stretches."""
         ranks = rng.random((count, len(self.space))).argsort(axis=0)
         return np.asarray((ranks + rng.random(ranks.shape)) / count)
@@ -71,7 +71,7 @@ class Settings:
             _require_parameter(self.learner, name)
             if any(other.startswith(f"{name}.") for other in self.space):
                 raise ValueError(f"space: give {name} or its parameters, not both")
-        points = self.spread(_DRAWS, np.random.default_rng(0))
+        points = self.hypercube(_DRAWS, np.random.default_rng(0))
         for name, axis in self.space.items():
             for value in (axis.low, axis.high) if isinstance(axis, Range) else axis:
                 pinned = Settings(self.learner, self.space | {name: [value]})

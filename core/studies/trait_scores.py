@@ -52,7 +52,7 @@ class Scoring:
     data: Data
     metric: str
     positive: int | None
-    rivals: list[list[Held]]
+    rivals: Sequence[Sequence[Held]]
     """Every learner's answers on the untreated table."""
     run: Run
 

@@ -34,8 +34,7 @@ _FEWEST_TIMED = 40
 
 
 @dataclass(frozen=True)
-class _Fit:
-    held: Held
+class _Fit(Held):
     seconds: float
     size: int
 
@@ -79,7 +78,7 @@ def measure_traits(
         part = replace(part, seed=run.seed, deadline=deadline)
         found.append(_fit_all(learner, data, splits, tables, part))
 
-    fitted = [[fit.held for fit in each.plain] for each in found if not isinstance(each.plain, str)]
+    fitted = [each.plain for each in found if not isinstance(each.plain, str)]
     if not fitted:
         reasons = " ".join(f"{n}: {each.plain}" for n, each in zip(names, found, strict=True))
         raise InvalidInput("no_learner_fits", f"No learner could be fitted. {reasons}")
@@ -160,7 +159,7 @@ def _fit_folds(
         data, started = table.for_fold(split), time.thread_time()
         fold = fit_fold(learner, data, split, replace(part, threads=1, warnings=[]))
         seconds = time.thread_time() - started
-        return _Fit(Held(*split, fold.outputs), seconds, _size(fold.model.save()))
+        return _Fit(*split, fold.outputs, seconds, _size(fold.model.save()))
 
     try:
         return run.map(fit, zip(splits, run.split([1] * len(splits)), strict=True))
@@ -185,7 +184,7 @@ def _trait(name: TraitName, found: _Findings, scoring: Scoring) -> Trait:
     if isinstance(plain, str):
         return Trait(summary=plain)
     if name == "predictive_power":
-        return scoring.power([fit.held for fit in plain])
+        return scoring.power(plain)
     if name == "interpretability":
         return interpretability([fit.size for fit in plain])
     other = found.others[name]
@@ -193,6 +192,4 @@ def _trait(name: TraitName, found: _Findings, scoring: Scoring) -> Trait:
         return Trait(summary=other)
     if name == "scalability":
         return scalability([fit.seconds for fit in other], [fit.seconds for fit in plain])
-    return scoring.change(
-        PERTURBATIONS[name], *([fit.held for fit in each] for each in (plain, other))
-    )
+    return scoring.change(PERTURBATIONS[name], plain, other)

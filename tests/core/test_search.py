@@ -52,7 +52,7 @@ def stepped(search, workers=1, do=outcome_of):
     while trials := next_trials(replace(search), outcomes, budget):
         for trial in trials:
             found = do(replace(search), Trial.model_validate_json(trial.model_dump_json()), Run(2))
-            if found.summary:
+            if not found.error:
                 packed = pack(found.load())
                 summary = Summary.model_validate_json(found.summary.model_dump_json())
                 found = Outcome(found.trial, summary, load=lambda packed=packed: unpack(packed))
