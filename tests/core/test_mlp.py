@@ -58,6 +58,18 @@ def test_early_stopping_keeps_the_best_weights():
     assert fitted(data, max_epochs=2)[1] == ["not_converged"]
 
 
+@pytest.mark.parametrize("hidden", [[], [21, 9]])
+def test_answers_give_the_loss_that_training_found_with_categories_and_gaps(hidden):
+    rng = np.random.default_rng(0)
+    x = rng.integers([3, 50, 7, 50], size=(1500, 4))
+    y = (x[:, 0] + x[:, 2] + x[:, 1] // 25) % 5
+    data = data_of(np.where(rng.random(x.shape) < 0.1, np.nan, x), y, [3, 0, 7, 0], classes=5)
+    model, _ = fitted(data, hidden=hidden, max_epochs=3)
+    held = split_rows(data, True, Run().rng()).test
+    given = model.predict(data.dense(held))[np.arange(len(held)), y[held]]
+    assert -np.log(given).mean() == pytest.approx(model.history.curves[1].min(), rel=1e-5)
+
+
 @every_solver
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_resolved_parameters_are_complete_and_give_the_same_model(solver, task):

@@ -12,7 +12,7 @@ from core.errors import TooLarge
 from core.learner import Learner, Model
 from core.learners.mlp.coding import Coding
 from core.learners.mlp.descent import Descent, Rule
-from core.learners.mlp.divergence import is_constant
+from core.learners.mlp.divergence import Watch
 from core.learners.mlp.epochs import Stopping, randomise, split_rows, train
 from core.learners.mlp.model import Perceptron
 from core.learners.mlp.network import Network
@@ -128,14 +128,10 @@ class Mlp(Learner, frozen=True, title="mlp"):
         rule = Rule(self.solver == "adam", *steps)
         stopping = Stopping(chosen["max_epochs"], chosen["target_error"], self.patience)
         descent = Descent(net, table, y, min(chosen["batch_size"], split.train.size), run)
+        watch = Watch(descent, data, split.train, rule.rate)
         net, history = train(descent, rule, stopping, split, data.weights, rng, run)
+        watch.check(net, history.curves[0].max(), coding, run)
         coding.fill_unknown(net.matrices()[0], table.codes, learned)
-        if is_constant(net, coding, data, split.train):
-            run.warn(
-                "constant_model",
-                "The network gives practically every row the same answer. Unless the features tell "
-                "nothing, its units have died: lower learning_rate, or use wider hidden layers.",
-            )
         return Perceptron(coding, net, history, chosen)
 
     def space(self) -> Space:

@@ -54,8 +54,8 @@ class _Work(NamedTuple):
 
 class _Plan(NamedTuple):
     batch: int
-    block: int
-    """Rows of a batch that go forward and back together."""
+    blocks: int
+    """Parts of a batch, whose rows go forward and back together."""
     moves: Ints
     """`(layer, first row of a band)` for weights, and `(0, column)` for a column's categories."""
     steps: int
@@ -82,7 +82,7 @@ class Descent:
         if wide or batch * self._row_cost < 8 * threads * _WORTH_A_THREAD:
             self._pace[1] = 0.0
         blocks = threads * -(-batch // (threads * 2 * BLOCK))
-        self._plan = _Plan(batch, -(-batch // (blocks * ROWS)) * ROWS, moves, 0)
+        self._plan = _Plan(batch, blocks, moves, 0)
 
     def epoch(self, order: Ints, rule: Rule, epochs: int = 1) -> float:
         """Learn from these rows; return their mean loss, each taken just before it was learned.
@@ -91,7 +91,7 @@ class Descent:
         """
         plan, losses = self._plan, np.empty(order.size, np.float32)
         batches = -(-order.size // plan.batch)
-        tasks = -(-plan.batch // plan.block) + len(plan.moves)
+        tasks = plan.blocks + len(plan.moves)
         size = max(1, _CALL * tasks // (3 * (plan.batch + 32) * self._row_cost))
         for start in range(0, batches * tasks, size):
             end = min(start + size, batches * tasks)
@@ -146,7 +146,7 @@ def _descend(
     The tasks of one group are independent. Each thread starts at its own share of the way
     through, `home`, and so tends to get the tasks whose memory is already in its cache.
     """
-    blocks, moves = -(-plan.batch // plan.block), len(plan.moves)
+    blocks, moves = plan.blocks, len(plan.moves)
     pending = np.zeros(net.layers[1].rows + 1, np.bool_)
     gradient = np.empty(_BAND * net.layers["stride"][1:].max() + LANES, np.float32)
     gradient, (at, end) = gradient[-signed(gradient.ctypes.data) // 4 % LANES :], span
@@ -160,8 +160,9 @@ def _descend(
             if not claim(turns, at + task - span[0]):
                 continue
             if place < blocks:
-                first = (place + task) * plan.block
-                block = picks[first : first + plan.block]
+                size = -(-picks.size // (blocks * ROWS)) * ROWS
+                first = min((place + task) * size, picks.size)
+                block = picks[first : first + size]
                 forward(net, table, block, work.values, first)
                 compare(net, y, block, work.values, work.deltas, first, losses[start + first :])
                 backward(net, work.flipped, work.values, work.deltas, first, block.size)

@@ -10,7 +10,7 @@ from core.arrays import Floats, Ints
 from core.data.data import Data
 from core.data.splits import Split, holdout
 from core.learners.mlp.descent import Descent, Rule
-from core.learners.mlp.divergence import Watch
+from core.learners.mlp.divergence import diverged
 from core.learners.mlp.model import History
 from core.learners.mlp.network import Network
 from core.run import Run
@@ -60,8 +60,7 @@ def train(
 
     Those rows judge a running average of the weights, which lacks the last steps' noise.
     """
-    net, (rows, held) = descent.net, split
-    watch = Watch(descent, rows, weights, rule.rate)
+    net, (rows, held), first_rate = descent.net, split, rule.rate
     kept, average = (net.copy(), net.copy()) if held.size else (net, net)
     curves: list[list[float]] = []
     best, mark, kept_epoch, stale = math.inf, math.inf, 0, 0
@@ -72,7 +71,7 @@ def train(
                 average.weights[:] += (net.weights - average.weights) * max(_NEWEST, 1 / epoch)
             losses.append(descent.loss(average, held, weights))
         if not math.isfinite(sum(losses)):
-            raise watch.error()
+            raise diverged(first_rate)
         curves.append(losses)
         if not held.size:
             kept_epoch = epoch
@@ -87,7 +86,6 @@ def train(
             break
         if held.size and stale and stale % _HALVING == 0:
             rule = rule._replace(rate=rule.rate / 2)
-    watch.check(kept, max(each[0] for each in curves))
     converged = done or (stalled and not stopping.target_error)
     if not converged:
         state = "above target_error" if stalled else "falling"
