@@ -280,3 +280,14 @@ def test_threads_do_not_change_the_answers(packed, rows):
     predictor = Predictor.from_bytes(packed)
     encoded = encode_columns(predictor.schema, mixed_table()[:rows])
     assert predictor.answer(encoded, PLAINLY, 3).json() == predictor.answer(encoded, PLAINLY).json()
+
+
+@pytest.mark.parametrize("absent", [[], ["count"], ["code", "when"]])
+@pytest.mark.parametrize("rows", [0, 1, 5])
+def test_a_table_in_sliced_chunks_gives_what_its_rows_do(absent, rows):
+    table = pa.concat_tables([TABLE[1:], TABLE]).drop_columns(absent)[:rows]
+    as_rows = json.loads(json.dumps(table.to_pylist(), default=str))
+    found = encode_columns(SCHEMA, table.select(table.column_names[::-1]), True).inputs
+    np.testing.assert_array_equal(found, encode_rows(SCHEMA, as_rows, True).inputs)
+    assert found.flags.c_contiguous
+    assert found.flags.writeable
