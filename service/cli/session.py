@@ -1,5 +1,7 @@
 """What the client commands share: uploading, following a job, saving, and how they end."""
 
+import atexit
+import gc
 import json
 import os
 import re
@@ -168,6 +170,7 @@ def session(as_json: bool) -> Iterator[Session]:
 
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # collecting every import as Python ends takes a sixth of a command
     handler = signal.getsignal(signal.SIGINT)
     try:
         made = Session(as_json)

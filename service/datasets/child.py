@@ -1,9 +1,10 @@
 """In a child process: store an uploaded file, by the function that its route names."""
 
+import hashlib
+import io
 import pkgutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from pydantic import BaseModel
 
@@ -36,16 +37,19 @@ def start(settings: Settings) -> Handler:
 def store_dataset(upload: Upload, db: Database, settings: Settings) -> str:
     name = upload.options.pop("name") or upload.filename or "untitled"
     reading = read_table(upload.path, ReadOptions.model_validate(upload.options), settings)
-    with TemporaryFile(dir=upload.path.parent) as parquet, ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(write_parquet, reading.table, parquet)
+    parquet, key = io.BytesIO(), new_id("ds")
+    with ThreadPoolExecutor(1) as beside:
+        written = beside.submit(write_parquet, reading.table, parquet)
         card = {
             "rows": reading.table.num_rows,
             "read_as": reading.read_as.model_dump(mode="json"),
             "columns": [column.model_dump(mode="json") for column in reading.columns],
             "warnings": [notice.model_dump() for notice in reading.warnings],
-            "digest": digest.result(),
         }
+        written.result()
+        digest = beside.submit(hashlib.sha256, parquet.getbuffer())
         with storing(db, parquet) as (session, blob):
-            session.add(DatasetRow(id=(key := new_id("ds")), name=name, blob=blob, card=card))
+            card["digest"] = digest.result().hexdigest()
+            session.add(DatasetRow(id=key, name=name, blob=blob, card=card))
             upload.once.record(session, key)
     return key

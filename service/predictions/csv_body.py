@@ -18,7 +18,7 @@ from service.tables.formats import read_grid
 from service.tables.grid import Grid, rows_named
 from service.tables.inference import type_columns
 from service.tables.inference.column import Typed
-from service.tables.reading import without_totals
+from service.tables.totals import without_totals
 
 
 class Sheet(NamedTuple):

@@ -1,10 +1,9 @@
 """Which features a model leans on, and how its answer follows each."""
 
-import math
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from core.explain.results import Dependence, Importance
+from core.explain.results import Dependence
 from service.models.schemas import Model
 from service.reports.blocks import Figure, Panels, first_of
 from service.reports.charts import Axis, Bar, Bars, Plot, Series
@@ -22,17 +21,11 @@ def driver_figures(model: Model) -> Iterator[Figure]:
 
 def _importance(model: Model) -> Figure:
     shown = [each for each in model.importance[:_FEATURES] if each.value > 0]
-    decimals = max(3 - math.floor(math.log10(shown[0].value)), 0)
-
-    def bar(each: Importance) -> Bar:
-        text = (
-            f"{each.value:,.{decimals}f}"
-            if decimals < 8 and each.value < 1e12
-            else number(each.value)
-        )
-        unsure = each.low is not None and each.low <= 0
-        return Bar(each.feature, each.value, each.low, each.high, text, muted=unsure)
-
+    bars = [
+        Bar(it.feature, it.value, it.low, it.high, number(it.value, 4), muted=unsure)
+        for it in shown
+        for unsure in [it.low is not None and it.low <= 0]
+    ]
     loss = "the Brier score" if model.classes else "the typical error"
     ranges = " The thin line is the likely range; a grey bar may be chance."
     return Figure(
@@ -41,7 +34,7 @@ def _importance(model: Model) -> Figure:
         "share the credit."
         + (ranges if shown[0].low is not None else "")
         + first_of(len(shown), len(model.features), "that matter most"),
-        Bars([bar(each) for each in shown]),
+        Bars(bars),
         wide=True,
     )
 

@@ -54,6 +54,11 @@ class Grid:
         for position, column in enumerate(self.columns):
             self.columns[position] = column[run] if mask is None else column.filter(mask)
 
+    def skip(self, indices: Sequence[int] | NDArray[np.intp], code: str, what: str) -> None:
+        """Leave rows out, and say so."""
+        self.report_skipped(self.numbers[indices].tolist(), code, what)
+        self.drop(indices)
+
     def report_skipped(self, numbers: list[int], code: str, what: str) -> None:
         if numbers:
             self.read_as.skipped_rows = sorted(self.read_as.skipped_rows + numbers)[:100]

@@ -136,9 +136,7 @@ def _drop_repeated_headers(grid: Grid, header: list[str]) -> None:
         return np.asarray(pc.equal(text, header[place].strip(_AROUND_NAME)), np.bool_)
 
     if len(header) > 1 and not any(map(like_value, header)):
-        repeats = _rows_where(grid, is_name)
-        grid.report_skipped(grid.numbers[repeats].tolist(), "header_repeated", "the header again")
-        grid.drop(repeats)
+        grid.skip(_rows_where(grid, is_name), "header_repeated", "the header again")
 
 
 def _drop_rule(grid: Grid) -> None:
@@ -146,8 +144,7 @@ def _drop_rule(grid: Grid) -> None:
     if len(grid.numbers) > 1 and all(
         re.fullmatch(r":?[-=]{2,}:?", (cells[0].as_py() or "").strip()) for cells in grid.columns
     ):
-        grid.report_skipped([int(grid.numbers[0])], "rule_skipped", "a line of dashes")
-        grid.drop([0])
+        grid.skip([0], "rule_skipped", "a line of dashes")
 
 
 def _drop_notes(grid: Grid) -> None:
@@ -163,8 +160,7 @@ def _drop_notes(grid: Grid) -> None:
             start = index
     if start < end:
         what = f"a note below the table, {shown(grid.row(start)[0])}"
-        grid.report_skipped(grid.numbers[start:].tolist(), "note_skipped", what)
-        grid.drop(range(start, end))
+        grid.skip(range(start, end), "note_skipped", what)
 
 
 def _note_unnamed(grid: Grid, header: list[str]) -> None:

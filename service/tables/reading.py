@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -56,28 +56,14 @@ def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
         raise InvalidInput("empty_table", "The file has no rows of data.")
     longest = max(map(len, grid.names))
     enforce(limits, "max_cell_length", longest, f"A column name of {longest:,} characters")
-    typed = without_totals(grid, options, limits) or type_columns(grid, options, limits)
+    typed = totals.without_totals(grid, options, limits) or type_columns(grid, options, limits)
     _refuse_problems(grid, typed)
     _record_spellings(grid.read_as, typed)
     notices = [*grid.notices, *totals.summary_notices(grid, typed), *_unused_marks(options, typed)]
+    grid.columns.clear()  # the text is the largest thing held
+    pa.default_memory_pool().release_unused()
     table = pa.table([column.values for column in typed], names=grid.names)
     return Reading(table, grid.read_as, typed, grid.numbers, notices)
-
-
-def without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
-    """The typed columns, if the last row is labelled as a total and is one. It is dropped."""
-    if not (label := totals.last_row_label(grid)):
-        return None
-    last = len(grid.numbers) - 1
-    above = replace(grid, columns=list(grid.columns))
-    above.drop([last])
-    typed = type_columns(above, options, limits)
-    if not totals.sums_up(grid.row(last), typed):
-        return None
-    what = f"the totals, labelled {shown(label)}"
-    grid.report_skipped([int(grid.numbers[last])], "totals_skipped", what)
-    grid.drop([last])
-    return typed
 
 
 def _refuse_problems(grid: Grid, typed: list[Typed]) -> None:

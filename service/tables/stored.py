@@ -1,12 +1,10 @@
 """A typed table as Parquet, which is how a dataset is stored."""
 
-import hashlib
-import io
 import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +16,8 @@ _GROUP_BYTES = 32_000_000
 _WHOLE_DAYS = b"fityard.whole_days"  # the date columns that hold no time of day
 
 
-def write_parquet(tables: pa.Table | Iterator[pa.Table], sink: IO[bytes]) -> str:
-    """Write a table or its pieces, in row groups small enough that a page of rows is cheap to read
-    back. Gives the file's SHA-256."""
+def write_parquet(tables: pa.Table | Iterator[pa.Table], sink: IO[bytes]) -> None:
+    """A table or its pieces, in row groups small enough that a page of rows is cheap to read."""
     import pyarrow.parquet as pq
 
     batches = iter([tables]) if isinstance(tables, pa.Table) else tables
@@ -41,8 +38,6 @@ def write_parquet(tables: pa.Table | Iterator[pa.Table], sink: IO[bytes]) -> str
                 group = [_with_own_labels(column[start : start + rows]) for column in table.columns]
                 writer.write_table(pa.table(group, schema=schema))
         writer.add_key_value_metadata({_WHOLE_DAYS: json.dumps(whole_days)})
-    sink.seek(0)
-    return hashlib.file_digest(cast(io.BufferedRandom, sink), "sha256").hexdigest()
 
 
 def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:

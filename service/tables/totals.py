@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,9 @@ import pyarrow.compute as pc
 from core.data.spelling import parse
 from core.errors import Notice
 from service.tables.grid import Grid, rows_named, shown
+from service.tables.inference import type_columns
 from service.tables.inference.column import Typed
+from service.tables.options import ReadLimits, ReadOptions
 
 _TOTAL = r"(grand |sub-?|gesamt|zwischen)?(totals?|totale|totaal|sum|summe|suma|somme)|(ins)?gesamt"
 _SUMMARY = rf"(?i)^(.* )?({_TOTAL}|average|avg|mean|median|overall):?$"
@@ -18,7 +21,21 @@ _LABEL_COLUMNS = 10
 _MOST_SUBTOTALS = 0.4
 
 
-def last_row_label(grid: Grid) -> str | None:
+def without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
+    """The typed columns, if the last row is labelled as a total and is one. It is dropped."""
+    if not (label := _last_row_label(grid)):
+        return None
+    last = len(grid.numbers) - 1
+    above = replace(grid, columns=list(grid.columns))
+    above.drop([last])
+    typed = type_columns(above, options, limits)
+    if not _sums_up(grid.row(last), typed):
+        return None
+    grid.skip([last], "totals_skipped", f"the totals, labelled {shown(label)}")
+    return typed
+
+
+def _last_row_label(grid: Grid) -> str | None:
     """What calls the last row of a sheet or CSV a total, if anything does."""
     if grid.read_as.header is None or len(grid.numbers) < 3:
         return None
@@ -28,7 +45,7 @@ def last_row_label(grid: Grid) -> str | None:
     return next((cell for cell in cells if re.match(label, cell)), None)
 
 
-def sums_up(row: list[str], columns: list[Typed]) -> bool:
+def _sums_up(row: list[str], columns: list[Typed]) -> bool:
     """Whether most of the row's numbers are the sums of their columns, allowing for rounding."""
     verdicts = []
     for cell, column in zip(row, columns, strict=True):

@@ -1,7 +1,9 @@
 """The `predict` job: a dataset in, a dataset out, never held in memory whole."""
 
+import hashlib
 from collections.abc import Collection, Iterable
-from typing import IO
+from io import BufferedRandom
+from typing import IO, cast
 
 import pyarrow as pa
 from pydantic import BaseModel, Field
@@ -91,7 +93,9 @@ def _perform(plan: PredictPlan, context: Context) -> None:
         return pa.table([*carried, *answered.columns], names=[*kept.values(), *layout.names])
 
     with scratch(context.settings.home) as file:
-        digest = write_parquet((joined(*each) for each in answering), file)
+        write_parquet((joined(*each) for each in answering), file)
+        file.seek(0)
+        digest = hashlib.file_digest(cast(BufferedRandom, file), "sha256").hexdigest()
         made = Dataset(
             id=new_id("ds"),
             name=plan.name or f"predictions for {source.name}"[:MAX_NAME],

@@ -58,10 +58,10 @@ def _read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits
 
 def _unzipped(data: bytes, limits: ReadLimits) -> bytes:
     """A file past the limit is unpacked no further."""
-    with gzip.open(io.BytesIO(data)) as stream:
-        data = stream.read(limits.max_expanded_bytes + 1)
-    enforce_expansion(limits, len(data))
-    return data
+    with gzip.open(io.BytesIO(data)) as stream, io.BytesIO() as unpacked:
+        while unpacked.write(stream.read(2**20)):
+            enforce_expansion(limits, unpacked.tell())
+        return unpacked.getvalue()
 
 
 def _binary_format(data: bytes) -> Format | None:

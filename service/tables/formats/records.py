@@ -134,7 +134,7 @@ def _columns(
         if dict in kinds:
             inner = [value if isinstance(value, dict) else {} for value in values]
             yield from _columns(inner, f"{prefix}{key}.", depth + 1, options, limits)
-            if kinds == {dict}:
+            if kinds == {dict} and any(inner):
                 continue
             values = [None if isinstance(value, dict) else value for value in values]
         if list in kinds:
