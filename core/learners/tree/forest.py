@@ -1,7 +1,7 @@
 """A random forest: Breiman (2001), Random forests."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from core.space import Space, between
 
 _ROWS_PER_LEAF = 50_000  # the default `min_leaf` is one more for each so many rows
 _WALKS_PER_TASK = 8_000_000
-_WORTH_A_THREAD = 1_000  # rows times inputs; for less, threads mostly wait for the interpreter
+_ROWS_AT_ONCE = 8_000  # smaller trees are grown several in one call
 
 
 @dataclass(frozen=True)
@@ -78,23 +78,24 @@ class Forest(Learner, frozen=True, title="forest"):
         min_leaf = self.min_leaf or (1 if data.shape.classes else 2) + rows // _ROWS_PER_LEAF
         view = binned_view(data, run)
         growing, scoring = run.split([9, 1])
-        parts, joiner = growing.split([1] * self.members), Joiner(self.members)
+        at_once = min(max(_ROWS_AT_ONCE // data.rows, 1), 20)
+        lots = [range(self.members)[at : at + at_once] for at in range(0, self.members, at_once)]
+        parts, joiner = growing.split([len(lot) for lot in lots]), Joiner(len(lots))
         grown, leaves = InOrder(joiner.add), []
         left_out = np.empty((self.members, math.ceil(data.rows / 8)), np.uint8)
 
-        def member(index: int) -> None:
-            rng = parts[index].rng()
-            counts = bootstrap_counts(data.weights, 1.0, rng)
+        def grow_lot(index: int) -> None:
+            lot, rng = lots[index], parts[index].rng()
+            samples = np.array([bootstrap_counts(data.weights, 1.0, rng) for _ in lot])
             seed = int(rng.integers(2**62))
             rules = Rules(float(min_leaf), self.max_depth or NO_DEPTH_LIMIT, tried, seed, True)
-            nodes = grow(view, data, counts, rules, parts[index].report)
-            leaves.append(len(nodes.column) // 2 + 1)
+            nodes = grow(view, data, samples, rules, parts[index].report)
+            leaves.append((len(nodes.column) / len(lot) + 1) / 2)
             require_room(sum(leaves) / len(leaves) * self.members)
             grown.put(index, nodes)
-            left_out[index] = np.packbits(counts == 0)
+            left_out[lot.start : lot.stop] = np.packbits(samples == 0, axis=1)
 
-        threads = run.threads if rows * tried >= _WORTH_A_THREAD else 1
-        replace(run, threads=threads).map(member, range(self.members))
+        run.map(grow_lot, range(len(lots)))
         trees = Trees(joiner.nodes(), Lookups(view.groups, view.first_group))
         error = _out_of_bag(trees, left_out, data, scoring)
         return ForestModel(trees, error, {"inputs_per_split": tried, "min_leaf": min_leaf})

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from core.data.binned import binned_view
@@ -46,7 +47,7 @@ class Cart(Learner, frozen=True, title="tree"):
             seed=0,
             shuffled=False,
         )
-        nodes = grow(view, data, data.weights, rules, run.report)
+        nodes = grow(view, data, data.weights[np.newaxis], rules, run.report)
         return Tree(join([nodes]), Lookups(view.groups, view.first_group))
 
     def space(self) -> Space:

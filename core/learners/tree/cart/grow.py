@@ -1,4 +1,4 @@
-"""Growing one binary tree, depth first."""
+"""Growing a binary tree, depth first."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from core.arrays import Floats, Ints
 from core.compiled import inlined, kernel, signed, unsigned
 from core.data.binned import Binned
 from core.data.data import Data
-from core.learners.tree.cart.rows import VALUES, Rows, divide, moments, set_amounts, some, with_room
+from core.learners.tree.cart.rows import VALUES, Rows, divide, moments, sampled, set_amounts, some
 from core.learners.tree.cart.search import Node, Scratch, adopt, lay_out, search, set_lanes
 from core.learners.tree.nodes import Nodes
 from core.learners.tree.splitting import Sapling, branch, plant, scramble, target_unit, unit_for
@@ -42,39 +42,44 @@ class _Growth(NamedTuple):
 
 
 def grow(
-    view: Binned, data: Data, weights: Floats, rules: Rules, report: Callable[[float], None]
+    view: Binned, data: Data, samples: Floats, rules: Rules, report: Callable[[float], None]
 ) -> Nodes:
-    rows, classes = np.flatnonzero(weights > 0), data.shape.classes
-    y = data.y[rows]
-    unit = 1.0 if classes else target_unit(y)
-    leaves = min(len(rows), int(weights.sum() / rules.min_leaf * 1.01) + 1)
-    leaves = min(leaves, 1 << min(rules.max_depth, 32))
-    tree, work = Sapling.empty(view, leaves), Scratch.empty(len(rows), classes)
+    """A tree for each line of weights in `samples`. Small trees are quicker several at a time."""
+    trees, size, classes = len(samples), int(np.count_nonzero(samples > 0)), data.shape.classes
+    leaves = min(size, int(samples.sum() / rules.min_leaf * 1.01) + trees)
+    leaves = min(leaves, trees << min(rules.max_depth, 32))
+    tree, work = Sapling.empty(view, leaves), Scratch.empty(min(size, data.rows), classes)
+    span = np.empty((len(tree.column), 2), np.uint32)
     growth = _Growth(
         classes=classes,
-        repeats=_repeats(data, weights),
-        rows=with_room(rows, np.divide(y, unit, out=y), weights),
-        span=np.empty((len(tree.column), 2), np.uint32),
-        waiting=np.empty((min(leaves, rules.max_depth) + 1, 2), np.int32),
+        repeats=_repeats(data, samples),
+        rows=sampled(data.y, samples, size, span),
+        span=span,
+        waiting=np.empty((min(leaves, rules.max_depth) + trees, 2), np.int32),
         columns=np.arange(data.shape.inputs, dtype=np.uint32),
-        means=np.empty(len(tree.column)),
+        means=np.empty(len(span)),
     )
-    left, settled = 0, 0
-    while settled < len(rows):
+    if not classes:
+        unit = target_unit(growth.rows.y[:size])
+        growth.rows.y[:size] /= unit
+    left, settled = trees, 0
+    while left:
         left, settled = _grow(view, rules, tree, work, growth, left, settled)
-        report(settled / len(rows))
-    size = tree.used[0]
+        report(settled / size)
     if classes:
-        return tree.nodes(*_class_shares(tree, growth))
-    return tree.nodes(np.arange(size, dtype=np.int32), growth.means[:size, None] * unit)
+        nodes = tree.nodes(*_class_shares(tree, growth))
+    else:
+        used = tree.used[0]
+        nodes = tree.nodes(np.arange(used, dtype=np.int32), growth.means[:used, None] * unit)
+    return nodes._replace(roots=np.arange(trees, dtype=np.int32))
 
 
-def _repeats(data: Data, weights: Floats) -> float:
+def _repeats(data: Data, samples: Floats) -> float:
     """An ensemble stresses some rows, and luck then gains a subset of categories that much more."""
     if not any(data.shape.categories):
         return 1.0
     per_first = data.view("per first weight", lambda origin: 1 / np.maximum(origin.weights, 1e-9))
-    return float((weights * per_first) @ weights / weights.sum())
+    return float(np.vdot(samples * per_first, samples) / samples.sum())
 
 
 @kernel
@@ -88,10 +93,9 @@ def _grow(
     settled: int,
 ) -> tuple[int, int]:
     """Split nodes for a while. Return how many still wait, and how many rows are in leaves."""
-    if not left:
-        plant(tree, 0)
-        growth.span[0, 0], growth.span[0, 1] = 0, growth.rows.y.size // 2
-        growth.waiting[0], left = 0, 1
+    for root in range(tree.used[0], left):  # at the first call
+        plant(tree, root)
+        growth.waiting[root, 0], growth.waiting[root, 1] = root, 0
     effort = 0
     while left and effort < _CELLS_PER_CALL:
         left -= 1
@@ -154,7 +158,7 @@ def _split(
         if gain > best:
             best, column = gain, adopt(view, work, node, columns, at, listed, tree, number)
         done += columns.size
-    if column < 0 or tree.used[0] == tree.column.size:
+    if column < 0 or tree.used[0] + 2 > tree.column.size:
         return 0
 
     child, half = branch(view, tree, number, column), growth.rows.y.size // 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import inlined, signed, unsigned
+from core.compiled import inlined, kernel, signed, unsigned
 from core.learners.tree.splitting import unit_for
 
 VALUES = -1.0
@@ -23,11 +23,19 @@ class Rows(NamedTuple):
     weights: Floats
 
 
-def with_room(numbers: Ints, y: Floats, weights: Floats) -> Rows:
-    """These rows, and as much room again. Each level of a tree moves them to the other half."""
-    size = len(numbers)
+@kernel
+def sampled(y: Floats, samples: Floats, size: int, span: Ints) -> Rows:
+    """The `size` rows that have weight in `samples[tree, row]`, tree after tree, and as much room
+    again: each level of a tree moves its rows to the other half. Sets the roots' `span`.
+    """
     rows = Rows(np.empty(2 * size, np.uint32), np.empty(2 * size), np.empty(2 * size))
-    rows.numbers[:size], rows.y[:size], rows.weights[:size] = numbers, y, weights[numbers]
+    at = unsigned(0)
+    for tree in range(len(samples)):
+        span[tree, 0] = at
+        for row in range(y.size):
+            rows.numbers[at], rows.y[at], rows.weights[at] = row, y[row], samples[tree, row]
+            at += unsigned(samples[tree, row] > 0)
+        span[tree, 1] = at
     return rows
 
 
