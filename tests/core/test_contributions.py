@@ -25,7 +25,7 @@ from core.learners.tree.cart import Cart
 from core.learners.tree.forest import Forest
 from core.learners.tree.gbdt import Gbdt
 from core.learners.tree.model import Trees
-from core.learners.tree.nodes import Lookups, Nodes, join
+from core.learners.tree.nodes import Joiner, Lookups, Nodes
 from core.learners.tree.shapley import TreeScores
 from core.run import Run
 from core.saved import Saved, pack, unpack
@@ -152,8 +152,10 @@ def test_trees_give_lightgbms_contributions_for_lightgbms_trees():
         answers = np.arange(len(cut), dtype=np.int32), value[:, None]
         return Nodes(*links, cut, weight, *answers, np.empty((0, 0), np.uint8))
 
-    nodes = join([converted(each["tree_structure"]) for each in booster.dump_model()["tree_info"]])
-    trees = Trees(nodes, Lookups(np.empty(0, np.uint8), np.empty(0, np.int64)))
+    joiner = Joiner()
+    for each in booster.dump_model()["tree_info"]:
+        joiner.add(converted(each["tree_structure"]))
+    trees = Trees(joiner.nodes(), Lookups(np.empty(0, np.uint8), np.empty(0, np.int64)))
     scores = TreeScores(trees, 1.0, np.zeros(1), "identity")
     theirs = booster.predict(x[:50], pred_contrib=True)
     ours = scores.contributions(x[:50].T.copy(), np.ones((50, 1)), None)
@@ -222,7 +224,7 @@ def test_the_batch_changes_no_bit_of_a_wide_model_with_many_classes():
 
 
 def test_warming_up_compiles_all_that_explaining_needs():
-    kernels = (tree_shapley._survey, tree_shapley._share_out, linear_shapley._coded)
+    kernels = (tree_shapley.survey, tree_shapley._share_out, linear_shapley._coded)
     for kind in (Cart, Linear):
         warm_up(kind)
     for learner in (C45(), Vote(learners=[GBDT, FOREST, Linear()])):

@@ -130,13 +130,6 @@ class Joiner:
         return Nodes.of({name: field[: self._used[name]] for name, field in self._fields.items()})
 
 
-def join(trees: list[Nodes]) -> Nodes:
-    joiner = Joiner(len(trees))
-    for each in trees:
-        joiner.add(each)
-    return joiner.nodes()
-
-
 @kernel
 def _fold(nodes: Nodes, before: int, values_before: int, sets_before: int) -> None:
     """Renumber the nodes to follow others, and move leaves' answers into `child` and `cut`."""

@@ -46,12 +46,14 @@ class Sapling(NamedTuple):
             sides=np.zeros(MAX_BINS + 1, np.uint8),
         )
 
-    def nodes(self, answer: Ints, values: Floats) -> Nodes:
+    def nodes(self, roots: Ints, values: Floats, answer: Ints | None = None) -> Nodes:
+        """Views of what is in use. Without `answer`, `values` has a row for each node."""
         size, subsets = self.used.tolist()
+        if answer is None:
+            answer, values = np.arange(size, dtype=np.int32), values[:size]
         fields: tuple[Array, ...] = self[:5]
-        column, child, test, cut, weight = (field[:size].copy() for field in fields)
-        root, sets = np.zeros(1, np.int32), self.sets[:subsets].copy()
-        return Nodes(root, column, child, test, cut, weight, answer, values, sets)
+        column, child, test, cut, weight = (field[:size] for field in fields)
+        return Nodes(roots, column, child, test, cut, weight, answer, values, self.sets[:subsets])
 
 
 def target_unit(y: Floats) -> float:

@@ -10,7 +10,7 @@ from core.data.data import Data, Shape
 from core.learner import Learner, Model
 from core.learners.tree.cart.grow import Rules, grow
 from core.learners.tree.model import Tree
-from core.learners.tree.nodes import Lookups, join
+from core.learners.tree.nodes import Joiner, Lookups
 from core.run import Run
 from core.saved import Saved
 from core.space import Space, between
@@ -47,8 +47,9 @@ class Cart(Learner, frozen=True, title="tree"):
             seed=0,
             shuffled=False,
         )
-        nodes = grow(view, data, data.weights[np.newaxis], rules, run.report)
-        return Tree(join([nodes]), Lookups(view.groups, view.first_group))
+        joiner = Joiner(1)
+        joiner.add(grow(view, data, data.weights[np.newaxis], rules, run.report))
+        return Tree(joiner.nodes(), Lookups(view.groups, view.first_group))
 
     def space(self) -> Space:
         return {"max_depth": between(2, 30), "min_leaf": between(1, 100)}

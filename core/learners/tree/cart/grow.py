@@ -66,12 +66,10 @@ def grow(
     while left:
         left, settled = _grow(view, rules, tree, work, growth, left, settled)
         report(settled / size)
+    roots = np.arange(trees, dtype=np.int32)
     if classes:
-        nodes = tree.nodes(*_class_shares(tree, growth))
-    else:
-        used = tree.used[0]
-        nodes = tree.nodes(np.arange(used, dtype=np.int32), growth.means[:used, None] * unit)
-    return nodes._replace(roots=np.arange(trees, dtype=np.int32))
+        return tree.nodes(roots, *_class_shares(tree, growth))
+    return tree.nodes(roots, growth.means[: tree.used[0], None] * unit)
 
 
 def _repeats(data: Data, samples: Floats) -> float:
@@ -178,8 +176,8 @@ def _draw(order: Ints, at: int, seed: int) -> None:
 
 
 @kernel
-def _class_shares(tree: Sapling, growth: _Growth) -> tuple[Ints, Floats]:
-    """`answer` and `values`. Only the leaves of more than one class need a row of shares."""
+def _class_shares(tree: Sapling, growth: _Growth) -> tuple[Floats, Ints]:
+    """`values` and `answer`. Only the leaves of more than one class need a row of shares."""
     only, rows = growth.means[: tree.used[0]], growth.rows
     answer, count = np.empty(only.size, np.int32), 0
     for node in range(only.size):
@@ -193,4 +191,4 @@ def _class_shares(tree: Sapling, growth: _Growth) -> tuple[Ints, Floats]:
                 values[answer[node], unsigned(signed(rows.y[at]))] += rows.weights[at]
             for label in range(growth.classes):
                 values[answer[node], label] /= tree.weight[node]
-    return answer, values
+    return values, answer

@@ -125,9 +125,7 @@ class Booster:
         seeds = np.array([hash((setting.seed, *divmod(at, setting.outputs))) >> 2 for at in trees])
         roots, grown = add_trees(work, self.goal, trees.start, seeds), None
         if not self.held.size:
-            size = work.tree.used[0]
-            grown = work.tree.nodes(np.arange(size, dtype=np.int32), work.values[:size].copy())
-            grown = grown._replace(roots=roots)
+            grown = Nodes._make(field.copy() for field in work.tree.nodes(roots, work.values))
         setting.spare.append(work)
         return grown
 
