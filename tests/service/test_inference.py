@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 import tritonclient.http as triton
 from fastapi import Request
+from msgspec import Raw
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from core.data.rows import encode_columns
 from core.data.schema import Feature, Schema
 from core.data.spelling import Spelling
 from service.predictions.inference.body import read_request
 from service.predictions.inference.inputs import read_inputs
+from service.predictions.inference.schemas import Input
 from tests.service.support import PENGUIN
 
 pytestmark = pytest.mark.parametrize("server", ["sqlite"], indirect=True, scope="session")
@@ -212,6 +215,15 @@ def test_long_plain_tensors_never_become_python_lists(server):
     asked, tail = read_request(request, json.dumps({"inputs": inputs}).encode())
     columns = read_inputs(asked.inputs, schema, tail)
     assert {name: column.to_pylist() for name, column in columns.items()} == data
+
+
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_a_float32_is_the_same_number_with_or_without_a_decimal_point(server, repeats):
+    schema = Schema(features=[Feature("x", Spelling(type="number"))], target="y")
+    data = Raw(json.dumps([2**30, 2.0**30, 2**30 + 1] * repeats))
+    columns = read_inputs([Input("x", [3 * repeats], "FP32", data=data)], schema, memoryview(b""))
+    expected = [1.0737418e9, 1.0737418e9, 2**30 + 1] * repeats  # the last is no float32
+    assert encode_columns(schema, columns).inputs[0].tolist() == expected
 
 
 def sized(size):

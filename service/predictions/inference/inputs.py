@@ -133,9 +133,11 @@ def _listed(tensor: Input) -> list[Any]:
             raise _invalid(tensor, "is marked pd_json, but holds other text than JSON") from None
     if tensor.datatype not in _NARROW:
         return cells
-    floats = np.array([cell if type(cell) is float else 0.0 for cell in cells])
-    meant = zip(cells, _narrowed(tensor, floats).tolist(), strict=True)
-    return [number if type(cell) is float else cell for cell, number in meant]
+    wide = np.array([x if type(x) in (int, float) and abs(x) < 1e300 else 0 for x in cells], float)
+    meant = _narrowed(tensor, wide)
+    for row in np.flatnonzero(meant != wide).tolist():
+        cells[row] = meant.item(row)
+    return cells
 
 
 def _narrowed(tensor: Input, wide: Floats) -> Floats:
