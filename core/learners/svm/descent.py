@@ -84,6 +84,10 @@ def descend(features: Features, problem: Problem, limits: Limits, run: Run) -> S
         goal, budget = 0.3 * worst, int(min(_SWEEPS * count / chunks, _MOST_WORK / columns))
         for chunk in range(chunks):
             chosen = violators[chunk::chunks]
+            if chunk and len(violators) == count:  # the earlier chunks have put most rows at rest
+                part = problem.part(chosen)
+                now = part.y - features.products(part.rows, weights, run) - bias[0]
+                chosen = chosen[_check(part, b[chosen], now)[0]]
             part, after = problem.part(chosen), b[chosen]
             steps += _sweep(features.take(part.rows, run), starts, part, after, state, goal, budget)
             b[chosen] = after

@@ -19,6 +19,7 @@ from core.run import Run
 
 MOST_FOR_SMO = 2000
 """A linear machine with a soft margin on more rows than this is found by coordinate descent."""
+_BAND = 128
 
 
 @dataclass(frozen=True)
@@ -77,14 +78,16 @@ class LowRankSpace(Features):
     function: Kernel
     landmarks: Ints
     whitening: Array
-    """Turns kernel values at the landmarks into coordinates along orthonormal directions."""
+    """Turns kernel values at the landmarks into coordinates along orthonormal directions.
+
+    It is zero above its diagonal, which nearly halves the work of applying it."""
 
     @classmethod
     def of(cls, rows: Scaled, function: Kernel, landmarks: Ints) -> Self:
         among = block(function, rows, landmarks, tiled(rows, landmarks))[:, : len(landmarks)]
         sizes, directions = np.linalg.eigh(among.astype(np.float64))
         kept = sizes > max(1e-7 * sizes[-1], 1e-30)  # the rest is float32's rounding
-        whitening = directions[:, kept] / np.sqrt(sizes[kept])
+        whitening = np.linalg.qr((directions[:, kept] / np.sqrt(sizes[kept])).T, mode="r").T
         return cls(rows, function, landmarks, whitening.astype(np.float32, order="C"))
 
     def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
@@ -103,7 +106,9 @@ class LowRankSpace(Features):
 
         def fill(places: slice) -> None:
             values = block(self.function, self.rows, index[places], tiles)
-            features[places] = values[:, :count] @ self.whitening
+            for first in range(0, rank, _BAND):
+                band = slice(first, first + _BAND)
+                np.matmul(values[:, first:count], self.whitening[first:, band], features[places, band])
 
         in_pieces(fill, len(index), PIECE / count, run)
         return Scaled(features, np.empty((len(index), 0), np.int32))
