@@ -3,19 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite.binding import add_symbol
-from numba import types
-from numba.extending import get_cython_function_address
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel, reduction, step
+from core.compiled import pasted, reduction, step
+from core.compiled.blas import add_product, add_square
 
 _WIDEST_OWN_GRAM = 64
 """On fewer columns, BLAS spends longer packing them than multiplying."""
-
-# Numba reaches BLAS only through `np.dot`, which would do twice the work for a symmetric product.
-add_symbol("fityard_dsyrk", get_cython_function_address("scipy.linalg.cython_blas", "dsyrk"))
-_dsyrk = types.ExternalFunction("fityard_dsyrk", types.void(*[types.voidptr] * 10))
 
 
 class Block(NamedTuple):
@@ -25,14 +19,14 @@ class Block(NamedTuple):
     """`[category, row]`: the column of X in which the row has a one."""
 
 
-@kernel
+@step
 def times(block: Block, coefficients: Floats, scores: Floats) -> None:
     """Set `scores[output, row]` to X times `[output, column]`."""
     dense, codes = block
-    if len(scores) == 1:
-        np.dot(coefficients[0, : len(dense)], dense, scores[0])
-    else:
-        np.dot(coefficients[:, : len(dense)].copy(), dense, scores)
+    for output in range(len(scores)):
+        for row in range(scores.shape[1]):
+            scores[output, row] = 0.0
+    add_product(scores, 1.0, coefficients, dense, False)
     for output in range(len(scores)):
         table, line = coefficients[output], scores[output]
         for category in range(len(codes)):
@@ -40,42 +34,35 @@ def times(block: Block, coefficients: Floats, scores: Floats) -> None:
                 line[row] += table[codes[category, row]]
 
 
-@kernel
+@step
 def add_sums(block: Block, values: Floats, sums: Floats) -> None:
     """Add X transposed times `[output, row]` to `sums[output, column]`."""
     dense, codes = block
-    found = np.dot(dense, values[0]).reshape(1, -1) if len(values) == 1 else np.dot(values, dense.T)
+    add_product(sums, 1.0, values, dense, True)
     for output in range(len(values)):
         table, line = sums[output], values[output]
-        for column in range(len(dense)):
-            table[column] += found[output, column]
         for row in range(line.size if len(codes) else 0):
             for category in range(len(codes)):  # innermost, so that no sum waits for its last
                 table[codes[category, row]] += line[row]
 
 
-@kernel
+@pasted
 def add_gram(block: Block, weights: Floats, gram: Floats, scaled: Floats) -> None:
-    """Add X'WX to the lower triangle of `gram`. `scaled` is room for a copy of the dense part."""
-    dense = block.dense
-    own = len(dense) <= _WIDEST_OWN_GRAM
-    factors = weights if own else np.sqrt(weights)
+    """Add X'WX to the lower triangle of `gram`.
+
+    Overwrites `weights`, and `scaled`, which is room for a copy of the dense part.
+    """
+    dense, own = block.dense, len(block.dense) <= _WIDEST_OWN_GRAM
+    _add_coded(block, weights, gram, np.empty(len(dense)))
+    for row in range(0 if own else weights.size):
+        weights[row] = np.sqrt(weights[row])
     for column in range(len(dense)):
         for row in range(weights.size):
-            scaled[column, row] = dense[column, row] * factors[row]
+            scaled[column, row] = dense[column, row] * weights[row]
     if own:
         _add_products(scaled, dense, gram)
     else:
-        given, one = np.array([ord("U"), ord("T"), *dense.shape, len(gram)], np.int32), np.ones(1)
-        _symmetric_product(given, one, scaled, gram)
-    _add_coded(block, weights, gram)
-
-
-@step
-def _symmetric_product(given: Ints, one: Floats, a: Floats, c: Floats) -> None:
-    upper, turned, size = given.ctypes, given[1:].ctypes, given[2:].ctypes
-    rows, width, unit = given[3:].ctypes, given[4:].ctypes, one.ctypes
-    _dsyrk(upper, turned, size, rows, unit, a.ctypes, rows, unit, c.ctypes, width)
+        add_square(gram, scaled)
 
 
 @reduction
@@ -97,10 +84,9 @@ def _add_products(left: Floats, right: Floats, gram: Floats) -> None:
                     gram[i + at // 3, j + at % 3] += found
 
 
-@kernel
-def _add_coded(block: Block, weights: Floats, gram: Floats) -> None:
+@step
+def _add_coded(block: Block, weights: Floats, gram: Floats, scaled: Floats) -> None:
     dense, codes = block
-    scaled = np.empty(len(dense))
     for row in range(weights.size if len(codes) else 0):
         weight = weights[row]
         for j in range(scaled.size):

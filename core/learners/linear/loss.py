@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.arrays import Bools, Floats, Ints
-from core.compiled import kernel, reduction
+from core.compiled import kernel, reduction, step
 from core.compiled.doubles import exp, log
 from core.data.pieces import in_pieces
 from core.learners.linear.block import Block, add_gram, add_sums, times
@@ -100,7 +100,7 @@ def _add_blocks(
     outputs, columns, categories, size = len(at), source.dense, source.categories, blocks.size
     room = min(size, source.columns.rows)
     numbers, codes = np.empty(columns * room), np.empty(categories * room, np.uint32)
-    scratch, lines = np.empty(columns * room * bool(curved)), np.empty((2, outputs * room))
+    scratch, lines = np.empty(columns * room * bool(curved)), np.empty(2 * outputs * room)
     for index in range(*span):
         first, kept = index * size, blocks.made.size > 0
         rows = min(size, source.columns.rows - first)
@@ -108,11 +108,15 @@ def _add_blocks(
             numbers, codes = blocks.dense[index], blocks.codes[index]
         coded = codes[: categories * rows].reshape(categories, rows)
         block = Block(_matrix(numbers, columns, rows), coded)
-        answers, bends = _matrix(lines[0], outputs, rows), _matrix(lines[1], outputs, rows)
+        answers, bends = (
+            _matrix(lines, outputs, rows),
+            _matrix(lines[outputs * room :], outputs, rows),
+        )
         y, weights = targets.y[first : first + rows], targets.weights[first : first + rows]
         if not (kept and blocks.made[index]):
             fill(source, first, block)
-            blocks.made[index : index + 1].fill(True)
+        if kept:
+            blocks.made[index] = True
         times(block, at, answers)
         if targets.logistic:
             sums.loss[0] += _log_loss(answers, y, targets.classes, weights)
@@ -132,7 +136,7 @@ def _add_blocks(
             for cell in range(columns * rows):
                 scratch[cell] = numbers[cell] * numbers[cell]
             squares, count = Block(_matrix(scratch, columns, rows), coded), len(sums.curvature)
-            add_sums(squares, bends[:count], sums.curvature.reshape(count, -1))
+            add_sums(squares, bends[:count], sums.curvature.reshape(count, at.shape[1]))
 
 
 @kernel
@@ -140,7 +144,7 @@ def _matrix(cells: Floats, lines: int, rows: int) -> Floats:
     return cells[: lines * rows].reshape(lines, rows)
 
 
-@kernel
+@step
 def _weigh_errors(answers: Floats, y: Floats, classes: Floats, weights: Floats) -> None:
     for output in range(len(answers)):
         line, own = answers[output], classes[output] if classes.size else 0.0
@@ -171,7 +175,9 @@ def softmax(scores: Floats, other: float) -> tuple[Floats, Floats]:
     Returns each row's top score, and its total of e^(score - top).
     """
     rows = scores.shape[1]
-    tops, totals, shares = np.full(rows, other), np.empty(rows), np.empty(rows)
+    tops, totals, shares = np.empty(rows), np.empty(rows), np.empty(rows)
+    for row in range(rows):
+        tops[row] = other
     for output in range(len(scores)):
         line = scores[output]
         for row in range(rows):

@@ -45,8 +45,12 @@ class LinearModel:
     def _layout(self) -> tuple[Ints, Ints]:
         return np.array(self.shape.categories, np.int64), starts_of(self.shape)
 
+    @cached_property
+    def _numbers(self) -> Ints:
+        return np.flatnonzero(self._layout[0] == 0)
+
     def predict(self, inputs: Floats) -> Floats:
-        return _answer(inputs, *self._layout, self.moments, self.coefficients)
+        return _answer(inputs, self._numbers, *self._layout, self.moments, self.coefficients)
 
     def additive(self) -> LinearScores:
         """Only differences between classes' scores mean anything, so these are centred."""
@@ -116,18 +120,19 @@ class LinearModel:
 
 @kernel
 def _answer(
-    inputs: Floats, counts: Ints, starts: Ints, moments: Floats, coefficients: Floats
+    inputs: Floats, numbers: Ints, counts: Ints, starts: Ints, moments: Floats, coefficients: Floats
 ) -> Floats:
     """Not by BLAS, in which a row's answer could depend on its place in the batch."""
-    outputs, numbers = len(coefficients), np.flatnonzero(counts == 0)
+    outputs = len(coefficients)
     size = min(inputs.shape[1], 32 * (max(48 // outputs, 4) | 1))  # the scores stay in cache
     answers = np.empty((inputs.shape[1], outputs))
     scores, z = np.empty((outputs, size)), np.zeros((4, size))
-    places, unknown = np.empty(size, np.uint32), counts > 0
+    places, unknown = np.empty(size, np.uint32), np.empty(counts.size, np.uint32)
     for first in range(0, inputs.shape[1], max(size, 1)):
         rows = min(size, inputs.shape[1] - first)
         for output in range(outputs):
-            scores[output].fill(coefficients[output, 0])
+            for row in range(size):
+                scores[output, row] = coefficients[output, 0]
         for at in range(numbers.size):
             j = int(numbers[at])
             values, line, holes = inputs[j, first:], z[at % 4], 0
@@ -135,14 +140,14 @@ def _answer(
             for row in range(rows):
                 line[row] = standardised(values[row], mean, deviation, FARTHEST)
                 holes += np.isnan(values[row])
-            unknown[j] = holes > 0
+            unknown[j] = holes
             if at % 4 == 3 or at == numbers.size - 1:
                 _add_four(z, numbers[at - at % 4 : at + 1], starts, coefficients, scores)
         for j in range(counts.size):
             values, count = inputs[j, first:], counts[j]
             for row in range(rows if count else 0):
                 places[row] = values[row] if 0 <= values[row] < count else count
-            for output in range(outputs if unknown[j] else 0):
+            for output in range(outputs if count or unknown[j] else 0):
                 line, own = scores[output], coefficients[output, starts[j] :]
                 if count:
                     for row in range(rows):

@@ -25,7 +25,7 @@ class Pruned(NamedTuple):
 
 def prune(grown: Grown, rows: float, penalty: float, wanted: bool) -> Pruned:
     count, directions = len(grown.terms), np.ascontiguousarray(dtrtri(grown.triangle)[0])
-    order, losses = _drop(directions, grown.pulls, count - 1 if wanted else 0)
+    order, losses = _drop(directions, directions @ grown.pulls, count - 1 if wanted else 0)
     unexplained = np.append(max(1 - np.vdot(grown.pulls, grown.pulls), 0.0), losses).cumsum()
     sizes = count - np.arange(len(unexplained))
     free = 1 - (sizes + penalty * (sizes - 1) / 2) / rows
@@ -38,25 +38,27 @@ def prune(grown: Grown, rows: float, penalty: float, wanted: bool) -> Pruned:
 
 
 @kernel
-def _drop(directions: Floats, pulls: Floats, turns: int) -> tuple[Ints, Floats]:
+def _drop(directions: Floats, onto: Floats, turns: int) -> tuple[Ints, Floats]:
     """Terms, never the intercept, in the order that they go, and what each one's going loses.
 
-    Line j of `directions`, the triangle's inverse, is what only term j adds to the rest.
+    Line j of `directions`, the triangle's inverse, is what only term j adds to the rest;
+    `onto` holds their products with the targets.
     """
-    count, onto = len(directions), np.dot(directions, pulls)
-    order, losses = np.empty(turns, np.int64), np.full(turns, np.nan)
-    kept, squares = np.ones(count, np.bool_), np.empty(count)
+    count = len(directions)
+    order, losses = np.empty(turns, np.int64), np.empty(turns)
+    dropped, squares = np.zeros(count), np.empty(count)
     for turn in range(turns):
+        losses[turn] = np.nan
         for term in range(1, count):
-            if kept[term]:
+            if not dropped[term]:
                 squares[term] = np.dot(directions[term], directions[term])
                 loss = np.dot(onto[term], onto[term]) / squares[term]
                 if not loss >= losses[turn]:  # true against NaN, so some term goes
                     order[turn], losses[turn] = term, loss
         gone = order[turn]
-        kept[gone] = False
+        dropped[gone] = 1
         for term in range(1, count):
-            if kept[term]:
+            if not dropped[term]:
                 share = np.dot(directions[term], directions[gone]) / squares[gone]
                 for lines in (directions, onto):
                     line, other = lines[term], lines[gone]

@@ -9,6 +9,7 @@ from scipy.linalg import norm
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel
+from core.compiled.blas import add_product
 from core.data.data import Data
 from core.learners.mars.grid import Grid
 from core.learners.mars.knots import TIE, Products, Support, measure, project, refresh
@@ -167,17 +168,14 @@ def _extend(
     basis: Floats, count: int, values: Floats, targets: Floats, triangle: Floats, pulls: Floats
 ) -> bool:
     """Make vector number `count` from `values` by Gram-Schmidt, if they hold anything new."""
-    known, new, whole = basis[:count], basis[count], np.dot(values, values)
-    shares, left = np.zeros(count), whole
+    known, line, new = basis[:count], basis[count : count + 1], basis[count]
+    whole = left = np.dot(values, values)
     for row in range(new.size):
         new[row] = values[row]
-    for _ in range(2 if count else 0):  # a second time only where the first cancelled most digits
-        found = np.dot(known, new)
-        inside = np.dot(found, known)
-        for row in range(new.size):
-            new[row] -= inside[row]
-        for term in range(count):
-            shares[term] += found[term]
+    shares = np.zeros((2, count))
+    for turn in range(2 if count else 0):  # twice only where the first cancelled most digits
+        add_product(shares[turn:], 1.0, line, known, True)
+        add_product(line, -1.0, shares[turn : turn + 1], known, False)
         left = np.dot(new, new)
         if left > 1e-3 * whole:
             break
@@ -187,8 +185,8 @@ def _extend(
     for row in range(new.size):
         new[row] /= length
     for term in range(count + 1):
-        triangle[term, count] = shares[term] if term < count else length
-    np.dot(targets, new, pulls[count])
+        triangle[term, count] = shares[0, term] + shares[1, term] if term < count else length
+    add_product(pulls[count:], 1.0, line, targets, True)
     return True
 
 

@@ -28,7 +28,9 @@ class Matrix(NamedTuple):
     def of(cls, function: Kernel, rows: Scaled, run: Run) -> "Matrix":
         count, inputs = len(rows.numbers), rows.numbers.shape[1] + rows.codes.shape[1]
         most = min(_MOST_ROWS_AN_INPUT * inputs, _MOST_KEPT_ROWS)
-        size = count if inputs >= _FEWEST_KEPT_INPUTS and count <= most else 0
+        if inputs < _FEWEST_KEPT_INPUTS:
+            most = WIDTH  # it costs nothing, and a warm-up's table then compiles these kernels
+        size = count if count <= most else 0
         matrix = cls(function, rows, np.empty((size, size), np.float32))
 
         def keep(first: int) -> None:

@@ -87,7 +87,7 @@ class LowRankSpace(Features):
         among = block(function, rows, landmarks, tiled(rows, landmarks))[:, : len(landmarks)]
         sizes, directions = np.linalg.eigh(among.astype(np.float64))
         kept = sizes > max(1e-7 * sizes[-1], 1e-30)  # the rest is float32's rounding
-        whitening = np.linalg.qr((directions[:, kept] / np.sqrt(sizes[kept])).T, mode="r").T
+        whitening = np.transpose(np.linalg.qr((directions[:, kept] / np.sqrt(sizes[kept])).T, "r"))
         return cls(rows, function, landmarks, whitening.astype(np.float32, order="C"))
 
     def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
@@ -108,7 +108,9 @@ class LowRankSpace(Features):
             values = block(self.function, self.rows, index[places], tiles)
             for first in range(0, rank, _BAND):
                 band = slice(first, first + _BAND)
-                np.matmul(values[:, first:count], self.whitening[first:, band], features[places, band])
+                np.matmul(
+                    values[:, first:count], self.whitening[first:, band], features[places, band]
+                )
 
         in_pieces(fill, len(index), PIECE / count, run)
         return Scaled(features, np.empty((len(index), 0), np.int32))
