@@ -32,7 +32,7 @@ class Linear(Learner, frozen=True, title="linear"):
         design, ridge = Design.of(data, run), self.ridge
         if ridge is None:
             ridge = float(bool(data.shape.classes) or not design.is_tall(data.weights))
-        outputs = np.flatnonzero(data.class_weights())
+        outputs = np.flatnonzero(data.class_weights() if data.shape.classes else [1])
         found = np.zeros((len(outputs), design.width))
         if not data.shape.classes:
             mean = float(data.weights @ data.y / data.weights.sum())
