@@ -21,6 +21,7 @@ from service.tables.profile import ColumnProfile, profile
 from service.tables.shapes import like_number
 
 _MOST_OF_A_KIND = 20
+_MANY_CELLS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,8 @@ def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
     _record_spellings(grid.read_as, typed)
     notices = [*grid.notices, *totals.summary_notices(grid, typed), *_unused_marks(options, typed)]
     grid.columns.clear()  # the text is the largest thing held
-    pa.default_memory_pool().release_unused()
+    if len(grid.numbers) * len(typed) > _MANY_CELLS:  # or the next upload can reuse that memory
+        pa.default_memory_pool().release_unused()
     table = pa.table([column.values for column in typed], names=grid.names)
     return Reading(table, grid.read_as, typed, grid.numbers, notices)
 

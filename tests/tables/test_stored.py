@@ -36,12 +36,6 @@ def test_a_long_table_comes_back_equal(read, long):
     assert read(b"".join(csv_chunks(source))).table.equals(long)
 
 
-def test_a_file_that_is_split_in_several_goes_keeps_every_row(read):
-    filler = "x" * 1000
-    content = "n,text\r\n" + "".join(f"{n},{filler}\r\n" for n in range(18_000))
-    assert read(content).table["n"].to_pylist() == list(range(18_000))
-
-
 def test_parquet_keeps_what_a_csv_would_need_overrides_for(read):
     content = "code,mark,none,day\n1,NA,,\n2,true,,\n"
     table = read(content, category=["code", "none"], date=["day"], missing=[""]).table

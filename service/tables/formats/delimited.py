@@ -154,11 +154,12 @@ def _read_regular(data: bytes, offset: int, delimiter: str, width: int) -> list[
         return []
     if width > 32 and (data.count(b"\n") + data.count(b"\r")) * width > 4 * len(data):
         return []  # mostly blank lines, each of which Arrow would pad to full width
-    quoted = pa.py_buffer(data)[offset : data.rfind(b'"') + 2]
+    last_quote = data.rfind(b'"', offset)
+    quoted = pa.py_buffer(data)[offset : last_quote + 2]
     with ThreadPoolExecutor(1) as beside, suppress(pa.ArrowInvalid):
-        regular = beside.submit(_quotes_are_regular, quoted, delimiter)
-        table = pa.concat_tables(_split(data, offset, delimiter, width))
-        if regular.result():
+        regular = beside.submit(_quotes_are_regular, quoted, delimiter) if last_quote >= 0 else None
+        table = _split(data, offset, delimiter, width)
+        if regular is None or regular.result():
             return list(table.columns)
     return []
 
@@ -177,27 +178,21 @@ def _quotes_are_regular(body: pa.Buffer, delimiter: str) -> bool:
     return bool(pc.match_substring_regex(whole, rf"^(?:{cell}[{edge}])*{cell}$").true_count)
 
 
-def _split(data: bytes, offset: int, delimiter: str, width: int) -> Iterator[pa.Table]:
-    """Some blocks at a time where every line is a row, since Arrow holds what it reads twice."""
+def _split(data: bytes, offset: int, delimiter: str, width: int) -> pa.Table:
     names, quoted = [str(place) for place in range(width)], _quotes_below(data, offset)
     block = max(2**20, min(2**27, width * 2**13))  # blocks of enough rows, however wide they are
-    while offset < len(data):
-        end = (not quoted and data.find(b"\n", offset + 16 * block) + 1) or len(data)
-        yield arrow_csv.read_csv(
-            pa.py_buffer(data)[offset:end],
-            arrow_csv.ReadOptions(
-                column_names=names, block_size=block, use_threads=end - offset > block
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-        offset = end
+    return arrow_csv.read_csv(
+        pa.py_buffer(data)[offset:],
+        arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=len(data) > block),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
 
 
 def _check_quotes(data: bytes, offset: int, delimiter: str) -> None:
