@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from core.learners.ensemble.out_of_bag import bootstrap_counts, left_out, out_of_bag_error
+from core.learners.ensemble.out_of_bag import bootstrap_counts, left_out, out_of_bag_error, verdicts
 from tests.core.support import data_of
 
 
@@ -23,7 +23,11 @@ def test_a_weight_is_a_count():
 def test_the_error_is_weighted_and_skips_rows_that_no_member_left_out():
     voters, x = np.array([2.0, 1, 0]), np.zeros((3, 1))
     values = data_of(x, [1, 2, 3], classes=0, weights=[3, 1, 1])
-    assert out_of_bag_error(values, np.array([[2.0], [6], [0]]), voters) == pytest.approx(2)
+    assert out_of_bag_error(
+        values, verdicts(np.array([[2.0], [6], [0]]), voters, 0)
+    ) == pytest.approx(2)
     classes = data_of(x, [0, 1, 1], weights=[3, 1, 1])
-    assert out_of_bag_error(classes, np.array([[2.0, 0], [1, 0], [0, 0]]), voters) == 0.25
-    assert out_of_bag_error(classes, np.zeros((3, 2)), np.zeros(3)) is None
+    assert (
+        out_of_bag_error(classes, verdicts(np.array([[2.0, 0], [1, 0], [0, 0]]), voters, 2)) == 0.25
+    )
+    assert out_of_bag_error(classes, verdicts(np.zeros((3, 2)), np.zeros(3), 2)) is None

@@ -17,6 +17,7 @@ from core.learners.ensemble.out_of_bag import (
     left_out,
     out_of_bag_error,
     saved_error,
+    verdicts,
 )
 from core.learners.tree.cart import Cart
 from core.run import Run
@@ -71,7 +72,9 @@ class Bagging(OverBase, frozen=True, title="bagging"):
 
         # The first builds the views that all share, so it has every thread to itself.
         members = [fit_member(0), *run.map(fit_member, range(1, self.members))]
-        facts = {"out_of_bag_error": out_of_bag_error(data, sums, voters)}
+        facts = {
+            "out_of_bag_error": out_of_bag_error(data, verdicts(sums, voters, data.shape.classes))
+        }
         weights = np.full(self.members, 1 / self.members)
         return Committee(data.shape, [base] * self.members, members, weights, self.combine, facts)
 

@@ -30,19 +30,28 @@ def left_out(weights: Floats, counts: Floats) -> Ints:
     return np.flatnonzero((counts == 0) & (weights > 0))
 
 
-def out_of_bag_error(data: Data, sums: Floats, voters: Floats) -> float | None:
-    """The error rate, or the RMSE, of answering each row by the members that never saw it.
+def verdicts(sums: Floats, voters: Floats, classes: int) -> Floats:
+    """Each row's class or value by the members that never saw it; NaN if there are none.
 
     `sums` is `[row, output]`: their answers added up. `voters` is `[row]`: how many they are.
-    None if every row was in every sample. Breiman (1996), Out-of-bag estimation.
     """
-    rows = np.flatnonzero((voters > 0) & (data.weights > 0))
+    if classes:
+        return np.where(voters > 0, sums.argmax(axis=1), np.nan)
+    return sums[:, 0] / np.where(voters > 0, voters, np.nan)
+
+
+def out_of_bag_error(data: Data, said: Floats) -> float | None:
+    """The error rate, or the RMSE, of the rows' `verdicts`: Breiman (1996), Out-of-bag estimation.
+
+    None if every row was in every sample.
+    """
+    rows = np.flatnonzero(~np.isnan(said) & (data.weights > 0))
     if not rows.size:
         return None
     shares = data.weights[rows] / data.weights[rows].sum()
     if data.shape.classes:
-        return float(shares @ (sums.argmax(axis=1)[rows] != data.labels[rows]))
-    return float(norm(np.sqrt(shares) * (sums[rows, 0] / voters[rows] - data.y[rows])))
+        return float(shares @ (said[rows] != data.y[rows]))
+    return float(norm(np.sqrt(shares) * (said[rows] - data.y[rows])))
 
 
 def saved_error(saved: Saved) -> float | None:

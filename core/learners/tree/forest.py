@@ -13,7 +13,12 @@ from core.data.data import Data, Shape
 from core.data.schema import Schema
 from core.learner import Learner, Model
 from core.learners.ensemble.in_order import InOrder
-from core.learners.ensemble.out_of_bag import bootstrap_counts, out_of_bag_error, saved_error
+from core.learners.ensemble.out_of_bag import (
+    bootstrap_counts,
+    out_of_bag_error,
+    saved_error,
+    verdicts,
+)
 from core.learners.tree.cart import NO_DEPTH_LIMIT, MaxDepth
 from core.learners.tree.cart.grow import Rules, grow
 from core.learners.tree.model import Trees, require_room
@@ -24,7 +29,7 @@ from core.saved import Saved, require
 from core.space import Space, between
 
 _ROWS_PER_LEAF = 50_000  # the default `min_leaf` is one more for each so many rows
-_WALKS_PER_TASK = 8_000_000
+_WALKS_PER_TASK, _CELLS_PER_TASK = 8_000_000, 2_000_000
 _ROWS_AT_ONCE = 8_000  # smaller trees are grown several in one call
 
 
@@ -119,20 +124,21 @@ class Forest(Learner, frozen=True, title="forest"):
 
 def _out_of_bag(trees: Trees, left_out: Array, data: Data, run: Run) -> float | None:
     """`left_out` is `[tree, row]`, as packed bits."""
-    members = len(left_out)
-    sums, voters = np.empty((data.rows, data.shape.outputs)), np.empty(data.rows)
-    size = 8 * math.ceil(min(data.rows / run.threads, _WALKS_PER_TASK / members) / 8)
+    members, shape = len(left_out), data.shape
+    most = min(
+        _WALKS_PER_TASK / members, max(_CELLS_PER_TASK / (shape.inputs + shape.outputs), 2048)
+    )
+    size = 8 * math.ceil(min(data.rows / run.threads, most) / 8)
 
-    def answer(task: tuple[int, Run]) -> None:
+    def answer(task: tuple[int, Run]) -> Floats:
         start, part = task
-        rows = slice(start, start + size)
-        inputs = np.array([column[rows] for column in data.columns])
+        inputs = np.array([column[start : start + size] for column in data.columns])
         bits = left_out[:, start // 8 : (start + size) // 8]
         asked = np.unpackbits(bits, axis=1, count=inputs.shape[1]).view(np.bool_)
-        sums[rows] = trees.sums(inputs, data.shape.outputs, 1 / members, asked)
-        voters[rows] = asked.sum(axis=0, dtype=np.uint16) / members
+        sums = trees.sums(inputs, shape.outputs, 1 / members, asked)
         part.report(1.0)
+        return verdicts(sums, asked.sum(axis=0, dtype=np.uint16) / members, shape.classes)
 
     starts = range(0, data.rows, size)
-    run.map(answer, zip(starts, run.split([1] * len(starts)), strict=True))
-    return out_of_bag_error(data, sums, voters)
+    said = run.map(answer, zip(starts, run.split([1] * len(starts)), strict=True))
+    return out_of_bag_error(data, np.concatenate(said))
