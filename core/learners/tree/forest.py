@@ -30,7 +30,7 @@ from core.space import Space, between
 
 _ROWS_PER_LEAF = 50_000  # the default `min_leaf` is one more for each so many rows
 _WALKS_PER_TASK, _CELLS_PER_TASK = 8_000_000, 2_000_000
-_ROWS_AT_ONCE = 8_000  # smaller trees are grown several in one call
+_SMALL_TABLE = 60_000  # rows; the further below it, the more trees share the cost of one call
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Forest(Learner, frozen=True, title="forest"):
         min_leaf = self.min_leaf or (1 if data.shape.classes else 2) + rows // _ROWS_PER_LEAF
         view = binned_view(data, run)
         growing, scoring = run.split([9, 1])
-        at_once = min(max(_ROWS_AT_ONCE // data.rows, 1), 20)
+        at_once = min(max(math.isqrt(_SMALL_TABLE // data.rows), 1), 20)
         lots = [range(self.members)[at : at + at_once] for at in range(0, self.members, at_once)]
         parts, joiner = growing.split([len(lot) for lot in lots]), Joiner(len(lots))
         grown, leaves = InOrder(joiner.add), []
