@@ -1,14 +1,14 @@
 """A table's columns as one argument of a kernel, and their means and deviations."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import carray, types
-from numba.extending import intrinsic
 
 from core.arrays import Floats, Ints
 from core.compiled import inlined, kernel, reduction
+from core.compiled.instruction import WHOLE, instruction
 from core.data.data import Data
 from core.data.pieces import in_pieces
 from core.run import Run
@@ -47,14 +47,9 @@ def _address(values: Floats) -> int:
     return values.ctypes.data
 
 
-def _as_pointer(_context: Any, address: Any) -> tuple[Any, Callable[..., Any]]:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
-
-    return types.CPointer(types.float64)(address), emit
-
-
-_pointer: Callable[[Any], Any] = intrinsic(_as_pointer)
+@instruction(types.CPointer(types.float64), WHOLE)
+def _pointer(builder: Any, address: Any) -> Any:
+    return builder.inttoptr(address, ir.DoubleType().as_pointer())
 
 
 @kernel

@@ -90,7 +90,8 @@ class Mars(Learner, frozen=True, title="mars"):
         )
         pruned, data, limits = min(found, key=lambda each: each[0].score)
         terms = Terms.of(pruned.kept[1:], Grid.of(data, run))
-        basis = Data(terms.shape(data.shape), tuple(terms.of_rows(data)), data.y, data.weights)
+        columns = tuple(terms.of_inputs(data.dense()))
+        basis = Data(terms.shape(data.shape), columns, data.y, data.weights)
         linear = Linear(ridge=_LOGISTIC_RIDGE if data.shape.classes else 0).fit(basis, fitting)
         return Spline(data.shape, terms, linear, np.array([pruned.gcv, pruned.r2]), limits)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.compiled import kernel
-from core.data.data import Data, Shape
+from core.data.data import Shape
 from core.data.schema import Input, label_text
 from core.learners.mars.grid import Grid, beyond
 from core.saved import Saved, require
@@ -73,13 +73,6 @@ class Terms:
         """`[term, row]` from `[input, row]`."""
         basis = np.ones((len(self), inputs.shape[1]))
         _multiply_all(self.factors, self.knots, self.scales, inputs, basis)
-        return basis
-
-    def of_rows(self, data: Data) -> Floats:
-        basis = np.ones((len(self), data.rows))
-        for line, term in zip(basis, self.listed(), strict=True):
-            for column, kind, knot in term:
-                multiply(line, data.columns[column], kind, knot, *self.scales[:, column])
         return basis
 
     @classmethod

@@ -42,9 +42,6 @@ class Features(Protocol):
     def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
         """These rows' features times the weights."""
 
-    def decide(self, solution: Solution, index: Ints, run: Run) -> Floats:
-        return self.products(index, np.asarray(solution.weights), run)
-
 
 class _State(NamedTuple):
     weights: Floats

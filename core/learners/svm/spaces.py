@@ -1,5 +1,6 @@
 """Where a machine draws its plane: in a kernel's space, among explicit features, or in between."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,7 +20,7 @@ from core.run import Run
 
 MOST_FOR_SMO = 2000
 """A linear machine with a soft margin on more rows than this is found by coordinate descent."""
-_BAND = 128
+_BAND = 128  # columns of a triangle that are multiplied at a time
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,31 @@ class KernelSpace:
 
 
 @dataclass(frozen=True)
-class LinearSpace(Features):
+class _FeatureSpace(Features):
+    """One in which a machine is a weight for each feature."""
+
     rows: Scaled
+
+    @abstractmethod
+    def _of_weights(self, weights: Floats) -> Expansion | Planes:
+        """From `[machine, feature]`."""
+
+    def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
+        return descend(self, problem, limits, run)
+
+    def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
+        return self._of_weights(weights[None]).decide(self.rows, index, run)[0, : len(index)]
+
+    def decide(self, solution: Solution, index: Ints, run: Run) -> Floats:
+        return self.products(index, np.asarray(solution.weights), run)
+
+    def form(self, solutions: list[Solution]) -> Expansion | Planes:
+        weights = np.array([each.weights for each in solutions])
+        return self._of_weights(weights.reshape(len(solutions), self.starts[-1]))
+
+
+@dataclass(frozen=True)
+class LinearSpace(_FeatureSpace):
     basis: Basis
 
     def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
@@ -55,10 +79,6 @@ class LinearSpace(Features):
         weights = weighted_sum(rows, self.starts, found.support, found.multipliers)
         return found._replace(support=problem.rows[found.support], weights=weights)
 
-    def form(self, solutions: list[Solution]) -> Planes:
-        weights = np.array([each.weights for each in solutions]).reshape(-1, self.starts[-1])
-        return Planes(self.basis, weights)
-
     @property
     def starts(self) -> Ints:
         return self.basis.starts
@@ -66,15 +86,14 @@ class LinearSpace(Features):
     def take(self, index: Ints, run: Run) -> Scaled:
         return self.basis.expand(take(self.rows, index))
 
-    def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
-        return Planes(self.basis, weights[None]).decide(self.rows, index, run)[0, : len(index)]
+    def _of_weights(self, weights: Floats) -> Planes:
+        return Planes(self.basis, weights)
 
 
 @dataclass(frozen=True)
-class LowRankSpace(Features):
+class LowRankSpace(_FeatureSpace):
     """The span of a few rows in a kernel's space: Williams and Seeger (2001), Nyström's method."""
 
-    rows: Scaled
     function: Kernel
     landmarks: Ints
     whitening: Array
@@ -90,12 +109,6 @@ class LowRankSpace(Features):
         whitening = np.transpose(np.linalg.qr((directions[:, kept] / np.sqrt(sizes[kept])).T, "r"))
         return cls(rows, function, landmarks, whitening.astype(np.float32, order="C"))
 
-    def solve(self, problem: Problem, limits: Limits, run: Run) -> Solution:
-        return descend(self, problem, limits, run)
-
-    def form(self, solutions: list[Solution]) -> Expansion:
-        return self._expansion([np.asarray(each.weights) for each in solutions])
-
     @property
     def starts(self) -> Ints:
         return np.array(self.whitening.shape[1:])
@@ -107,18 +120,13 @@ class LowRankSpace(Features):
         def fill(places: slice) -> None:
             values = block(self.function, self.rows, index[places], tiles)
             for first in range(0, rank, _BAND):
-                band = slice(first, first + _BAND)
-                np.matmul(
-                    values[:, first:count], self.whitening[first:, band], features[places, band]
-                )
+                band = self.whitening[first:, first : first + _BAND]
+                np.matmul(values[:, first:count], band, features[places, first : first + _BAND])
 
         in_pieces(fill, len(index), PIECE / count, run)
         return Scaled(features, np.empty((len(index), 0), np.int32))
 
-    def products(self, index: Ints, weights: Floats, run: Run) -> Floats:
-        return self._expansion([weights]).decide(self.rows, index, run)[0, : len(index)]
-
-    def _expansion(self, weights: list[Floats]) -> Expansion:
+    def _of_weights(self, weights: Floats) -> Expansion:
         sums = [(self.landmarks, self.whitening @ each) for each in weights]
         return Expansion.of(self.function, self.rows, sums)
 
