@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -99,12 +100,13 @@ def sample(case: Case) -> tuple[pa.Table, np.ndarray]:
 def run(options: Namespace) -> Iterator[Verdict]:
     title(
         f"{ROWS:,} rows in process",
-        "Milliseconds on one thread. Ours is from typed columns to calibrated answers, with the "
-        "checks for warnings. The peer is LightGBM for `gbdt` and otherwise scikit-learn, behind "
+        "Milliseconds on one thread. Ours is from typed columns to answers, with the checks for "
+        "warnings. The ratio leaves out calibration, which the peers lack and which a job adds "
+        "where it helps. The peer is LightGBM for `gbdt` and otherwise scikit-learn, behind "
         "a scaler for `svm`, `mlp` and `linear`; it is handed one float32 matrix. Neither `svm` "
         "gives probabilities.",
     )
-    timed = ["Fityard", "Its model alone", "Peer", "ONNX Runtime"]
+    timed = ["Fityard", "With calibration", "The model alone", "Peer", "ONNX Runtime"]
     heading(["Learner", "Table", *timed, "Ratio", "Test score (the peer's)", "Peak"])
     for name, (tables, pair) in PAIRS.items():
         if wanted(name, options):
@@ -128,19 +130,21 @@ def _timed(
         predictor = train(
             case.train_table, case.roles, learner, goal, Run(options.threads)
         ).predictor
+        plain = replace(predictor, post=replace(predictor.post, calibrator=None))
         calls = [
+            partial(plain.answer_table, table, Asking()),
             partial(predictor.answer_table, table, Asking()),
             partial(outputs_of, predictor.model, matrix.T),
             partial(peer.answer, x),
             partial(session.run, None, {"X": x}),
         ]
-        calls[0]()
+        calls[1]()
         peak = peak_of(calls[0])
         seconds = [best_of(call, options.seconds / 8)[0] for call in calls]
         score = case.score_outputs(outputs_of(predictor.model, case.test.dense()))
     return [
         *(f"{1000 * each:,.{3 if each < 1 else 4}g}" for each in seconds),
-        tally.beside(case, Result(seconds[0], score), Result(min(seconds[2:]), peer.score)),
+        tally.beside(case, Result(seconds[0], score), Result(min(seconds[3:]), peer.score)),
         f"{score:.5g} ({peer.score:.5g})",
         tally.peak(peak, *x.shape),
     ]

@@ -29,7 +29,7 @@ def small_job(server: Server) -> None:
     header, *rows = PENGUINS.read_bytes().splitlines()
     dataset = server.upload(b"\n".join([header, *rows[22:322:2]]))
     model = server.train(dataset, "species")["result"]["model"]
-    time.sleep(3)  # the spare child has then started too
+    time.sleep(3)  # every child has then started
     seconds = []
     for _ in range(30):
         time.sleep(0.1)
@@ -44,7 +44,7 @@ def small_job(server: Server) -> None:
     children = sum(child.memory_info().rss for child in server.process.children())
     own = server.process.memory_info().rss
     line(["Idle API process, resident, after a prediction", megabytes(own), "300 MB"])
-    line(["Its idle children (two for jobs, one for uploads)", megabytes(children), ""])
+    line(["Its idle children (one for jobs, one for uploads)", megabytes(children), ""])
 
 
 def _age(server: Server) -> float:
