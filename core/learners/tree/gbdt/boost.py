@@ -103,12 +103,12 @@ class Booster:
         setting, outputs = self.setting, self.setting.outputs
         rounds = min(self.rounds + (setting.at_once if outputs == 1 else 1), most)
         trees = range(self.rounds * outputs, rounds * outputs)
-        threads = 1
+        size, threads = len(trees), 1
         if outputs > 1:
             normalise(self.goal.scores, self.goal.common)
             threads = self.run.threads if setting.view.by_input.size >= _WORTH_A_THREAD else 1
-        size = min(setting.at_once, -(-len(trees) // (3 * threads - 2)))
-        lots = [trees[at : at + size] for at in range(0, len(trees), size)]
+        count = max(min(size, 3 * threads - 2), -(-size // setting.at_once))
+        lots = [trees[size * i // count : size * (i + 1) // count] for i in range(count)]
         for nodes in filter(None, (self.run.map if threads > 1 else map)(self._grow, lots)):
             self._waiting.append(nodes)
             self.leaves += (len(nodes.column) + len(nodes.roots)) // 2
