@@ -134,6 +134,12 @@ def test_decay_shrinks_a_weight_that_has_no_gradient(adam):
     np.testing.assert_allclose(net.matrices()[1][0], before * 0.8**4, rtol=1e-5)
 
 
+def test_the_padding_between_weights_stays_zero():
+    net, table, y = problem([40, 24, 32, 16, 3], ["tanh"] * 3 + ["softmax"], rows=50, columns=2)
+    Descent(net, table, y, 20, Run()).epoch(np.arange(50), Rule(True, 0.01, 0.9, 0.0))
+    assert np.count_nonzero(net.weights) == sum(each.size for each in net.matrices())
+
+
 def test_neither_threads_nor_pauses_for_progress_change_a_weight(monkeypatch):
     def learned(threads):
         net, table, y = problem([40, 200, 150, 5], ["relu", "tanh", "softmax"], 2011, columns=3)

@@ -10,7 +10,7 @@ from core.data.table import encode_table
 from core.learners import Cart, Gbdt, Linear, Mars, Svm
 from core.learners.linear import loss
 from core.learners.svm import smo
-from core.learners.tree.gbdt import sparse
+from core.learners.tree.gbdt import layout
 from core.run import Run
 from core.saved import Saved, pack, unpack
 from tests.core.support import data_of, roles_of, table_of
@@ -35,10 +35,10 @@ def mostly_zero(rows, inputs=40):
 @pytest.mark.parametrize("rows", [300, 20_000])
 def test_gbdt_counts_only_unusual_values_and_finds_the_same_trees(monkeypatch, rows):
     data, learner = mostly_zero(rows), Gbdt(members=5, early_stopping=False)
-    assert 0 < len(sparse.Sparse.of(binned_view(data, Run())).places) < 0.2 * rows * 40
+    assert 0 < len(layout.Layout.of(binned_view(data, Run())).places) < 0.2 * rows * 40
     found = pack(learner.fit(data, Run(threads=2)).save())
-    monkeypatch.setattr(sparse, "_WORTH", 0)
-    assert not len(sparse.Sparse.of(binned_view(data, Run())).places)
+    monkeypatch.setattr(layout, "_WORTH", 0)
+    assert not len(layout.Layout.of(binned_view(data, Run())).usual)
     assert pack(learner.fit(data, Run()).save()) == found
 
 

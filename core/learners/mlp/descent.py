@@ -192,6 +192,9 @@ def _move_band(
     rows, start = min(_BAND, below.units + 1 - first), layer.start + first * layer.stride
     inputs, size = work.values[index - 1, first:], (-(-rows // ROWS) * ROWS, count, layer.units)
     multiply(gradient, inputs, (1, below.stride), work.deltas[index], layer.stride, size)
+    for row in range(0 if layer.units % LANES else rows):  # padding that the product leaves out
+        for at in range(LANES):
+            gradient[unsigned(row * layer.stride + layer.units + at)] = 0
     _move(net.weights, work, gradient, rule, start, start + rows * layer.stride, count)
     _flip(net, work.flipped, index, first)
 
