@@ -101,7 +101,7 @@ def _grow(work: Work, goal: Goal, root: int) -> int:
                 if leaves[slot]["rows"] >= work.enough:
                     job["counted"] = perform(work, goal, signed(COUNT), count > 0)
                 perform(work, goal, signed(SEARCH), len(work.layout.bands) > 2)
-            if subtract or count == 1:
+            if subtract or count == 1:  # that search did for both
                 break
 
         _collect(work, smaller)
@@ -120,9 +120,8 @@ def _grow(work: Work, goal: Goal, root: int) -> int:
         perform(work, goal, signed(PARTITION), goal.y.size >= _WORTH_DIVIDING)
         _settle(work, leaf, child, first, signed(0), root)
         _settle(work, leaves[count], child + 1, total - first, signed(1), root)
-        smaller, larger = (
-            (count, parent) if leaves[count]["rows"] < leaf["rows"] else (parent, count)
-        )
+        smaller = count if leaves[count]["rows"] < leaf["rows"] else parent
+        larger = count + parent - smaller
     return leaves.size
 
 

@@ -21,7 +21,7 @@ _BAND, _SPARSE_BAND = 4096, 32_768  # cells
 _LEAST_CELLS = 96  # that an input is reckoned at, which leaves room for two-way tables
 _TABLE, _ROWS_PER_CELL = 1024, 16  # the most cells of a two-way table; the rows that pay for one
 _GLANCE = 256  # rows
-_RUN = 8  # a sparse row's list is padded to a multiple of this, with cells that nothing reads
+_RUN = 8  # of a sparse row's cells are done at a time. Those past its end gain zero
 _ROW_COST, _WORTH = 10, 0.6  # in cells, what a row's own list costs; the most share that pays
 _AHEAD = 24  # rows
 
@@ -53,16 +53,16 @@ class Layout(NamedTuple):
         firsts = _bands(np.diff(bases).clip(0 if sparse else _LEAST_CELLS), sparse)
         room = int(np.diff(bases[firsts]).max())
         if sparse:
-            starts, places = _listed(view.by_row, usual, bases, firsts, room)
+            starts, places = _listed(view.by_row, usual, bases, firsts)
             bands, entries = np.column_stack([firsts, 0 * firsts]), np.empty((0, 5), np.int64)
-            return cls(bases, bands, entries, usual, starts, places, room + GROUP)
+            return cls(bases, bands, entries, usual, starts, places, room)
         largest = min(rows // _ROWS_PER_CELL, _TABLE)
         found = [_paired(sizes, bases, *band, largest) for band in pairwise(firsts.tolist())]
         bands = np.column_stack([firsts, np.cumsum([0, *map(len, found)])])
         entries = np.array(list(chain(*found)), np.int64)
         room = max(room, int((entries[:, 4] + entries[:, 2] * entries[:, 3]).max()))
         places = _placed(view.by_input, bands, entries)
-        return cls(bases, bands, entries, usual[:0], np.empty((0, 0), np.uint64), places, room)
+        return cls(bases, bands, entries, usual[:0], np.empty((0, 0), np.int64), places, room)
 
 
 def _paired(sizes: Ints, bases: Ints, first: int, end: int, largest: int) -> list[list[int]]:
@@ -100,25 +100,21 @@ def _placed(by_input: Array, bands: Ints, entries: Ints) -> Ints:
 
 
 @kernel
-def _listed(by_row: Array, usual: Ints, bases: Ints, firsts: Ints, idle: int) -> tuple[Ints, Ints]:
-    starts, size = np.empty((firsts.size - 1, len(by_row) + 1), np.uint64), 0
+def _listed(by_row: Array, usual: Ints, bases: Ints, firsts: Ints) -> tuple[Ints, Ints]:
+    size = 0
+    for row in range(len(by_row)):
+        for j in range(usual.size):
+            size += by_row[row, j] != usual[j]
+    starts = np.empty((firsts.size - 1, len(by_row) + 1), np.int64)
+    places, at = np.zeros(size + _RUN, np.uint16), 0
     for band in range(len(starts)):
-        own, starts[band, 0] = usual[firsts[band] : firsts[band + 1]], size
+        first, own, starts[band, 0] = firsts[band], usual[firsts[band] : firsts[band + 1]], at
         for row in range(len(by_row)):
-            bins, count = by_row[row, firsts[band] :], _RUN - 1
+            bins, cells = by_row[row, first:], bases[first:]
             for j in range(own.size):
-                count += bins[j] != own[j]
-            starts[band, row + 1] = size = size + count - count % _RUN
-    places = np.empty(size + 1, np.uint16)
-    for band in range(len(starts)):
-        first, own = firsts[band], usual[firsts[band] : firsts[band + 1]]
-        for row in range(len(by_row)):
-            at, bins, cells = starts[band, row], by_row[row, first:], bases[first:]
-            for j in range(own.size):
-                places[at] = cells[j] - cells[0] + bins[j]
-                at += unsigned(bins[j] != own[j])
-            for j, spare in enumerate(range(at, starts[band, row + 1])):
-                places[spare] = idle + j
+                places[unsigned(at)] = cells[j] - cells[0] + bins[j]
+                at += bins[j] != own[j]
+            starts[band, row + 1] = at
     return starts, places
 
 
@@ -161,8 +157,8 @@ def count(layout: Layout, band: int, rows: Ints, size: int, amounts: Ints, count
             amount, at, end = amounts[row], starts[row], starts[row + unsigned(1)]
             while at < end:
                 for each in range(_RUN):
-                    counts[places[at + unsigned(each)]] += amount
-                at += unsigned(_RUN)
+                    counts[places[unsigned(at + each)]] += amount & ((at + each - end) >> 63)
+                at += _RUN
         return
     first = layout.bands[band, 1]
     places, width = places[first * amounts.size :], layout.bands[band + 1, 1] - first

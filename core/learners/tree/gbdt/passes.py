@@ -1,7 +1,7 @@
 """The passes that grow a boosted tree, in parts that threads can share.
 
 A pass over rows goes shard by shard, and a search band by band. The table alone decides both,
-so the model does not depend on who does them.
+so the model does not depend on which thread does them.
 """
 
 import numpy as np
