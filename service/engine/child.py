@@ -48,9 +48,10 @@ def main(parent: Connection, start: str) -> None:
     handler: Handler = pkgutil.resolve_name(start)(settings)
     gc.freeze()
     while True:
-        swollen = memory.held() > _SWOLLEN_BYTES and not memory.kept
+        if memory.held() > _SWOLLEN_BYTES and not memory.kept:
+            memory.give_back()
         try:
-            request = inbox.get(timeout=0 if swollen else _REST_SECONDS)
+            request = inbox.get(timeout=_REST_SECONDS)
         except Empty:
             memory.give_back()
             request = inbox.get()

@@ -10,7 +10,7 @@ from core.options import Options
 from service.jobs.context import Context
 from service.store.database import Database
 
-MAX_TIME_LIMIT = 30 * 86_400
+_MAX_TIME_LIMIT = 30 * 86_400
 
 
 class JobRequest(Options, frozen=True):
@@ -20,7 +20,7 @@ class JobRequest(Options, frozen=True):
     time_limit: float | None = Field(
         default=None,
         gt=0,
-        le=MAX_TIME_LIMIT,
+        le=_MAX_TIME_LIMIT,
         description="Seconds. `auto` and `tune` plan for it (by default 60); any other job fails "
         "after it (by default 3,600). Queueing and compiling do not count.",
     )

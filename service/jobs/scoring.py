@@ -1,5 +1,6 @@
 """Stored models' answers to a stored dataset, a batch at a time, and their scores there."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,7 +16,7 @@ from core.learner import Learner
 from core.predictor import Predictor
 from core.run import Run
 from service.errors import NotFound
-from service.jobs.checks.scoring import require_answerable
+from service.jobs.checks.models import require_answerable
 from service.jobs.context import Context
 from service.models.schemas import Model
 from service.store.blobs import open_blob
@@ -56,7 +57,8 @@ class Answering:
         self.rows, self._blob = present.rows, present.blob
         wanted = dict.fromkeys([*(feature.name for feature in predictor.schema.features), *also])
         self._columns = [name for name in wanted if name in present]
-        self._flagged: dict[tuple[str, str | None], tuple[int, str]] = {}
+        self._counts: Counter[tuple[str, str | None]] = Counter()
+        self._examples: dict[tuple[str, str | None], str] = {}
 
     def __iter__(self) -> Iterator[tuple[pa.Table, list[Answers]]]:
         shape, explained = self._predictor.schema.shape, self._asking.explain
@@ -83,24 +85,21 @@ class Answering:
         for index, notices in sorted(answers.warnings.items()):
             for notice in notices:
                 kind = notice.code, notice.column
-                count, example = self._flagged.get(kind) or (
-                    0,
-                    f"{_row_name(first, index)}: {notice.message}",
-                )
-                self._flagged[kind] = count + 1, example
+                self._counts[kind] += 1
+                if kind not in self._examples:
+                    self._examples[kind] = f"{_row_name(first, index)}: {notice.message}"
 
     def warnings(self) -> Sequence[Notice]:
         """The rows' warnings so far: the commonest kinds, each counted, with its first case."""
-        commonest = sorted(self._flagged.items(), key=lambda item: -item[1][0])[:_MOST_WARNINGS]
         return [
             Notice(
                 code=code,
                 column=column,
                 message=f"{count:,} of {self.rows:,} rows have this warning"
                 + (f" for {column!r}" if column else "")
-                + f". {example}",
+                + f". {self._examples[code, column]}",
             )
-            for (code, column), (count, example) in commonest
+            for (code, column), count in self._counts.most_common(_MOST_WARNINGS)
         ]
 
 

@@ -21,7 +21,7 @@ from service.store.tables import OPEN, BlobRow, ChunkRow, DatasetRow, JobRow, Mo
 CHUNK = 1 << 20
 """Bytes. Part of the stored format: a position in a blob gives its chunk's number."""
 _CHUNKS_PER_TRANSACTION = 8
-ABANDONED_AFTER = timedelta(minutes=10)
+_ABANDONED_AFTER = timedelta(minutes=10)
 
 _ADD_BLOB, _ADD_CHUNK = insert(BlobRow), insert(ChunkRow)
 _CHUNK_UP_TO = (
@@ -94,7 +94,7 @@ def sweep(db: Database) -> None:
     """Delete what crashed writers left, sparing blobs in progress."""
     with db.write() as session:
         session.execute(
-            delete(BlobRow).where(BlobRow.touched_at < now() - ABANDONED_AFTER, _UNUSED)
+            delete(BlobRow).where(BlobRow.touched_at < now() - _ABANDONED_AFTER, _UNUSED)
         )
 
 

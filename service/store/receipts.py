@@ -15,7 +15,7 @@ from service.errors import Conflict
 from service.store.database import Database
 from service.store.tables import ReceiptRow, now
 
-KEPT = timedelta(hours=24)
+_KEPT = timedelta(hours=24)
 
 
 class Once(BaseModel, frozen=True):
@@ -50,7 +50,7 @@ class Once(BaseModel, frozen=True):
         """Call in the transaction that stores the resource. Of two twins, only one can commit."""
         if self.key is None:
             return
-        receipt = {**self.model_dump(), "resource": resource, "expires_at": now() + KEPT}
+        receipt = {**self.model_dump(), "resource": resource, "expires_at": now() + _KEPT}
         try:
             session.connection().execute(insert(ReceiptRow).values(receipt))
         except IntegrityError:

@@ -20,10 +20,12 @@ def plan_goal(asked: Goal, roles: RolesPlan, columns: Columns) -> Goal:
         classes = columns.classes(roles.target)
         class_weights(asked.class_weight, classes)
     fields = {name: getattr(asked, name) for name in Goal.model_fields}
-    return Goal(**fields | {"validation": plan_validation(asked.validation, roles.target, columns)})
+    return Goal(
+        **fields | {"validation": _plan_validation(asked.validation, roles.target, columns)}
+    )
 
 
-def plan_validation(asked: Validation | None, target: str, columns: Columns) -> Validation | None:
+def _plan_validation(asked: Validation | None, target: str, columns: Columns) -> Validation | None:
     """`asked`, with its column's name as the dataset has it. The rows decide for one left out."""
     (asked or KFold(folds=2)).require_rows(columns.rows - columns[target].missing)
     if not isinstance(asked, Time | Group):

@@ -11,7 +11,7 @@ from core.data.schema import Label
 from core.errors import InvalidInput, Notice
 from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.checks.columns import Columns, plan_weight, require_time
-from service.jobs.checks.scoring import plan_exam, require_answerable
+from service.jobs.checks.models import plan_exam, require_answerable
 from service.jobs.context import Context
 from service.jobs.scoring import examine, learners_of, load_predictor, rows_learned
 from service.models.schemas import Model

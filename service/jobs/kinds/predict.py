@@ -19,7 +19,7 @@ from core.run import Run
 from service.datasets.schemas import MAX_NAME, Dataset, Name
 from service.jobs.base import JobRequest, Kind, Plan
 from service.jobs.checks.columns import Columns
-from service.jobs.checks.scoring import require_answerable
+from service.jobs.checks.models import require_answerable
 from service.jobs.context import Context, outcome_of
 from service.jobs.scoring import Answering, learners_of, load_predictor
 from service.store.aliases import model_id

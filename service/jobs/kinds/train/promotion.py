@@ -14,8 +14,8 @@ from core.run import Run
 from service.datasets.schemas import Dataset
 from service.errors import Conflict, NotFound
 from service.jobs.checks.columns import Columns, plan_weight
+from service.jobs.checks.models import plan_exam, require_rivals, require_scorable
 from service.jobs.checks.roles import RolesPlan
-from service.jobs.checks.scoring import plan_exam, require_rivals, require_scorable
 from service.jobs.context import Context
 from service.jobs.kinds.train.schemas import AliasFields, Promoted, Promotion, TrainingPlan
 from service.jobs.scoring import examine, load_predictor, rows_learned

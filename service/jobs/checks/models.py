@@ -31,7 +31,7 @@ def require_scorable(
     for each in features:
         column = columns.named(f"A feature of {who}", each.name)
         if each.spelling:
-            require_readable(Feature(name=each.name, spelling=each.spelling), column)
+            _require_readable(Feature(name=each.name, spelling=each.spelling), column)
     truth = columns.named(f"The target of {who}", target)
     if (
         not truth.distinct
@@ -112,10 +112,10 @@ def _independence(
 def require_answerable(schema: Schema, columns: Columns) -> None:
     for feature in schema.features:
         if feature.name in columns:
-            require_readable(feature, columns[feature.name])
+            _require_readable(feature, columns[feature.name])
 
 
-def require_readable(feature: Feature, column: ColumnProfile) -> None:
+def _require_readable(feature: Feature, column: ColumnProfile) -> None:
     """Refuse a column whose profile shows that it holds something else than the feature takes."""
     if not column.distinct:
         return
