@@ -40,15 +40,15 @@ _syrk = _routine("dsyrk", "cciidaidai")
 
 
 @step
-def add_product(out: Floats, factor: float, lines: Floats, matrix: Floats, turned: bool) -> None:
-    """`out += factor * lines @ matrix`, or times its transpose. Lines may be longer than needed."""
+def add_product(out: Floats, lines: Floats, matrix: Floats, turned: bool) -> None:
+    """`out += lines @ matrix`, or times its transpose. Lines may be longer than needed."""
     (high, wide), how = matrix.shape, _TURNED if turned else _PLAIN
     if len(lines) == 1:
-        _gemv(how, wide, high, factor, matrix, wide, lines, 1, 1.0, out, 1)
+        _gemv(how, wide, high, 1.0, matrix, wide, lines, 1, 1.0, out, 1)
     else:
         size, depth = (high, wide) if turned else (wide, high)
         count, given, found = len(lines), lines.shape[1], out.shape[1]
-        _gemm(how, _PLAIN, size, count, depth, factor, matrix, wide, lines, given, 1.0, out, found)
+        _gemm(how, _PLAIN, size, count, depth, 1.0, matrix, wide, lines, given, 1.0, out, found)
 
 
 @step

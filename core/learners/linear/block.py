@@ -26,7 +26,7 @@ def times(block: Block, coefficients: Floats, scores: Floats) -> None:
     for output in range(len(scores)):
         for row in range(scores.shape[1]):
             scores[output, row] = 0.0
-    add_product(scores, 1.0, coefficients, dense, False)
+    add_product(scores, coefficients, dense, False)
     for output in range(len(scores)):
         table, line = coefficients[output], scores[output]
         for category in range(len(codes)):
@@ -38,7 +38,7 @@ def times(block: Block, coefficients: Floats, scores: Floats) -> None:
 def add_sums(block: Block, values: Floats, sums: Floats) -> None:
     """Add X transposed times `[output, row]` to `sums[output, column]`."""
     dense, codes = block
-    add_product(sums, 1.0, values, dense, True)
+    add_product(sums, values, dense, True)
     for output in range(len(values)):
         table, line = sums[output], values[output]
         for row in range(line.size if len(codes) else 0):

@@ -8,11 +8,9 @@ import numpy as np
 from scipy.linalg import norm
 
 from core.arrays import Floats, Ints
-from core.compiled import kernel
-from core.compiled.blas import add_product
 from core.data.data import Data
 from core.learners.mars.grid import Grid
-from core.learners.mars.knots import TIE, Products, Support, measure, project, refresh
+from core.learners.mars.knots import TIE, Products, Support, measure, project, rank
 from core.learners.mars.terms import ABOVE, BELOW, EQUAL, LINEAR, MISSING, Factor, Term, multiply
 from core.run import Run
 
@@ -101,7 +99,7 @@ class Forward:
         return [Factor(column, kind, value) for kind in kinds]
 
     def _add(self, term: Term, degree: int) -> bool:
-        """Add a term, unless the basis is full or holds it already."""
+        """Add a term by Gram-Schmidt, unless the basis is full or holds it already."""
         count, values = len(self.terms), self.roots.copy()
         if count == self.most:
             return False
@@ -110,8 +108,20 @@ class Forward:
         for column, kind, knot in term:
             mean, half = self.grid.scales[:, column].tolist()
             multiply(values, self.data.columns[column], kind, knot, mean, half)
-        if not _extend(self.basis, count, values, self.targets, self.triangle, self.pulls):
+        known, new = self.basis[:count], self.basis[count]
+        new[:], whole, shares = values, values @ values, self.triangle[:count, count]
+        shares[:] = 0
+        for _ in range(2):  # a second time only where the first cancelled most digits
+            found = known @ new
+            new -= found @ known
+            shares += found
+            if (left := new @ new) > 1e-3 * whole:
+                break
+        if left <= max(1e-11 * whole, 1e-200):  # the second keeps the triangle's inverse finite
             return False
+        self.triangle[count, count] = length = math.sqrt(left)
+        new /= length
+        self.pulls[count] = self.targets @ new
         self.terms.append(term)
         if len(term) < degree:
             rows = np.flatnonzero(values)
@@ -140,7 +150,8 @@ class Forward:
             if not parent.projected:
                 measure(*place, self.data.weights, self._spans(parent), parent.products)
                 project(*place, self.targets, self.pulls[:0], parent.products)
-            refresh(*place, self.basis[new], self.pulls[new], parent.products)
+            project(*place, self.basis[new], self.pulls[new], parent.products)
+            rank(cells, axes, parent.products)
             self.run.report(0.0)
 
         tasks, total = [], 0
@@ -161,33 +172,6 @@ class Forward:
         minspan = minspan or int(-math.log2(-math.log1p(-_FALSE_ALARM) / (inputs * rows)) / 2.5)
         endspan = endspan or int(3 - math.log2(_FALSE_ALARM / inputs))
         return np.array([minspan, endspan, shift], np.float64)
-
-
-@kernel
-def _extend(
-    basis: Floats, count: int, values: Floats, targets: Floats, triangle: Floats, pulls: Floats
-) -> bool:
-    """Make vector number `count` from `values` by Gram-Schmidt, if they hold anything new."""
-    known, line, new = basis[:count], basis[count : count + 1], basis[count]
-    whole = left = np.dot(values, values)
-    for row in range(new.size):
-        new[row] = values[row]
-    shares = np.zeros((2, count))
-    for turn in range(2 if count else 0):  # twice only where the first cancelled most digits
-        add_product(shares[turn:], 1.0, line, known, True)
-        add_product(line, -1.0, shares[turn : turn + 1], known, False)
-        left = np.dot(new, new)
-        if left > 1e-3 * whole:
-            break
-    if left <= max(1e-11 * whole, 1e-200):  # the second keeps the triangle's inverse finite
-        return False
-    length = math.sqrt(left)
-    for row in range(new.size):
-        new[row] /= length
-    for term in range(count + 1):
-        triangle[term, count] = shares[0, term] + shares[1, term] if term < count else length
-    add_product(pulls[count:], 1.0, line, targets, True)
-    return True
 
 
 def _targets(data: Data, roots: Floats) -> tuple[Floats, float]:

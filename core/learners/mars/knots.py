@@ -20,7 +20,6 @@ TIE = 1 + 1e-7
 """Gains within this ratio count as equal, so that rounding does not choose between them."""
 _INDEPENDENT = 1e-9
 """A candidate is new only if this share of its squared length lies outside the basis."""
-_AXES_IN_CACHE = 16
 
 
 class Products(NamedTuple):
@@ -107,17 +106,6 @@ def _space_out(sums: Floats, spans: Floats, floor: Floats) -> None:
 
 
 @kernel
-def refresh(
-    cells: Cells, axes: Ints, parent: Support, vectors: Floats, pulls: Floats, found: Products
-) -> None:
-    """`project`, and then find each axis's best knot."""
-    for first in range(0, axes.size, _AXES_IN_CACHE):
-        some = axes[first : first + _AXES_IN_CACHE]
-        project(cells, some, parent, vectors, pulls, found)
-        _rank(cells, some, found)
-
-
-@kernel
 def project(
     cells: Cells, axes: Ints, parent: Support, vectors: Floats, pulls: Floats, found: Products
 ) -> None:
@@ -172,8 +160,8 @@ def _add(line: Floats, values: Floats, factor: float) -> None:
 
 
 @kernel
-def _rank(cells: Cells, axes: Ints, found: Products) -> None:
-    """The first knot wins ties."""
+def rank(cells: Cells, axes: Ints, found: Products) -> None:
+    """Fill in `gains` and `best`. The first knot wins ties."""
     for axis in axes:
         start, end = cells.starts[axis], cells.starts[axis + 1]
         floor, cc, cl = found.floor[start:end], found.cc[start:end], found.cl[start:end]
