@@ -4,16 +4,29 @@ A leading kernel posts a job's parts on a board, and helping kernels spin until 
 one. The leader does every part that nobody took, so it never waits for a helper to start.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
 from numba import types
 
 from core.arrays import Ints
 from core.compiled import atomic, inlined
+from core.compiled.instruction import NOTHING, has_feature, instruction
+from core.compiled.maths import emit_call
 
 _FREE, _POSTED, _TAKEN = range(3)
 _DISMISSED = 1  # the place of a flag beside a part's state
-_SPINS = 20_000  # between offers of the core to another thread
+_PAUSES = has_feature("sse2")
+_SPINS = 300 if _PAUSES else 20_000  # between offers of the core to another thread
 _give_way = types.ExternalFunction("sched_yield", types.int32())
+
+
+@instruction(NOTHING)
+def _pause(builder: Any) -> None:
+    """Two processors are often one core, of which a thread that spins would take half."""
+    if _PAUSES:
+        emit_call(builder, "llvm.x86.sse2.pause", ir.VoidType())
 
 
 def new_board(parts: int) -> Ints:
@@ -60,6 +73,7 @@ def await_job(board: Ints, part: int) -> bool:
 
 @inlined
 def _idle(spins: int) -> int:
+    _pause()
     if spins == _SPINS:
         _give_way()
         return 0

@@ -83,7 +83,7 @@ def add_trees(work: Work, goal: Goal, first: int, seeds: Ints) -> Ints:
 
 @pasted
 def _grow(work: Work, goal: Goal, root: int) -> int:
-    """Return the number of leaves.
+    """Grow one tree, and return the number of its leaves.
 
     If a leaf's sums were kept, its larger child takes them over, less the smaller's.
     """

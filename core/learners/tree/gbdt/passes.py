@@ -39,7 +39,7 @@ def perform(work: Work, goal: Goal, kind: int, shared: bool) -> int:
 
 @kernel
 def help_out(work: Work, goal: Goal, hand: int) -> None:
-    """Do one part of every job, until the crew is dismissed."""
+    """Do one part of each job, until the crew is dismissed."""
     while crew.await_job(work.board, hand):
         _do(work, goal, hand, hand)
         crew.finish(work.board, hand)
