@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from service.tables.grid import EXACT, integers_if_whole
+from service.tables.grid import EXACT, in_digits
 from service.tables.profile import iso_text
 from service.tables.stored import open_parquet, whole_day_columns
 
@@ -65,7 +65,7 @@ def _csv_ready(column: pa.ChunkedArray, whole_days: bool) -> pa.ChunkedArray:
         return column.cast(pa.date32())
     if pa.types.is_timestamp(column.type):
         return pc.replace_substring(column.cast(pa.string()), ".000000", "")
-    return integers_if_whole(column)
+    return in_digits(column)
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from itertools import zip_longest
@@ -137,12 +136,17 @@ def as_text(value: object, options: ReadOptions) -> str | None:
     return str(value)
 
 
-def integers_if_whole(values: pa.Array) -> pa.Array:
+def in_digits(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """For writing as text, since Arrow writes the float 12345678901 as 1.2345678901e+10."""
-    if values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) < EXACT:
-        with suppress(pa.ArrowInvalid):
-            return values.cast(pa.int64())
-    return values
+    if values.type != pa.float64():
+        return values
+    whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), float(EXACT)))
+    integers = values.cast(pa.int64(), safe=False)
+    if pc.all(whole).as_py():
+        return integers
+    if not pc.any(pc.and_(whole, pc.greater_equal(pc.abs(values), 1e10))).as_py():
+        return values
+    return pc.if_else(whole, integers.cast(pa.string()), values.cast(pa.string()))
 
 
 def column_names(header: Row) -> list[str]:

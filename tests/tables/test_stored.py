@@ -68,9 +68,12 @@ def test_rows_are_ready_for_json(read):
 
 
 def test_long_whole_numbers_keep_their_digits_as_text(read):
-    source = stored(read("id,big\n12345678901,1e17\n,1.5e17\n").table)
-    assert b"".join(csv_chunks(source)) == b'"id","big"\n12345678901,1e+17\n,1.5e+17\n'
-    assert read(source.getvalue(), category=["id"]).table["id"].to_pylist() == ["12345678901", None]
+    source = stored(read("id,big,mixed\n12345678901,1e17,0.5\n,1.5e17,-98765432101\n").table)
+    rows = b'12345678901,1e+17,"0.5"\n,1.5e+17,"-98765432101"\n'
+    assert b"".join(csv_chunks(source)) == b'"id","big","mixed"\n' + rows
+    labels = read(source.getvalue(), category=["id", "mixed"]).table
+    assert labels["id"].to_pylist() == ["12345678901", None]
+    assert labels["mixed"].to_pylist() == ["0.5", "-98765432101"]
 
 
 def test_text_stays_text_in_a_spreadsheet(read):

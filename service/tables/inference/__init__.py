@@ -8,7 +8,7 @@ import pyarrow as pa
 from core.data.number_text import DecimalMark
 from core.data.spelling import ColumnType, Spelling, tidy
 from core.errors import InvalidInput, nearest
-from service.tables.grid import Grid, enforce_cell_length, integers_if_whole, shown
+from service.tables.grid import Grid, enforce_cell_length, in_digits, shown
 from service.tables.inference.column import SAMPLE, Column, Typed
 from service.tables.inference.dates import as_dates
 from service.tables.inference.distinct import Distinct, spread
@@ -88,7 +88,7 @@ def _infer(column: Column) -> Typed:
     if column.cells.type != pa.string():
         if typed := as_stored(column):
             return typed
-        column = replace(column, cells=integers_if_whole(column.cells).cast(pa.string()))
+        column = replace(column, cells=in_digits(column.cells).cast(pa.string()))
     if typed := as_programs_write(column):
         return typed
     cells = Distinct(column)
