@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from core.data.number_text import NO_TEXT
 from core.data.spelling import Spelling, tidy
 from core.errors import InvalidInput, Notice
-from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
+from service.tables.options import ReadAs, ReadLimits, ReadOptions
 
 Row = Sequence[str | None]
 
@@ -77,9 +77,9 @@ def gather(
     numbers = [np.empty(0, np.int64)]
     done = 0
     for batch, width in _batches(rows):
-        enforce_columns(limits, width)
+        limits.enforce("max_columns", width)
         if sparse:
-            enforce_expansion(limits, (done + len(batch)) * width * BYTES_A_CELL)
+            limits.enforce("max_expanded_bytes", (done + len(batch)) * width * BYTES_A_CELL)
         chunks += ([pa.nulls(done, pa.string())] for _ in range(len(chunks), width))
         by_column = zip_longest(*(row for _, row in batch))
         for column in chunks:
@@ -105,22 +105,6 @@ def _batches(rows: Iterable[tuple[int, Row]]) -> Iterator[tuple[list[tuple[int, 
             batch = []
     if batch:
         yield batch, width
-
-
-def enforce_columns(limits: ReadLimits, count: int) -> None:
-    enforce(limits, "max_columns", count, f"The number of columns, {count:,} or more,")
-
-
-def enforce_expansion(limits: ReadLimits, size: int) -> None:
-    enforce(
-        limits, "max_expanded_bytes", size, f"The file's expanded size, {size:,} bytes or more,"
-    )
-
-
-def enforce_cell_length(limits: ReadLimits, cells: pa.ChunkedArray, where: str) -> None:
-    if (pc.max(pc.binary_length(cells)).as_py() or 0) > limits.max_cell_length:
-        longest = pc.max(pc.utf8_length(cells)).as_py()
-        enforce(limits, "max_cell_length", longest, f"A cell of {longest:,} characters in {where}")
 
 
 def as_text(value: object, options: ReadOptions) -> str | None:

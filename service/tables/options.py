@@ -9,6 +9,11 @@ from core.data.number_text import DecimalMark
 from core.errors import TooLarge
 
 Format = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx", "arff"]
+_COUNTED = {
+    "max_columns": "The number of columns, {:,} or more,",
+    "max_json_depth": "The depth of nesting in the JSON",
+    "max_expanded_bytes": "The file's expanded size, {:,} bytes or more,",
+}
 
 
 class ReadOptions(BaseModel):
@@ -68,15 +73,14 @@ class ReadLimits(BaseModel):
         "may expand to.",
     )
 
-
-def enforce(limits: ReadLimits, name: str, found: int, what: str) -> None:
-    """Refuse `found` if it is past the limit called `name`. `what` says what was counted."""
-    limit = getattr(limits, name)
-    if found > limit:
-        raise TooLarge(
-            name.replace("max_", "too_large_"),
-            f"{what} is past the limit of {limit:,}. FITYARD_{name.upper()} sets that limit.",
-        )
+    def enforce(self, name: str, found: int, what: str = "") -> None:
+        """Refuse `found` if it is past the limit called `name`. `what` says what was counted."""
+        if found > (limit := getattr(self, name)):
+            raise TooLarge(
+                name.replace("max_", "too_large_"),
+                f"{what or _COUNTED[name].format(found)} is past the limit of {limit:,}. "
+                f"FITYARD_{name.upper()} sets that limit.",
+            )
 
 
 class ReadAs(BaseModel):

@@ -16,7 +16,7 @@ from service.tables.formats import read_grid
 from service.tables.grid import Grid, listed, shown
 from service.tables.inference import type_columns
 from service.tables.inference.column import Typed
-from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
+from service.tables.options import ReadAs, ReadLimits, ReadOptions
 from service.tables.profile import ColumnProfile, profile
 from service.tables.shapes import like_number
 
@@ -56,7 +56,7 @@ def read_table(path: Path, options: ReadOptions, limits: ReadLimits) -> Reading:
     if not grid.names or not len(grid.numbers):
         raise InvalidInput("empty_table", "The file has no rows of data.")
     longest = max(map(len, grid.names))
-    enforce(limits, "max_cell_length", longest, f"A column name of {longest:,} characters")
+    limits.enforce("max_cell_length", longest, f"A column name of {longest:,} characters")
     typed = totals.without_totals(grid, options, limits) or type_columns(grid, options, limits)
     _refuse_problems(grid, typed)
     _record_spellings(grid.read_as, typed)

@@ -27,7 +27,6 @@ from service.store.blobs import scratch
 from service.store.database import Database
 from service.store.tables import DatasetRow, Json, new_id, now
 from service.tables import ColumnProfile, ReadAs
-from service.tables.options import enforce
 from service.tables.profile import profile
 from service.tables.stored import read_columns, write_parquet
 
@@ -83,7 +82,7 @@ def _perform(plan: PredictPlan, context: Context) -> None:
     )
     source, layout = context.columns().dataset, _layout(predictor, plan.asking)
     cells = f"A result of {source.rows:,} rows and {len(layout):,} columns, at 8 bytes a cell,"
-    enforce(context.settings, "max_expanded_bytes", 8 * source.rows * len(layout), cells)
+    context.settings.enforce("max_expanded_bytes", 8 * source.rows * len(layout), cells)
     kept = _kept_names(plan.keep, layout.names)
     answering = Answering(context, source.id, predictor, plan.asking, predicting, plan.keep)
 

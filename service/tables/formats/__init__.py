@@ -7,7 +7,7 @@ import re
 import sys
 
 from core.errors import FityardError, InvalidInput
-from service.tables.grid import Grid, enforce_expansion, shown
+from service.tables.grid import Grid, shown
 from service.tables.options import Format, ReadAs, ReadLimits, ReadOptions
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -24,8 +24,7 @@ def read_grid(data: bytes, options: ReadOptions, limits: ReadLimits) -> Grid:
         if data.startswith(b"\x1f\x8b"):
             read_as.compression = "gzip"
             data = _unzipped(data, limits)
-        if binary := options.format or _binary_format(data):
-            read_as.format = binary
+        read_as.format = options.format or _binary_format(data) or "csv"
         if read_as.format not in ("parquet", "xlsx"):
             data, read_as.encoding = _as_utf8(data, options.encoding)
             read_as.format = options.format or _text_format(data)
@@ -60,7 +59,7 @@ def _unzipped(data: bytes, limits: ReadLimits) -> bytes:
     """A file past the limit is unpacked no further."""
     with gzip.open(io.BytesIO(data)) as stream, io.BytesIO() as unpacked:
         while unpacked.write(stream.read(2**20)):
-            enforce_expansion(limits, unpacked.tell())
+            limits.enforce("max_expanded_bytes", unpacked.tell())
         return unpacked.getvalue()
 
 

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from core.errors import InvalidInput, Notice
-from service.tables.grid import Grid, Row, enforce_columns, gather, rows_named, shown
+from service.tables.grid import Grid, Row, gather, rows_named, shown
 from service.tables.layout import SAMPLE_ROWS, find_start, frame
-from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
+from service.tables.options import ReadAs, ReadLimits, ReadOptions
 from service.tables.shapes import like_number
 
 _USUAL = "\t;|,"
@@ -54,9 +54,9 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     start = find_start(sample, options)
     first = records[start]
     width = len(first.cells)
-    enforce_columns(limits, _last_filled(first.cells))
+    limits.enforce("max_columns", _last_filled(first.cells))
     longest = max(map(len, first.cells))
-    enforce(limits, "max_cell_length", longest, f"The length of a cell in line {first.line}")
+    limits.enforce("max_cell_length", longest, f"The length of a cell in line {first.line}")
     if width == 1 and not given:
         _refuse_spaced_columns(text)
 
@@ -219,7 +219,7 @@ def _lines(data: bytes, offset: int, delimiter: str, limits: ReadLimits) -> Iter
     for line in io.TextIOWrapper(stream, "utf-8", newline=""):
         if len(line) > allowance:
             cells = re.sub(_QUOTED, "", line).count(delimiter) + 1
-            enforce(limits, "max_columns", cells - allowance, f"A row of {cells:,} cells")
+            limits.enforce("max_columns", cells - allowance, f"A row of {cells:,} cells")
         yield line
 
 

@@ -8,14 +8,7 @@ import pyarrow.parquet as pq
 from core.data.date_text import TIMESTAMP
 from core.data.spelling import Spelling
 from core.errors import InvalidInput
-from service.tables.grid import (
-    BYTES_A_CELL,
-    Grid,
-    column_names,
-    enforce_columns,
-    enforce_expansion,
-    shown,
-)
+from service.tables.grid import BYTES_A_CELL, Grid, column_names, shown
 from service.tables.options import ReadAs, ReadLimits, ReadOptions
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
@@ -24,14 +17,14 @@ _TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large
 def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits) -> Grid:
     file = pq.ParquetFile(pa.BufferReader(data))
     schema = file.schema_arrow
-    enforce_columns(limits, len(schema))
+    limits.enforce("max_columns", len(schema))
     names = column_names(schema.names)
     for field in schema:
         if pa.types.is_nested(field.type):
             raise _unsupported(field.name, field.type)
     groups = (file.metadata.row_group(index) for index in range(file.num_row_groups))
-    enforce_expansion(limits, sum(group.total_byte_size for group in groups))
-    enforce_expansion(limits, file.metadata.num_rows * len(schema) * BYTES_A_CELL)
+    limits.enforce("max_expanded_bytes", sum(group.total_byte_size for group in groups))
+    limits.enforce("max_expanded_bytes", file.metadata.num_rows * len(schema) * BYTES_A_CELL)
 
     # The metadata may lie, and says nothing of repeated strings: count those before decoding them.
     text = [place for place, field in enumerate(schema) if field.type in _TEXT]
@@ -39,7 +32,7 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     batches, size = [], 0
     for batch in file.iter_batches():
         size += sum(map(_decoded_size, batch.columns))
-        enforce_expansion(limits, size)
+        limits.enforce("max_expanded_bytes", size)
         batches.append(batch)
     table = pa.Table.from_batches(batches, file.schema_arrow)
     table.validate(full=True)

@@ -14,17 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.errors import InvalidInput, Notice
-from service.tables.grid import (
-    BYTES_A_CELL,
-    Grid,
-    as_cells,
-    as_text,
-    column_names,
-    enforce_columns,
-    enforce_expansion,
-    shown,
-)
-from service.tables.options import ReadAs, ReadLimits, ReadOptions, enforce
+from service.tables.grid import BYTES_A_CELL, Grid, as_cells, as_text, column_names, shown
+from service.tables.options import ReadAs, ReadLimits, ReadOptions
 
 _BATCH = 1024
 _LIST_TEXT = json.JSONEncoder(ensure_ascii=False).encode
@@ -47,10 +38,10 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
             for name, cells in _columns(batch, "", 1, options, limits):
                 if name not in chunks:
                     chunks[name] = [pa.nulls(done, pa.string())]
-                    enforce_columns(limits, len(chunks))
+                    limits.enforce("max_columns", len(chunks))
                 found[name] = _joined(name, found[name], cells) if name in found else cells
             done += len(batch)
-            enforce_expansion(limits, done * len(chunks) * BYTES_A_CELL)
+            limits.enforce("max_expanded_bytes", done * len(chunks) * BYTES_A_CELL)
             for name, column in chunks.items():
                 column.append(found[name] if name in found else pa.nulls(len(batch), pa.string()))
     except json.JSONDecodeError as error:
@@ -59,7 +50,7 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
             f"The JSON breaks in line {error.lineno}, column {error.colno}: {error.msg}.",
         ) from error
     except RecursionError:
-        _enforce_depth(limits, limits.max_json_depth + 1)
+        limits.enforce("max_json_depth", limits.max_json_depth + 1)
         raise
     # A null in place of an object is no column of its own.
     parents = {name[: dot.start()] for name in chunks for dot in re.finditer(r"\.", name[:1000])}
@@ -127,7 +118,7 @@ def _columns(
     records: list[dict[str, Any]], prefix: str, depth: int, options: ReadOptions, limits: ReadLimits
 ) -> Iterator[tuple[str, pa.Array]]:
     """The records' cells by dotted name. A list stays one cell: its JSON text."""
-    _enforce_depth(limits, depth)
+    limits.enforce("max_json_depth", depth)
     for key in dict.fromkeys(chain.from_iterable(records)):
         values = list(map(dict.get, records, repeat(key)))
         kinds = set(map(type, values)) - {NoneType}
@@ -138,7 +129,7 @@ def _columns(
                 continue
             values = [None if isinstance(value, dict) else value for value in values]
         if list in kinds:
-            _enforce_depth(limits, depth + max(map(_depth, values)))
+            limits.enforce("max_json_depth", depth + max(map(_depth, values)))
             values = [_LIST_TEXT(it) if isinstance(it, list) else it for it in values]
         yield prefix + key, _cells(values, kinds, options)
 
@@ -164,10 +155,6 @@ def _depth(value: Any) -> int:
     if isinstance(value, dict):
         value = list(value.values())
     return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
-
-
-def _enforce_depth(limits: ReadLimits, depth: int) -> None:
-    enforce(limits, "max_json_depth", depth, "The depth of nesting in the JSON")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

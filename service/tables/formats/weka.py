@@ -8,7 +8,7 @@ import arff
 from core.data.date_text import DateOrder
 from core.data.spelling import Spelling
 from core.errors import InvalidInput
-from service.tables.grid import Grid, column_names, enforce_columns, gather
+from service.tables.grid import Grid, column_names, gather
 from service.tables.options import ReadAs, ReadLimits, ReadOptions
 from service.tables.shapes import BOOLEAN_WORDS
 
@@ -38,7 +38,7 @@ class _Decoder(arff.ArffDecoder):  # type: ignore[misc]
         return ""
 
     def _decode_attribute(self, line: str) -> tuple[str, str | list[str]]:
-        enforce_columns(self.limits, len(self.spellings) + 1)
+        self.limits.enforce("max_columns", len(self.spellings) + 1)
         found = _ATTRIBUTE.fullmatch(line.strip())
         if not found:
             raise arff.BadAttributeType

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import openpyxl
 
 from core.errors import InvalidInput, Notice
-from service.tables.grid import Grid, as_text, enforce_expansion, gather, listed, shown
+from service.tables.grid import Grid, as_text, gather, listed, shown
 from service.tables.layout import SAMPLE_ROWS, find_start, frame
 from service.tables.options import ReadAs, ReadLimits, ReadOptions
 
@@ -35,7 +35,7 @@ _UNSEEN = {
 def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits) -> Grid:
     with ZipFile(io.BytesIO(data)) as archive:
         # zipfile stops at a part's declared size, so the sum is a true bound.
-        enforce_expansion(limits, sum(part.file_size for part in archive.infolist()))
+        limits.enforce("max_expanded_bytes", sum(part.file_size for part in archive.infolist()))
         if "[Content_Types].xml" not in archive.namelist():
             raise InvalidInput(
                 "unsupported_format",

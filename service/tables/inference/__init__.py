@@ -4,11 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.data.number_text import DecimalMark
 from core.data.spelling import ColumnType, Spelling, tidy
 from core.errors import InvalidInput, nearest
-from service.tables.grid import Grid, enforce_cell_length, in_digits, shown
+from service.tables.grid import Grid, in_digits, shown
 from service.tables.inference.column import SAMPLE, Column, Typed
 from service.tables.inference.dates import as_dates
 from service.tables.inference.distinct import Distinct, spread
@@ -25,32 +26,30 @@ _MOST_THREADS = 4
 def type_columns(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed]:
     forced = _forced_types(grid.names, options)
     delimited = grid.read_as.delimiter is not None
-
-    def type_column(place: int, options: ReadOptions = options) -> Typed:
-        name, cells = grid.names[place], grid.columns[place]
-        if cells.type == pa.string():
-            enforce_cell_length(limits, cells, f"column {shown(name)}")
+    columns = []
+    for name, cells in zip(grid.names, grid.columns, strict=True):
         kind, declared = forced.get(name), grid.declared.get(name)
         if kind and declared and kind != declared.type:
             declared = None
-        return _infer(Column(name, cells, grid.numbers, options, kind, declared, delimited))
+        columns.append(Column(name, cells, grid.numbers, options, kind, declared, delimited))
 
     # Arrow releases the GIL, which repays threads only where columns are long.
     with ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())) as pool:
         each = pool.map if len(grid.numbers) >= _THREADED_ROWS else map
-        typed = list(each(type_column, range(len(grid.names))))
+        typed = list(each(lambda column: _infer(column, limits), columns))
     shown_marks = {column.shows for column in typed if column.shows}
-    for place, (name, column) in enumerate(zip(grid.names, typed, strict=True)):
-        if not (cell := column.doubt):
+    for place, column in enumerate(columns):
+        if not (cell := typed[place].doubt):
             continue
         decimal = _settle_decimal(cell, shown_marks, grid.read_as)
         if decimal is None:
-            column.problem = ambiguous_decimal(name, cell)
+            typed[place].problem = ambiguous_decimal(column, cell)
             continue
         if decimal == ",":
-            typed[place] = type_column(place, options.model_copy(update={"decimal": decimal}))
+            settled = options.model_copy(update={"decimal": decimal})
+            typed[place] = _infer(replace(column, options=settled), limits)
         if decimal not in cell:
-            typed[place].notices.append(thousands_notice(name, cell))
+            typed[place].notices.append(thousands_notice(column, cell))
     return typed
 
 
@@ -83,12 +82,16 @@ def _forced_types(names: list[str], options: ReadOptions) -> dict[str, ColumnTyp
     return forced
 
 
-def _infer(column: Column) -> Typed:
+def _infer(column: Column, limits: ReadLimits) -> Typed:
     """What is truly ambiguous comes back as a `problem` or a `doubt`."""
     if column.cells.type != pa.string():
         if typed := as_stored(column):
             return typed
         column = replace(column, cells=in_digits(column.cells).cast(pa.string()))
+    elif (pc.max(pc.binary_length(column.cells)).as_py() or 0) > limits.max_cell_length:
+        longest = pc.max(pc.utf8_length(column.cells)).as_py()
+        what = f"A cell of {longest:,} characters in column {shown(column.name)}"
+        limits.enforce("max_cell_length", longest, what)
     if typed := as_programs_write(column):
         return typed
     cells = Distinct(column)

@@ -10,7 +10,7 @@ from core.data.number_text import DecimalMark, bare, either_way, pattern
 from core.data.spelling import Spelling, parse
 from core.errors import InvalidInput, Notice
 from service.tables.grid import EXACT, shown
-from service.tables.inference.column import Typed, all_whole, any_true
+from service.tables.inference.column import Column, Typed, all_whole, any_true
 from service.tables.inference.distinct import Distinct, spread
 from service.tables.inference.labels import as_labels
 from service.tables.inference.strays import with_strays
@@ -47,34 +47,34 @@ def as_numbers(cells: Distinct) -> Typed:
         # Outside CSV, 1.234 may be a true number beside text with decimal commas.
         true_number = not column.delimited and any_true(pc.match_substring(either, "."))
         if only_comma and (only_point or true_number):
-            typed.problem = ambiguous_decimal(column.name, either[0].as_py())
+            typed.problem = ambiguous_decimal(column, either[0].as_py())
         elif not shows:
             typed.doubt = either[0].as_py()
         elif len(thousands := either.filter(pc.invert(pc.match_substring(either, shows)))):
             # Unless a cell has both marks, those that show the decimal mark may be the typos.
             if len(thousands) > 10 * (only_point + only_comma):
-                typed.problem = ambiguous_decimal(column.name, thousands[0].as_py())
+                typed.problem = ambiguous_decimal(column, thousands[0].as_py())
             elif not any_true(pc.match_substring_regex(text, r"[.,]\d+[.,]")):
-                typed.notices.append(thousands_notice(column.name, thousands[0].as_py()))
+                typed.notices.append(thousands_notice(column, thousands[0].as_py()))
     if unit == "%" and not column.known_type:
         typed.problem = typed.problem or _mixed_per_cents(cells, values)
     return typed
 
 
-def ambiguous_decimal(name: str, cell: str) -> InvalidInput:
-    return InvalidInput(
+def ambiguous_decimal(column: Column, cell: str) -> InvalidInput:
+    return column.problem(
         "ambiguous_decimal",
-        f"Column {shown(name)} has numbers such as {shown(cell)}, whose mark may start decimals "
-        "or part thousands. Pass decimal=. or decimal=, to say which is the decimal mark.",
+        f"has numbers such as {shown(cell)}, whose mark may start decimals or part thousands. "
+        "Pass decimal=. or decimal=, to say which is the decimal mark.",
     )
 
 
-def thousands_notice(name: str, cell: str) -> Notice:
-    message = (
-        f"In column {shown(name)}, the mark in {shown(cell)} is taken to part thousands, as other "
-        f"numbers suggest. If it starts decimals, pass decimal={cell[-4]} instead."
+def thousands_notice(column: Column, cell: str) -> Notice:
+    return column.notice(
+        "thousands",
+        f"has numbers such as {shown(cell)}, whose mark is taken to part thousands, as other "
+        f"numbers suggest. If it starts decimals, pass decimal={cell[-4]} instead.",
     )
-    return Notice(code="thousands", message=message, column=name)
 
 
 def _unit(words: pa.Array) -> str:
