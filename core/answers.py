@@ -1,4 +1,4 @@
-"""What a predictor is asked, and its answers: arrays first, then JSON or Arrow columns."""
+"""What a predictor is asked, and its answers: arrays first, then JSON or flat columns."""
 
 import json
 from dataclasses import dataclass
@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
-import pyarrow as pa
 from pydantic import Field
 
-from core.arrays import Bools, Floats, Ints
+from core.arrays import Array, Bools, Floats, Ints
 from core.assess.rule import Rule
 from core.data.encoded import RowWarnings
 from core.data.schema import Label, Schema
@@ -54,11 +53,6 @@ class Explanation(NamedTuple):
     scale: Scale
     method: Method
 
-    @property
-    def scores(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return np.asarray(np.nan_to_num(self.shares.sum(axis=1)))
-
 
 @lru_cache(maxsize=64)
 def _object_of(*names: str) -> bytes:
@@ -87,8 +81,9 @@ class Answers:
         if self.limits is not None:
             blocks.append(self.limits[part])
         if self.explanation:
-            found = self.explanation._replace(shares=self.explanation.shares[part])
-            blocks += [found.shares, found.scores[:, None]]
+            shares = self.explanation.shares[part]
+            with np.errstate(all="ignore"):
+                blocks += [shares, np.nan_to_num(shares.sum(axis=1, keepdims=True))]
         return np.hstack(blocks) if blocks[1:] else blocks[0]
 
     def json(self, part: slice = _ALL) -> bytes:
@@ -138,44 +133,23 @@ class Answers:
             for codes, size in zip(order, sizes, strict=True)
         ]
 
-    def label_texts(self, sets: Bools) -> list[str]:
-        """Each row's `labels` as a JSON list, since a label may hold any separator."""
-        return [json.dumps(each, ensure_ascii=False) for each in self._labels(sets, _ALL)]
-
-    def values(self) -> pa.Array:
-        """Each row's `value`, typed as a dataset types the target."""
-        if self.chosen is None:
-            return pa.array(self.outputs[:, 0])
-        classes = self.schema.classes
-        if isinstance(classes[0], str):
-            return pa.DictionaryArray.from_arrays(self.chosen.astype(np.int32), pa.array(classes))
-        return pa.array(
-            np.array(classes, bool if isinstance(classes[0], bool) else float)[self.chosen]
-        )
-
-    def warning_texts(self) -> list[str | None]:
-        """Each row's warnings in one line."""
-        texts: list[str | None] = [None] * len(self.outputs)
-        for index, notices in self.warnings.items():
-            texts[index] = " ".join(
-                f"{each.column}: {each.message}" if each.column else each.message
-                for each in notices
-            )
-        return texts
-
-    def columns(self) -> dict[str, pa.Array]:
-        """The same answers as flat columns, typed as a dataset's are."""
-        columns = {"value": self.values()}
-        for name, shares in zip(self.schema.class_names, self.outputs.T, strict=False):
-            columns[f"probability_{name}"] = pa.array(shares)
+    def additions(self) -> dict[str, Array]:
+        """The columns that `interval` and `explain` add, but for the contributions."""
+        columns: dict[str, Array] = {}
         if self.limits is not None:
-            columns["low"], columns["high"] = map(pa.array, self.limits.T)
-        if self.sets is not None:
-            columns["labels"] = pa.array(
-                self.label_texts(self.sets), pa.string()
-            ).dictionary_encode()
+            columns["low"], columns["high"] = self.limits.T
+        if self.sets is not None:  # as JSON lists, since a label may hold any separator
+            texts = [json.dumps(each, ensure_ascii=False) for each in self._labels(self.sets, _ALL)]
+            columns["labels"] = np.array(texts, object)
         if self.explanation:
-            names = ["base", *(f"contribution_{each.name}" for each in self.schema.features)]
-            columns |= dict(zip(names, map(pa.array, self.explanation.shares.T), strict=True))
-        columns["warnings"] = pa.array(self.warning_texts(), pa.string()).dictionary_encode()
+            columns["base"] = self.explanation.shares[:, 0]
+        return columns
+
+    def columns(self) -> dict[str, Array]:
+        """All that a row's answer holds between its value and its warnings."""
+        names = [f"probability_{name}" for name in self.schema.class_names]
+        columns = dict(zip(names, self.outputs.T, strict=False)) | self.additions()
+        if self.explanation:
+            names = [f"contribution_{name}" for name in self.schema.by_name]
+            columns |= dict(zip(names, self.explanation.shares.T[1:], strict=True))
         return columns

@@ -1,17 +1,18 @@
 """A CSV body as columns. The table is found as in an upload, but the model knows the types."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from core.answers import Asking
 from core.data.arrow import whole
-from core.data.encoded import RowName
-from core.data.rows import require_features
+from core.data.encoded import Encoded
+from core.data.rows import encode_columns, require_features
 from core.data.schema import Feature, Schema
 from core.data.spelling import Spelling, parse, tidy, without_marks
 from core.errors import Notice
+from service.predictions.schemas import CsvQuery
 from service.settings import Settings
 from service.tables import ReadOptions
 from service.tables.formats import read_grid
@@ -21,15 +22,15 @@ from service.tables.inference.column import Typed
 from service.tables.totals import without_totals
 
 
-class Sheet(NamedTuple):
-    grid: Grid
-    options: ReadOptions
-    row_name: RowName
+def _options(asked: CsvQuery) -> ReadOptions:
+    return ReadOptions(
+        format="csv", header=True, **asked.model_dump(exclude={*Asking.model_fields})
+    )
 
 
-def read_sheet(body: bytes, options: ReadOptions, settings: Settings) -> Sheet:
+def read_csv(body: bytes, asked: CsvQuery, settings: Settings) -> Grid:
     """The cells as text, less titles, totals and notes, which the grid's notices name."""
-    options = options.model_copy(update={"format": "csv", "header": True})
+    options = _options(asked)
     limits = settings.model_copy(update={"max_expanded_bytes": settings.max_request_bytes})
     grid = read_grid(body, options, limits)
     without_totals(grid, options, limits)
@@ -39,17 +40,14 @@ def read_sheet(body: bytes, options: ReadOptions, settings: Settings) -> Sheet:
         if blank := np.setdiff1d(between, grid.read_as.skipped_rows).tolist():
             message = f"Skipped {rows_named(blank)}: every cell is empty."
             grid.notices.append(Notice(code="blank_rows", message=message))
-    return Sheet(grid, options, lambda index: f"Row {grid.numbers[index]}")
+    return grid
 
 
-def feature_columns(
-    sheet: Sheet, schema: Schema, allow_absent: bool, settings: Settings
-) -> dict[str, pa.Array]:
-    """Numbers and dates as values, and labels as text. So is a column with an unreadable cell,
-    which the encoder then names."""
-    grid, options, _ = sheet
+def encode_csv(schema: Schema, grid: Grid, asked: CsvQuery, settings: Settings) -> Encoded:
+    """A column with an unreadable cell is left as text, so that the encoder names that cell."""
+    options = _options(asked)
     cells = dict(zip(grid.names, grid.columns, strict=True))
-    require_features(schema, cells, allow_absent, "The CSV")
+    require_features(schema, cells, asked.allow_absent, "The CSV")
     present = [feature for feature in schema.features if feature.name in cells]
     columns = {feature.name: whole(cells[feature.name]) for feature in present}
     if options.missing:
@@ -68,7 +66,8 @@ def feature_columns(
     if any(values[each.name] is None or each.spelling.decimal == "," for each in spelt):
         text = replace(grid, names=list(values), columns=[cells[name] for name in values])
         values |= _respelt(text, options, settings, spelt, columns, values)
-    return columns | {name: each for name, each in values.items() if each is not None}
+    columns |= {name: each for name, each in values.items() if each is not None}
+    return encode_columns(schema, columns, asked.allow_absent, lambda at: f"Row {grid.numbers[at]}")
 
 
 def _read(cells: pa.Array, spelling: Spelling) -> pa.Array | None:

@@ -25,7 +25,18 @@ _NO_ROWS = 'rows must be a list of objects, such as [{"feature": 1.5}].'
 
 def read_outline(body: bytes) -> tuple[Asking, list[Any]]:
     """The options, and the rows or their texts."""
-    parsed = _outline(body)
+    if len(body) > SMALL_BODY:
+        with suppress(ValueError, RecursionError, InvalidInput):  # the whole says what is wrong
+            return _asked(_OUTLINE.decode(body))
+    try:
+        parsed = parse_json(body)
+    except InvalidInput as error:
+        hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
+        raise InvalidInput(error.code, error.detail + hint) from None
+    return _asked(parsed)
+
+
+def _asked(parsed: Any) -> tuple[Asking, list[Any]]:
     if type(parsed) is not dict:
         raise InvalidInput(
             "invalid_request", 'The body must be an object, such as {"rows": [{"feature": 1.5}]}.'
@@ -57,14 +68,3 @@ def _objects(rows: list[Any]) -> list[Row]:
     if not {dict}.issuperset(map(type, rows)):
         raise InvalidInput("invalid_request", _NO_ROWS)
     return rows
-
-
-def _outline(body: bytes) -> Any:
-    if len(body) > SMALL_BODY:
-        with suppress(ValueError, RecursionError):
-            return _OUTLINE.decode(body)
-    try:
-        return parse_json(body)
-    except InvalidInput as error:
-        hint = "" if b"{" in body[:100] else " For a CSV, send Content-Type: text/csv."
-        raise InvalidInput(error.code, error.detail + hint) from None

@@ -31,10 +31,8 @@ class Work(NamedTuple):
 
     form: str
     rows: int
-    explain: bool
+    asking: Asking
     answer: Callable[[], Response]
-    at_once: bool = True
-    """Whether `rows` is sure enough for the event loop to take the work."""
 
 
 Reader = Callable[[Request, Served, bytes], Work]
@@ -62,7 +60,7 @@ async def respond(request: Request, read: Reader, compressed: bool = False) -> R
         return await to_thread.run_sync(lambda: read(request, served, body).answer(), limiter=_LONG)
     _Traffic.small_until = time.monotonic() + 1
     work = read(request, served, body)
-    kind = (work.form, work.explain, work.rows.bit_length())
+    kind = (work.form, work.asking.explain, work.asking.interval is None, work.rows.bit_length())
 
     def timed(clock: Callable[[], float]) -> Response:
         started = clock()
@@ -71,7 +69,8 @@ async def respond(request: Request, read: Reader, compressed: bool = False) -> R
         return response
 
     seconds = served.seconds.get(kind, _BRIEF_SECONDS)
-    if work.at_once and seconds <= _AT_ONCE_SECONDS:
+    # Only reading tells how many rows a CSV has, so it is never answered on the event loop.
+    if work.form != "csv" and seconds <= _AT_ONCE_SECONDS:
         return timed(time.perf_counter)  # the cheaper clock; if it errs, a thread measures again
     lane = _BRIEF if seconds <= _BRIEF_SECONDS else _LONG
     return await to_thread.run_sync(timed, time.thread_time, limiter=lane)

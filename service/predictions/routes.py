@@ -9,18 +9,16 @@ from anyio import from_thread
 from fastapi import APIRouter, Request, Response
 from starlette.routing import Route
 
-from core.answers import Answers, Asking
-from core.data.rows import encode_columns
+from core.answers import Answers
 from core.errors import InvalidInput, Notice
 from service.models.cache import Served
-from service.predictions.csv_body import feature_columns, read_sheet
+from service.predictions.csv_body import encode_csv, read_csv
 from service.predictions.input_schema import request_schema
 from service.predictions.json_body import encode_json, read_outline
 from service.predictions.limits import admit, most_rows
 from service.predictions.pacing import SMALL_BODY, Work, answered, pieces, respond
 from service.predictions.schemas import REF, CsvQuery, Predictions, PredictRequest, Ref
 from service.store.tables import ModelRow
-from service.tables import ReadOptions
 from service.web.requests import header, json_response, validated
 
 router = APIRouter(prefix="/v1/models", tags=["predictions"])
@@ -88,7 +86,7 @@ def _read_json(request: Request, served: Served, body: bytes) -> Work:
         encoded = encode_json(served.predictor.schema, body, rows, asked.allow_absent)
         return _written(served, answered(served, encoded, asked))
 
-    return Work("json", len(rows), asked.explain, answer)
+    return Work("json", len(rows), asked, answer)
 
 
 def _read_csv(request: Request, served: Served, body: bytes) -> Work:
@@ -96,16 +94,12 @@ def _read_csv(request: Request, served: Served, body: bytes) -> Work:
     asked = validated(CsvQuery, {**query, "missing": query.getlist("missing") or None})
 
     def answer() -> Response:
-        options = ReadOptions(**asked.model_dump(exclude=set(Asking.model_fields)))
-        sheet = read_sheet(body, options, settings)
-        admit(request, served, len(sheet.grid.numbers), asked)
-        schema = served.predictor.schema
-        columns = feature_columns(sheet, schema, asked.allow_absent, settings)
-        encoded = encode_columns(schema, columns, asked.allow_absent, sheet.row_name)
-        return _written(served, answered(served, encoded, asked), sheet.grid.notices)
+        grid = read_csv(body, asked, settings)
+        admit(request, served, len(grid.numbers), asked)
+        encoded = encode_csv(served.predictor.schema, grid, asked, settings)
+        return _written(served, answered(served, encoded, asked), grid.notices)
 
-    # Only reading tells how many rows there are, so a CSV is never answered on the event loop.
-    return Work("csv", body.count(b"\n", 0, SMALL_BODY), asked.explain, answer, at_once=False)
+    return Work("csv", body.count(b"\n", 0, SMALL_BODY), asked, answer)
 
 
 def _written(served: Served, answers: Answers, notices: Sequence[Notice] = ()) -> Response:

@@ -9,6 +9,7 @@ import pytest
 from fastapi import Request, Response
 from sqlalchemy.exc import OperationalError
 
+from core.answers import PLAINLY, Asking
 from core.predictor import Predictor
 from service.errors import NotFound
 from service.models import cache as module
@@ -162,7 +163,7 @@ def test_a_loaded_model_answers_while_the_database_fails_or_hangs(db, ids, monke
 def test_work_goes_where_it_stalls_nothing_smaller(db, model):
     state, release = {"models": ModelCache(db, 2**30), "settings": Settings()}, Event()
 
-    async def ask(work, rows=1, body=b"{}"):
+    async def ask(work, rows=1, body=b"{}", asking=PLAINLY):
         """Whether it was done on the event loop."""
 
         async def receive():
@@ -173,7 +174,7 @@ def test_work_goes_where_it_stalls_nothing_smaller(db, model):
             return Response(status_code=200 + (current_thread() is main_thread()))
 
         scope = {"type": "http", "state": state, "headers": [], "path_params": {"ref": model["id"]}}
-        found = await respond(Request(scope, receive), lambda *_: Work("", rows, False, answer))
+        found = await respond(Request(scope, receive), lambda *_: Work("", rows, asking, answer))
         return found.status_code == 201
 
     def compute():
@@ -191,6 +192,7 @@ def test_work_goes_where_it_stalls_nothing_smaller(db, model):
             release.set()
         assert not places[0]
         assert any(places)
+        assert not await ask(int, asking=Asking(interval=0.9))  # it may have a kernel to compile
         assert not any(await crowd)
 
     asyncio.run(run())

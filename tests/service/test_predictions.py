@@ -138,8 +138,9 @@ def test_a_fault_deep_in_a_large_body_is_named_by_its_row(server, model):
         (b"[" * 10**5 + b"]" * 10**5 + b"]}", "invalid_json", "JSON"),
         (b'{}], "strikt": true}', "unknown_field", "'strict'"),
         (b'{}], "interval": 2}', "invalid_request", "interval"),
+        (b'{}], "interval": [0.5]}', "invalid_request", "but is [0.5]"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_wrong_large_body_is_refused_as_a_small_one_is(server, model, last, code, word):
     content = b'{"rows": [' + (json.dumps(PENGUIN).encode() + b",\n") * 1000 + last

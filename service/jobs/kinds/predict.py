@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from io import BufferedRandom
 from typing import IO, cast
 
+import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
@@ -132,8 +133,21 @@ def _flat(answers: Answers) -> pa.Table:
         codes[index] = "; ".join(
             f"{each.code} ({each.column})" if each.column else each.code for each in notices
         )
-    flagged = pa.array(codes, pa.string()).dictionary_encode()
-    return pa.table(answers.columns() | {"warnings": flagged})
+    columns = {"value": _values(answers), **answers.columns()}
+    columns["warnings"] = pa.array(codes, pa.string()).dictionary_encode()
+    if "labels" in columns:
+        columns["labels"] = pa.array(columns["labels"], pa.string()).dictionary_encode()
+    return pa.table(columns)
+
+
+def _values(answers: Answers) -> pa.Array:
+    """Typed as a dataset types the target."""
+    classes, chosen = answers.schema.classes, answers.chosen
+    if chosen is None:
+        return pa.array(answers.outputs[:, 0])
+    if isinstance(classes[0], str):
+        return pa.DictionaryArray.from_arrays(chosen.astype(np.int32), pa.array(classes))
+    return pa.array(np.array(classes, bool if isinstance(classes[0], bool) else float)[chosen])
 
 
 def _kept_names(keep: list[str], answered: Collection[str]) -> dict[str, str]:

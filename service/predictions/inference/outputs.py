@@ -1,6 +1,6 @@
 """Answers as output tensors, in JSON or as bytes."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -10,20 +10,9 @@ from core.answers import Answers
 from core.arrays import Array
 from core.data.schema import Schema
 from core.errors import InvalidInput, nearest
-from service.predictions.inference.schemas import (
-    HEADER_LENGTH,
-    Datatype,
-    InferenceRequest,
-    WantedOutput,
-)
+from service.predictions.inference.schemas import HEADER_LENGTH, Datatype, InferenceRequest
 
 _DATATYPES: dict[str, Datatype] = {"b": "BOOL", "i": "INT64", "f": "FP64", "O": "BYTES"}
-
-
-class _Output(NamedTuple):
-    values: Array
-    columns: dict[str, Any] | None = None
-    """Says what the columns of a matrix are."""
 
 
 def label_array(schema: Schema) -> Array:
@@ -32,23 +21,24 @@ def label_array(schema: Schema) -> Array:
     return np.array(schema.classes, object if is_text else None)
 
 
-def describe(name: str, values: Array, columns: dict[str, Any] | None = None) -> dict[str, Any]:
+def describe(name: str, values: Array, schema: Schema) -> dict[str, Any]:
     datatype = _DATATYPES[values.dtype.kind]
     # A parameter cannot be a list. MLServer's clients choose their codec by `content_type`.
-    parameters: dict[str, Any] = {"content_type": "str" if datatype == "BYTES" else "np"}
-    for key, names in (columns or {}).items():
-        parameters[key] = orjson.dumps(names).decode()
+    parameters = {"content_type": "str" if datatype == "BYTES" else "np"}
+    if name == "probabilities":
+        parameters["classes"] = orjson.dumps(schema.classes).decode()
+    elif name == "contributions":
+        parameters["features"] = orjson.dumps(list(schema.by_name)).decode()
     return {"name": name, "datatype": datatype, "shape": values.shape, "parameters": parameters}
 
 
 def write_response(head: dict[str, Any], asked: InferenceRequest, answers: Answers) -> Response:
-    usual = _usual_outputs(answers)
+    wanted = {each.name: each.parameters for each in asked.outputs or ()}
     all_binary = (asked.parameters or {}).get("binary_data_output") is True
     outputs, tails = [], []
-    for wanted in asked.outputs or [WantedOutput(name=name) for name in usual]:
-        values, columns = usual.get(wanted.name) or _other_output(wanted.name, answers, usual)
-        output = describe(wanted.name, values, columns)
-        if (wanted.parameters or {}).get("binary_data", all_binary):
+    for name, values in _outputs(answers, list(wanted)).items():
+        output = describe(name, values, answers.schema)
+        if (wanted.get(name) or {}).get("binary_data", all_binary):
             tails.append(_as_bytes(values))
             output["parameters"]["binary_data_size"] = len(tails[-1])
         else:
@@ -63,45 +53,32 @@ def write_response(head: dict[str, Any], asked: InferenceRequest, answers: Answe
     return Response(b"".join([content, *tails]), 200, headers, "application/octet-stream")
 
 
-def _usual_outputs(answers: Answers) -> dict[str, _Output]:
-    schema, classes = answers.schema, {"classes": answers.schema.classes}
+def _outputs(answers: Answers, wanted: list[str]) -> dict[str, Array]:
+    """The usual ones, unless some are wanted. Those may be flat columns, as for a data frame."""
     if answers.chosen is None:
-        outputs = {"value": _Output(answers.outputs[:, 0])}
+        usual = {"value": answers.outputs[:, 0]}
     else:
-        outputs = {
-            "value": _Output(label_array(schema)[answers.chosen]),
-            "probabilities": _Output(answers.outputs, classes),
-        }
-    if answers.limits is not None:
-        outputs["low"], outputs["high"] = map(_Output, answers.limits.T)
-    if answers.sets is not None:
-        outputs["labels"] = _Output(np.array(answers.label_texts(answers.sets), object))
+        values = label_array(answers.schema)[answers.chosen]
+        usual = {"value": values, "probabilities": answers.outputs}
+    usual |= answers.additions()
     if answers.explanation:
-        shares, features = answers.explanation.shares, [each.name for each in schema.features]
-        outputs["base"] = _Output(shares[:, 0])
-        outputs["contributions"] = _Output(shares[:, 1:], {"features": features})
-    if answers.warnings:
-        outputs["warnings"] = _warnings(answers)
-    return outputs
-
-
-def _other_output(name: str, answers: Answers, usual: dict[str, _Output]) -> _Output:
-    """One flat column, as a data frame wants it."""
-    if name == "warnings":
-        return _warnings(answers)
-    columns = answers.columns()
-    if name not in columns:
-        known = {*usual, *columns}
-        raise InvalidInput(
-            "unknown_output",
-            f"There is no output {name[:200]!r}.{nearest(name, known)} This request has "
-            f"{', '.join(usual)}.",
-        )
-    return _Output(columns[name].to_numpy())
-
-
-def _warnings(answers: Answers) -> _Output:
-    return _Output(np.array([text or "" for text in answers.warning_texts()], object))
+        usual["contributions"] = answers.explanation.shares[:, 1:]
+    if answers.warnings or "warnings" in wanted:
+        usual["warnings"] = texts = np.full(len(answers.outputs), "", object)
+        for row, notices in answers.warnings.items():
+            texts[row] = " ".join(
+                f"{each.column}: {each.message}" if each.column else each.message
+                for each in notices
+            )
+    known = answers.columns() | usual if wanted - usual.keys() else usual
+    for name in wanted:
+        if name not in known:
+            raise InvalidInput(
+                "unknown_output",
+                f"There is no output {name[:200]!r}.{nearest(name, {*known, 'warnings'})} This "
+                f"request has {', '.join(usual)}.",
+            )
+    return {name: known[name] for name in wanted or usual}
 
 
 def _as_bytes(values: Array) -> bytes:

@@ -14,11 +14,7 @@ from service.errors import NotFound
 from service.models.cache import Served
 from service.predictions.inference.body import REQUEST, is_compressed, read_request
 from service.predictions.inference.inputs import count_rows, read_inputs
-from service.predictions.inference.outputs import (
-    describe,
-    label_array,
-    write_response,
-)
+from service.predictions.inference.outputs import describe, label_array, write_response
 from service.predictions.inference.schemas import (
     Datatype,
     InferenceResponse,
@@ -69,9 +65,9 @@ async def get_model_metadata(ref: Ref, request: Request) -> ModelMetadata:
         Tensor(name=each.name, datatype=_DATATYPES.get(each.spelling.type, "BYTES"), shape=[-1])
         for each in schema.features
     ]
-    outputs = [describe("value", label_array(schema)) | {"shape": [-1]}]
+    outputs = [describe("value", label_array(schema), schema) | {"shape": [-1]}]
     if schema.classes:
-        shares = describe("probabilities", np.empty(0), {"classes": schema.classes})
+        shares = describe("probabilities", np.empty(0), schema)
         outputs.append(shares | {"shape": [-1, len(schema.classes)]})
     return ModelMetadata(
         name=ref,
@@ -148,4 +144,4 @@ def _read(request: Request, served: Served, body: bytes) -> Work:
         head = {"model_name": request.path_params["ref"], "model_version": served.id}
         return write_response(head | {"id": asked.id or ""}, asked, answers)
 
-    return Work("binary" if tail else "tensors", rows, asking.explain, answer)
+    return Work("binary" if tail else "tensors", rows, asking, answer)
