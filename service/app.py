@@ -1,7 +1,6 @@
 """Builds the FastAPI app. Nothing is made at import."""
 
 import gc
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
@@ -33,8 +32,8 @@ from service.store.space import reclaim
 from service.web.express import Express
 from service.web.guard import Guard
 from service.web.keyring import Keyring
-from service.web.observer import Observer, Tallies, Tally
-from service.web.problems import HANDLED, MEDIA_TYPE, refuse
+from service.web.observer import Observer
+from service.web.problems import HANDLED, refuse
 from service.web.scopes import DOCS_FILES
 
 _TIDY_SECONDS, _SWEEP_SECONDS = 3, 60
@@ -48,7 +47,6 @@ def create_app(
     An app that is `exposed` beyond loopback asks for a key even if there is none.
     """
     keyring = Keyring(db, settings.api_key, exposed)
-    tallies: Tallies = defaultdict(Tally)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[dict[str, Any]]:
@@ -67,10 +65,8 @@ def create_app(
                 "uploads": uploads,
                 "models": ModelCache(db, settings.model_cache_bytes),
                 "is_stopping": is_stopping,
-                "tallies": tallies,
             }
 
-    refusal = {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
     app = FastAPIOffline(
         title="Fityard",
         version=version("fityard"),
@@ -82,10 +78,7 @@ def create_app(
         static_url=DOCS_FILES,
         swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
-        responses={
-            "4XX": {"description": "The request is refused; `detail` says why.", **refusal},
-            "5XX": {"description": "The service or its database failed.", **refusal},
-        },
+        responses={"default": {}},  # or FastAPI would declare a 422 in a shape of its own
     )
     parts = datasets, jobs, models, portable, predictions, reports, aliases, inference, monitoring
     for part in parts:
@@ -93,6 +86,6 @@ def create_app(
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     app.add_middleware(Express, routes=[predictions.EXPRESS, inference.EXPRESS])
     app.add_middleware(Guard, keyring=keyring)
-    app.add_middleware(Observer, tallies=tallies)
+    app.add_middleware(Observer)
     complete_openapi(app, guarded=keyring.required)
     return app

@@ -1,27 +1,17 @@
-"""The figures for Prometheus. Imported at the first scrape."""
+"""The figures for Prometheus."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import get_args
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+from prometheus_client import PROCESS_COLLECTOR, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from service.jobs.kinds import KINDS
 from service.store.database import Database
 from service.store.tables import BlobRow, JobRow, Status, WorkerRow, now
-from service.web.observer import BUCKETS, Tallies, Tally
-
-MEDIA_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+from service.web.observer import LATENCY, REQUESTS
 
 
 def read_gauges(db: Database) -> list[Metric]:
@@ -51,29 +41,9 @@ def read_gauges(db: Database) -> list[Metric]:
     ]
 
 
-def exposition(tallies: Tallies, gauges: list[Metric] | None) -> bytes:
+def exposition(gauges: list[Metric] | None) -> bytes:
     up = GaugeMetricFamily("fityard_database_up", "1 if the database answers.", gauges is not None)
-    return generate_latest(_Given([*_requests(tallies), up, *(gauges or [])]))
-
-
-def _requests(tallies: Tallies) -> Iterator[Metric]:
-    total = CounterMetricFamily(
-        "fityard_http_requests", "Requests answered.", labels=["method", "route", "status"]
-    )
-    by_route: defaultdict[tuple[str, str], list[Tally]] = defaultdict(list)
-    for (method, route, status), tally in tallies.items():
-        total.add_metric([method, route, str(status)], sum(tally.counts))
-        by_route[method, route].append(tally)
-    yield total
-    latency = HistogramMetricFamily(
-        "fityard_http_request_duration_seconds", "Time to answer.", labels=["method", "route"]
-    )
-    bounds = [*(str(float(bound)) for bound in BUCKETS), "+Inf"]
-    for labels, parts in by_route.items():
-        counts = accumulate(map(sum, zip(*(each.counts for each in parts), strict=True)))
-        buckets = list(zip(bounds, counts, strict=True))
-        latency.add_metric(labels, buckets, sum(each.seconds for each in parts))
-    yield latency
+    return generate_latest(_Given([up, *(gauges or [])]))
 
 
 @dataclass
@@ -81,4 +51,9 @@ class _Given(Collector):
     metrics: list[Metric]
 
     def collect(self) -> list[Metric]:
-        return [*self.metrics, *PROCESS_COLLECTOR.collect()]
+        return [
+            *REQUESTS.collect(),
+            *LATENCY.collect(),
+            *self.metrics,
+            *PROCESS_COLLECTOR.collect(),
+        ]

@@ -1,15 +1,14 @@
 """The routes that a load balancer and Prometheus ask."""
 
-from typing import Annotated
-
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
 from service.jobs.kernels import is_compiled
-from service.web.observer import Tallies
+from service.monitoring.metrics import exposition, read_gauges
 from service.web.probe import promptly, require_database
-from service.web.requests import Db, part
+from service.web.requests import Db
 
 router = APIRouter(tags=["health"])
 
@@ -39,8 +38,7 @@ async def ready(db: Db) -> Ready:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(db: Db, tallies: Annotated[Tallies, part("tallies")]) -> Response:
+async def metrics(db: Db) -> Response:
     """For Prometheus: this process's requests, and the whole service's jobs and workers."""
-    from service.monitoring.metrics import MEDIA_TYPE, exposition, read_gauges
-
-    return Response(exposition(tallies, await promptly(read_gauges, db)), media_type=MEDIA_TYPE)
+    gauges = await promptly(read_gauges, db)
+    return Response(exposition(gauges), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -8,7 +8,7 @@ from fastapi import FastAPI, Response
 
 from service.openapi.errors import declare_errors
 from service.openapi.examples import ALIAS, DATASET, add_examples
-from service.openapi.outline import TAGS, TITLES, arrange
+from service.openapi.outline import TAGS, TITLES
 from service.openapi.recursion import simplified
 
 EXAMPLE_TABLE = "/docs/penguins.csv"
@@ -60,18 +60,25 @@ def complete_openapi(app: FastAPI, guarded: bool) -> None:
         document["tags"] = [{"name": name, "description": text} for name, text in TAGS.items()]
         document["components"]["securitySchemes"] = {"key": _KEY}
         document["security"] = [{"key": []}] if guarded else [{}, {"key": []}]
-        document["paths"] = arrange(document["paths"])
-        for path, methods in document["paths"].items():
-            for method, operation in methods.items():
-                for parameter in operation.get("parameters", []):
-                    if parameter["in"] == "path" and parameter["name"] in _NAMED:
-                        parameter.setdefault("description", _NAMED[parameter["name"]])
-                declare_errors(document, method, path, operation)
-                add_examples(operation)
-                _name_body(document, operation)
+        paths, document["paths"] = document["paths"], {}
+        operations = [(path, *each) for path, methods in paths.items() for each in methods.items()]
+        for path, method, operation in sorted(operations, key=lambda each: _rank(each[2])):
+            document["paths"].setdefault(path, {})[method] = operation
+            operation["summary"] = TITLES.get(operation["operationId"], operation["summary"])
+            for parameter in operation.get("parameters", []):
+                if parameter["in"] == "path" and parameter["name"] in _NAMED:
+                    parameter.setdefault("description", _NAMED[parameter["name"]])
+            declare_errors(document, method, path, operation)
+            add_examples(operation)
+            _name_body(document, operation)
         return document
 
     app.openapi = openapi  # type: ignore[method-assign]
+
+
+def _rank(operation: dict[str, Any]) -> int:
+    """An operation without a title comes last."""
+    return [*TITLES, operation["operationId"]].index(operation["operationId"])
 
 
 def _name_body(document: dict[str, Any], operation: dict[str, Any]) -> None:

@@ -1,7 +1,5 @@
 """The operations' titles, in the order in which people come to need them."""
 
-from typing import Any
-
 TAGS = {
     "datasets": "Upload a table, and see how it was read.",
     "jobs": "Train, compare and study. A job runs in the background, and outlasts a restart.",
@@ -59,18 +57,3 @@ TITLES = {
     "ready": "Can it take requests?",
     "metrics": "Read the metrics",
 }
-
-Paths = dict[str, dict[str, Any]]
-
-
-def arrange(paths: Paths) -> Paths:
-    """Titled and sorted. An operation that is not listed above comes last."""
-    ranks = {name: rank for rank, name in enumerate(TITLES)}
-    operations = [(path, *each) for path, methods in paths.items() for each in methods.items()]
-    arranged: Paths = {}
-    for path, method, operation in sorted(
-        operations, key=lambda each: ranks.get(each[2]["operationId"], len(ranks))
-    ):
-        operation["summary"] = TITLES.get(operation["operationId"], operation["summary"])
-        arranged.setdefault(path, {})[method] = operation
-    return arranged

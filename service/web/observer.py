@@ -3,59 +3,44 @@ path of every prediction."""
 
 import logging
 import re
-import secrets
-from bisect import bisect_left
-from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cache
-from itertools import count
+from random import getrandbits
 from time import perf_counter
 
+from prometheus_client import Counter, Histogram, disable_created_metrics
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.process.logs import context, log
 from service.web.problems import internal_error
 from service.web.scopes import scopes_for
 
-BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 300)
-"""Upper bounds, in seconds."""
 _ID = re.compile(rb"[\w.:/+=-]{1,128}")
-
-
-@dataclass(slots=True)
-class Tally:
-    counts: list[int] = field(default_factory=lambda: [0] * (len(BUCKETS) + 1))
-    seconds: float = 0.0
-
-
-Tallies = defaultdict[tuple[str, str, int], Tally]
-"""By method, route template and status. Only the event loop touches them, so they need no lock."""
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 300)
+_LABELS = ("method", "route")
+REQUESTS = Counter("fityard_http_requests", "Requests answered.", (*_LABELS, "status"))
+LATENCY = Histogram(
+    "fityard_http_request_duration_seconds", "Time to answer.", _LABELS, buckets=_BUCKETS
+)
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Observer:
-    def __init__(self, app: ASGIApp, tallies: Tallies) -> None:
-        self.app, self.tallies = app, tallies
-        self._prefix, self._numbers = secrets.token_hex(6), count(1)
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         started = perf_counter()
         given = dict(scope["headers"]).get(b"x-request-id")
-        if given and _ID.fullmatch(given):
-            request = given.decode()
-        else:
-            request = f"req_{self._prefix}{next(self._numbers):x}"
+        request = given.decode() if given and _ID.fullmatch(given) else f"req_{getrandbits(64):x}"
         head: Message = {}
 
         async def stamp(message: Message) -> None:
             nonlocal head
             if not head:
                 head = message
-                message["headers"] = [
-                    *message.get("headers", ()),
-                    (b"x-request-id", request.encode()),
-                ]
+                head["headers"] = [*head.get("headers", ()), (b"x-request-id", request.encode())]
             await send(message)
 
         token = context.set({"request": request})
@@ -73,10 +58,9 @@ class Observer:
         """A request that the guard refused, or that matched nothing, has the route `none`."""
         method, status = scope["method"], head.get("status", 500)
         route = getattr(scope.get("route"), "path", "none")
-        tally = self.tallies[method, route, status]
-        tally.counts[bisect_left(BUCKETS, seconds)] += 1
-        tally.seconds += seconds
-        level = logging.DEBUG if status < 400 and _is_routine(method, route) else logging.INFO
+        requests, latency, level = _accounts(method, route, status)
+        requests.inc()
+        latency.observe(seconds)
         if log.isEnabledFor(level):
             fields = {
                 "method": method,
@@ -94,6 +78,11 @@ class Observer:
 
 
 @cache
-def _is_routine(method: str, route: str) -> bool:
-    """Predictions and probes are too many to log, and a line would cost as much as they do."""
-    return route == "/metrics" or scopes_for(method, route)[:1] in ((), ("predict",))
+def _accounts(method: str, route: str, status: int) -> tuple[Counter, Histogram, int]:
+    """Where such a request is counted and timed, and the level at which it is logged.
+
+    Predictions and probes are too many to log, and a line would cost as much as they do.
+    """
+    routine = route == "/metrics" or scopes_for(method, route)[:1] in ((), ("predict",))
+    level = logging.DEBUG if routine and status < 400 else logging.INFO
+    return REQUESTS.labels(method, route, status), LATENCY.labels(method, route), level

@@ -76,6 +76,7 @@ def test_everything_that_can_be_sent_is_described(document):
                 found += gaps(f"{node.get('title', name)}.{field}", schema, required)
     assert {"TrainRequest", "C45"} <= seen
     assert found == []
+    assert {"Bagging", "Learner"} <= seen  # each under one name, or client generators drop them
 
 
 @on_sqlite
