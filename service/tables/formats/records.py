@@ -135,12 +135,9 @@ def _columns(
 
 
 def _cells(values: list[Any], kinds: set[type], options: ReadOptions) -> pa.Array:
-    """Arrow spells values of one kind several times as fast as Python does."""
-    if kinds in ({int}, {bool}) or (kinds == {float} and options.decimal != ","):
+    if kinds in ({int}, {bool}):  # Arrow spells these as Python does, and several times as fast
         with suppress(OverflowError):
-            cells = pa.array(values).cast(pa.string())
-            if not pc.match_substring(cells, "+").true_count:  # as in 1.2345678901e+10
-                return cells
+            return pa.array(values).cast(pa.string())
     return as_cells(values if kinds == {str} else [as_text(value, options) for value in values])
 
 
