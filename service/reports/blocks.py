@@ -73,14 +73,6 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Section:
-    """Left out of the page if it has no figure."""
-
-    title: str
-    figures: Sequence[Figure]
-
-
-@dataclass(frozen=True)
 class Source:
     """What a page's figures were made from, and when."""
 
@@ -98,7 +90,8 @@ class Page:
     about: Sequence[str]
     verdict: Verdict
     warnings: Sequence[Notice]
-    sections: Sequence[Section]
+    sections: dict[str, list[Figure]]
+    """By title. One without a figure is left out."""
     sequel: str = ""
     """What follows the verdict."""
 

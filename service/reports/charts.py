@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from service.wording import number
-
 Point = tuple[float, float]
 _MOST_POINTS = 600
 _UNITS = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
@@ -72,13 +70,6 @@ class Series:
     def radius(self, at: int) -> float:
         return round(2 + 6 * abs(self.sizes[at]) ** 0.5, 1) if self.sizes[at:] else 3
 
-    @property
-    def drawn(self) -> Sequence[Point]:
-        """A long series is thinned evenly, and keeps its last point."""
-        if len(self.points) <= _MOST_POINTS:
-            return self.points
-        return [*self.points[: -1 : math.ceil(len(self.points) / _MOST_POINTS)], self.points[-1]]
-
 
 @dataclass(frozen=True)
 class Plot:
@@ -98,8 +89,10 @@ class Plot:
         )
 
     def placed(self, series: Series) -> list[Point]:
-        """From the top left corner, as SVG counts."""
-        return [(self.x.place(x), round(100 - self.y.place(y), 2)) for x, y in series.drawn]
+        """From the top left corner, as SVG counts. A long series is thinned, but for its end."""
+        step = math.ceil(len(series.points) / _MOST_POINTS) or 1
+        drawn = [*series.points[:-1:step], *series.points[-1:]]
+        return [(self.x.place(x), round(100 - self.y.place(y), 2)) for x, y in drawn]
 
 
 class Bar(NamedTuple):
@@ -108,13 +101,9 @@ class Bar(NamedTuple):
     low: float | None = None
     high: float | None = None
     text: str = ""
-    """What is written beside it, if not the value as a plain number."""
+    """What is written beside it."""
     note: str = ""
     muted: bool = False
-
-    @property
-    def written(self) -> str:
-        return self.text or number(self.value)
 
 
 @dataclass(frozen=True)

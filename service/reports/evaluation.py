@@ -2,7 +2,7 @@
 
 from core.errors import Notice
 from service.jobs.kinds.evaluate import EvaluateResult
-from service.reports.blocks import Facts, Figure, Page, Section, Source
+from service.reports.blocks import Facts, Figure, Page, Source
 from service.reports.curves import held_out_figures
 from service.reports.ranking import Entrant, ranking_figures
 from service.reports.scores import scores_figure
@@ -32,12 +32,12 @@ def evaluation_page(result: EvaluateResult, warnings: list[Notice], source: Sour
         source.about(counted(result.rows, "row"), counted(len(names), "model")),
         evaluation_verdict(result, names, warnings),
         warnings,
-        [
-            Section("Which is best?", list(ranking) if len(names) > 1 else []),
-            Section("How good are they?" if len(names) > 1 else "How good is it?", [scores]),
-            Section(f"A closer look at {names[best.model]}", list(plots)),
-            Section("What was tested?", [_record(result, names, source)]),
-        ],
+        {
+            "Which is best?": list(ranking) if len(names) > 1 else [],
+            "How good are they?" if len(names) > 1 else "How good is it?": [scores],
+            f"A closer look at {names[best.model]}": list(plots),
+            "What was tested?": [_record(result, names, source)],
+        },
     )
 
 

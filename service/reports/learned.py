@@ -184,16 +184,16 @@ def _by_count(name: str, values: list[float] | None) -> Series:
     return Series(name, list(enumerate(values or [], 1)))
 
 
-def _kept(at: float, *curves: Series) -> Series:
+def _marker(name: str, at: float, *curves: Series) -> Series:
     heights = [y for curve in curves for _, y in curve.points]
-    return Series("The one kept", [(at, min(heights)), (at, max(heights))], "guide")
+    return Series(name, [(at, min(heights)), (at, max(heights))], "guide")
 
 
 def _loss_curve(structure: Structure) -> Iterator[Figure]:
     if structure.get("loss_curve"):
         training = _by_count("Training rows", structure["loss_curve"])
         held_out = _by_count("Rows held out", structure["held_out_curve"])
-        kept = _kept(structure["kept_epoch"], training, held_out)
+        kept = _marker("The one kept", structure["kept_epoch"], training, held_out)
         yield Figure(
             "The loss curve",
             "The error after each pass over the rows. It should fall and level off; if it is still "
@@ -210,7 +210,7 @@ def _loss_by_round(structure: Structure) -> Iterator[Figure]:
             "Error by round",
             "The error on rows held out from a trial fit, as trees were added. Past its lowest "
             "point more trees only learn noise, so that point set the size of the model.",
-            Plot.of("Rounds", "Loss", curve, Series("Lowest", _kept(best, curve).points, "guide")),
+            Plot.of("Rounds", "Loss", curve, _marker("Lowest", best, curve)),
         )
 
 
@@ -236,7 +236,7 @@ def _tried_settings(structure: Structure) -> Iterator[Figure]:
         Bar(
             f"{setting.capitalize()} {number(step[setting])}",
             step[measure],
-            text="no fit" if step[measure] is None else "",
+            text="no fit" if step[measure] is None else number(step[measure]),
             muted=number(step[setting]) != number(chosen),
         )
         for step in steps

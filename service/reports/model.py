@@ -7,7 +7,7 @@ from dataclasses import replace
 from core.errors import Notice
 from core.search.leaderboard import Leaderboard
 from service.models.schemas import Model
-from service.reports.blocks import Facts, Figure, Page, Section, Source
+from service.reports.blocks import Facts, Figure, Page, Source
 from service.reports.curves import held_out_figures
 from service.reports.drivers import driver_figures
 from service.reports.learned import Structure, learned_figures
@@ -35,14 +35,14 @@ def model_page(model: Model, structure: Structure, dataset: str, server: Server)
         ),
         model.judged(),
         model.warnings,
-        [
-            Section("How good is it?", list(_quality(model))),
-            Section("What drives its answers?", list(driver_figures(model))),
-            Section(_CHOICE, choice),
-            Section("What did it learn?", learned_figures(structure, model)),
-            Section("How do I call it?", usage_figures(model, server)),
-            Section("How was it made?", [_record(model, dataset)]),
-        ],
+        {
+            "How good is it?": list(_quality(model)),
+            "What drives its answers?": list(driver_figures(model)),
+            _CHOICE: choice,
+            "What did it learn?": learned_figures(structure, model),
+            "How do I call it?": usage_figures(model, server),
+            "How was it made?": [_record(model, dataset)],
+        },
         sequel=search_verdict(board, []).text if board else "",
     )
 
@@ -53,11 +53,11 @@ def search_page(
     """The report of the model that was `kept`, with the choice first; or the choice alone."""
     verdict, kind = search_verdict(board, warnings), "Comparison report"
     if kept:
-        sections = sorted(kept.sections, key=lambda section: section.title != _CHOICE)
+        sections = {_CHOICE: []} | kept.sections
         members = [each.name for each in board.candidates if each.weight]
         sequel = f"The job kept {listed(members)}. {kept.verdict.text}"
         return replace(kept, kind=kind, verdict=verdict, sections=sections, sequel=sequel)
-    sections = [Section(_CHOICE, leaderboard_figures(board, None))]
+    sections = {_CHOICE: leaderboard_figures(board, None)}
     sequel = "The model that was kept has been deleted."
     return Page(kind, "Choosing a model", source.about(), verdict, warnings, sections, sequel)
 

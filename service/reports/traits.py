@@ -2,7 +2,7 @@
 
 from core.errors import Notice
 from core.studies.results import LearnerTraits, TraitName, Traits
-from service.reports.blocks import Cell, Facts, Figure, Page, Section, Source, Table
+from service.reports.blocks import Cell, Facts, Figure, Page, Source, Table
 from service.reports.charts import Bar, Bars
 from service.wording import counted, number, quoted
 from service.wording.comparisons import traits_verdict
@@ -37,14 +37,10 @@ def traits_page(result: Traits, warnings: list[Notice], source: Source) -> Page:
         source.about(counted(result.rows, "row"), counted(len(result.learners), "learner")),
         traits_verdict(result, warnings),
         warnings,
-        [
-            Section(
-                "At a glance", [_ratings(measured)] * bool(measured) + [failures] * bool(failed)
-            ),
-            Section(
-                "Trait by trait", [_trait(result, measured, key) for key in _NAMES if measured]
-            ),
-        ],
+        {
+            "At a glance": [_ratings(measured)] * bool(measured) + [failures] * bool(failed),
+            "Trait by trait": [_trait(result, measured, key) for key in _NAMES if measured],
+        },
     )
 
 
