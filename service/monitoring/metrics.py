@@ -43,7 +43,8 @@ def read_gauges(db: Database) -> list[Metric]:
 
 def exposition(gauges: list[Metric] | None) -> bytes:
     up = GaugeMetricFamily("fityard_database_up", "1 if the database answers.", gauges is not None)
-    return generate_latest(_Given([up, *(gauges or [])]))
+    own = [*REQUESTS.collect(), *LATENCY.collect(), *PROCESS_COLLECTOR.collect()]
+    return generate_latest(_Given([*own, up, *(gauges or [])]))
 
 
 @dataclass
@@ -51,9 +52,4 @@ class _Given(Collector):
     metrics: list[Metric]
 
     def collect(self) -> list[Metric]:
-        return [
-            *REQUESTS.collect(),
-            *LATENCY.collect(),
-            *self.metrics,
-            *PROCESS_COLLECTOR.collect(),
-        ]
+        return self.metrics

@@ -53,7 +53,7 @@ def search_page(
     """The report of the model that was `kept`, with the choice first; or the choice alone."""
     verdict, kind = search_verdict(board, warnings), "Comparison report"
     if kept:
-        sections = {_CHOICE: []} | kept.sections
+        sections = {_CHOICE: kept.sections[_CHOICE]} | kept.sections
         members = [each.name for each in board.candidates if each.weight]
         sequel = f"The job kept {listed(members)}. {kept.verdict.text}"
         return replace(kept, kind=kind, verdict=verdict, sections=sections, sequel=sequel)

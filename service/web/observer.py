@@ -11,7 +11,7 @@ from prometheus_client import Counter, Histogram, disable_created_metrics
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.process.logs import context, log
-from service.web.problems import internal_error
+from service.web.problems import problem
 from service.web.scopes import scopes_for
 
 _ID = re.compile(rb"[\w.:/+=-]{1,128}")
@@ -49,7 +49,8 @@ class Observer:
         except Exception:
             log.exception("A request met a fault.")
             if not head:
-                await internal_error(scope["path"], request)(scope, receive, stamp)
+                detail = f"Fityard failed; its log has the details, under the request id {request}."
+                await problem(scope["path"], 500, "internal_error", detail)(scope, receive, stamp)
         finally:
             self._note(scope, head, perf_counter() - started)
             context.reset(token)

@@ -53,11 +53,6 @@ def problem_of(error: FityardError, path: str) -> Response:
     return problem(path, status, error.code, error.detail, _HEADERS.get(status))
 
 
-def internal_error(path: str, request: str) -> Response:
-    detail = f"Fityard failed; its log has the details, under the request id {request}."
-    return problem(path, 500, "internal_error", detail)
-
-
 def invalid_request(errors: Sequence[Mapping[str, Any]]) -> InvalidInput:
     """Pydantic's findings as sentences that name the field and the value."""
     code = "unknown_field" if errors[0]["type"] == "unknown_field" else "invalid_request"
