@@ -61,9 +61,10 @@ class Grid:
     def report_skipped(self, numbers: list[int], code: str, what: str) -> None:
         if numbers:
             self.read_as.skipped_rows = sorted(self.read_as.skipped_rows + numbers)[:100]
-            self.notices.append(
-                Notice(code=code, message=f"Skipped {rows_named(numbers)}: {what}.")
-            )
+            self.warn(code, f"Skipped {rows_named(numbers)}: {what}.")
+
+    def warn(self, code: str, message: str, column: str | None = None) -> None:
+        self.notices.append(Notice(code=code, message=message, column=column))
 
 
 def gather(

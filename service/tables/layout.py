@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from core.errors import InvalidInput, Notice
+from core.errors import InvalidInput
 from service.tables.grid import Grid, column_names, listed, shown
 from service.tables.options import ReadAs, ReadOptions
 from service.tables.shapes import like_missing, like_value
@@ -80,14 +80,17 @@ def frame(
         grid.report_skipped([number for number, _ in titles], "title_skipped", what)
     if read_as.header:
         grid.drop([0])
-        _note_unnamed(grid, header)
+        for name in (name for name, typed in zip(grid.names, header, strict=True) if not typed):
+            message = f"A column has values but no name, so it is called {name!r}."
+            grid.warn("unnamed_column", message, name)
         _drop_repeated_headers(grid, header)
         _drop_rule(grid)
     grid.drop(_rows_where(grid, lambda _, cells: ~_filled(cells)))
-    if len(columns) == 1:
-        _note_blank_rows(grid)
-    else:
+    if len(columns) != 1:
         _drop_notes(grid)
+    elif blank := int((np.diff(grid.numbers) - 1).sum()):
+        advice = "In a table of one column, write NA for a missing value."
+        grid.warn("blank_rows", f"Blank rows were skipped ({blank:,}). {advice}")
     return grid
 
 
@@ -161,22 +164,6 @@ def _drop_notes(grid: Grid) -> None:
     if start < end:
         what = f"a note below the table, {shown(grid.row(start)[0])}"
         grid.skip(range(start, end), "note_skipped", what)
-
-
-def _note_unnamed(grid: Grid, header: list[str]) -> None:
-    for name, typed in zip(grid.names, header, strict=True):
-        if not typed:
-            message = f"A column has values but no name, so it is called {name!r}."
-            grid.notices.append(Notice(code="unnamed_column", message=message, column=name))
-
-
-def _note_blank_rows(grid: Grid) -> None:
-    if blank := int((np.diff(grid.numbers) - 1).sum()):
-        message = (
-            f"Blank rows were skipped ({blank:,}). In a table of one column, "
-            "write NA for a missing value."
-        )
-        grid.notices.append(Notice(code="blank_rows", message=message))
 
 
 def _cells(row: Sequence[str]) -> str:

@@ -22,27 +22,22 @@ _MOST_SUBTOTALS = 0.4
 
 
 def without_totals(grid: Grid, options: ReadOptions, limits: ReadLimits) -> list[Typed] | None:
-    """The typed columns, if the last row is labelled as a total and is one. It is dropped."""
-    if not (label := _last_row_label(grid)):
-        return None
+    """The typed columns, if a sheet or CSV ends in a total, so labelled. That row is dropped."""
     last = len(grid.numbers) - 1
+    if grid.read_as.header is None or last < 2:
+        return None
+    row = grid.row(last)
+    # "Total sales" counts too, but not below two rows, which a third may sum by chance.
+    pattern = rf"{_SUMMARY}|({_TOTAL})\b" if last > 2 else _SUMMARY
+    if not (label := next((cell for cell in row if re.match(pattern, cell)), None)):
+        return None
     above = replace(grid, columns=list(grid.columns))
     above.drop([last])
     typed = type_columns(above, options, limits)
-    if not _sums_up(grid.row(last), typed):
+    if not _sums_up(row, typed):
         return None
     grid.skip([last], "totals_skipped", f"the totals, labelled {shown(label)}")
     return typed
-
-
-def _last_row_label(grid: Grid) -> str | None:
-    """What calls the last row of a sheet or CSV a total, if anything does."""
-    if grid.read_as.header is None or len(grid.numbers) < 3:
-        return None
-    cells = grid.row(len(grid.numbers) - 1)
-    # "Total sales" counts too, but not below two rows, which a third may sum by chance.
-    label = rf"{_SUMMARY}|({_TOTAL})\b" if len(grid.numbers) > 3 else _SUMMARY
-    return next((cell for cell in cells if re.match(label, cell)), None)
 
 
 def _sums_up(row: list[str], columns: list[Typed]) -> bool:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from core.errors import InvalidInput, Notice
+from core.errors import InvalidInput
 from service.tables.grid import Grid, Row, gather, rows_named, shown
 from service.tables.layout import SAMPLE_ROWS, find_start, frame
 from service.tables.options import ReadAs, ReadLimits, ReadOptions
@@ -73,11 +73,11 @@ def read(data: bytes, read_as: ReadAs, options: ReadOptions, limits: ReadLimits)
     if lone and lone[0].number in grid.numbers:
         raise _uneven(lone[0], width)
     if width > 1 and _quotes_below(data, offset) and data.count(b"\n", offset) > len(numbers):
-        grid.notices += _swallowed_rows(grid, delimiter, width)
+        _note_swallowed_rows(grid, delimiter, width)
     return grid
 
 
-def _swallowed_rows(grid: Grid, delimiter: str, width: int) -> Iterator[Notice]:
+def _note_swallowed_rows(grid: Grid, delimiter: str, width: int) -> None:
     """Two stray quotes in a column, such as ditto marks, make one cell of the rows between them."""
     for name, cells in zip(grid.names, grid.columns, strict=True):
         rows = np.flatnonzero(pc.match_substring(cells, "\n").fill_null(False))
@@ -88,7 +88,7 @@ def _swallowed_rows(grid: Grid, delimiter: str, width: int) -> Iterator[Notice]:
                 f"In {rows_named(grid.numbers[rows[like_rows]].tolist())}, a quoted cell of "
                 f"{shown(name)} holds lines that look like rows. If they are, delete its quotes."
             )
-            yield Notice(code="rows_in_cell", message=message, column=name)
+            grid.warn("rows_in_cell", message, name)
 
 
 def _given_delimiter(options: ReadOptions) -> str | None:

@@ -17,9 +17,9 @@ class Distinct:
 
     def __init__(self, column: Column) -> None:
         self.column = column
-        encoded = column.cells.dictionary_encode().combine_chunks()
-        self.codes = encoded.indices
-        self.text = tidy(encoded.dictionary)
+        self.encoded = column.cells.dictionary_encode().combine_chunks()
+        self.codes = self.encoded.indices
+        self.text = tidy(self.encoded.dictionary)
         self.present = without_marks(self.text, column.marks)
         self.words = self.present.drop_null()
         self.sample: list[str] = spread(self.words).to_pylist()
@@ -36,10 +36,6 @@ class Distinct:
         else:
             rows = values.take(self.codes)
         return Typed(rows, spelling, [mark for mark in marks if mark])
-
-    def counts(self) -> NDArray[np.intp]:
-        """How many rows hold each distinct cell."""
-        return np.bincount(self.codes.drop_null().to_numpy(), minlength=len(self.text))
 
     def named(self, chosen: NDArray[np.bool_], most: int = 3) -> str:
         """The first rows that hold one of the chosen distinct cells, for a message."""

@@ -10,6 +10,7 @@ from core.data.spelling import Spelling
 from service.tables.inference.column import Typed, all_whole
 from service.tables.inference.distinct import Distinct
 from service.tables.inference.labels import as_labels
+from service.tables.profile import label_counts
 
 _FEW = 20
 _RARE = 0.01
@@ -23,7 +24,7 @@ def with_strays(
     """Make the strays missing, make the column a category, or leave the choice to the user."""
     if not unreadable.any():
         return cells.read(spelling, values)
-    column, kind, counts = cells.column, spelling.type, cells.counts()
+    column, kind, counts = cells.column, spelling.type, label_counts(cells.encoded)
     sure = column.known_type is not None
     bad = int(unreadable.sum())
     good = len(cells.words) - bad
