@@ -1,9 +1,8 @@
 """A model with its schema: what is saved, loaded and served. Raw rows in, original labels out."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import orjson
@@ -20,7 +19,7 @@ from core.explain.explainer import Explainer
 from core.learner import Learner, Model, outputs_of
 from core.learners import AnyLearner
 from core.run import Run
-from core.saved import Saved, damaged, require, unpack, write
+from core.saved import Saved, damaged, pack, require, unpack
 
 _NEGATIVE = Notice(
     code="negative_prediction",
@@ -109,15 +108,14 @@ class Predictor:
         return {"algorithm": self.learner.algorithm, **self.model.structure(self.schema, brief)}
 
     def to_bytes(self) -> bytes:
-        self.write(file := io.BytesIO())
-        return file.getvalue()
+        return pack(self.save())
 
-    def write(self, file: IO[bytes]) -> None:
+    def save(self) -> Saved:
         manifest = _Manifest(columns=self.schema, learner=self.learner)
         parts = [
             each.save() for each in (self.model, self.post, self.explainer) if each is not None
         ]
-        write(Saved(values=manifest.model_dump(mode="json"), parts=parts), file)
+        return Saved(values=manifest.model_dump(mode="json"), parts=parts)
 
     @classmethod
     def from_bytes(cls, packed: bytes) -> Self:

@@ -95,9 +95,7 @@ def unpack(packed: bytes) -> Saved:
         def read(entry: dict[str, Any], folder: str) -> Saved:
             require(folder.count("/") <= _DEEPEST, "its parts are nested too deeply")
             arrays = {
-                name: _array(
-                    name, _content(archive, unread.pop(folder + name)), layout, len(packed)
-                )
+                name: _array(name, archive.read(unread.pop(folder + name)), layout, len(packed))
                 for name, layout in entry["arrays"].items()
             }
             parts = [read(part, f"{folder}{i}/") for i, part in enumerate(entry["parts"])]
@@ -139,16 +137,7 @@ def require_format(found: object, known: int) -> None:
         )
 
 
-def _content(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytearray:
-    """Writable, as kernels expect, and never held twice."""
-    content = bytearray()
-    with archive.open(entry) as file:
-        while piece := file.read(2**20):
-            content += piece
-    return content
-
-
-def _array(name: str, content: bytearray, layout: dict[str, Any], longest: int) -> Array:
+def _array(name: str, content: bytes, layout: dict[str, Any], longest: int) -> Array:
     """`longest` bounds each side even of an empty array, since loops run along them."""
     dtype, shape = layout["dtype"], layout["shape"]
     require(
@@ -159,4 +148,4 @@ def _array(name: str, content: bytearray, layout: dict[str, Any], longest: int) 
         dtype != "|b1" or not content.strip(b"\0\1"),
         f"its array {name[:100]!r} holds a boolean that is neither true nor false",
     )
-    return np.frombuffer(content, dtype).reshape(shape)
+    return np.frombuffer(content, dtype).reshape(shape).copy()  # writable, as kernels expect

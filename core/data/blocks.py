@@ -30,9 +30,7 @@ class Block:
     """Features that are all numbers, or else all labels, which have `codes`."""
 
     def __init__(self, inputs: dict[str, int], codes: list[dict[Any, float]] | None = None) -> None:
-        self.names, self._codes, at = list(inputs), codes, list(inputs.values())
-        adjoin = at[-1] - at[0] < len(at)  # a slice is quicker
-        self._inputs = slice(at[0], at[-1] + 1) if adjoin else np.array(at, np.intp)
+        self.names, self._inputs, self._codes = list(inputs), np.array([*inputs.values()]), codes
 
     def fill(self, inputs: Floats, rows: Sequence[dict[str, Any]]) -> bool:
         """False unless every cell is as programs write it. `KeyError` if a row lacks one."""

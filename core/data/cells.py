@@ -42,9 +42,8 @@ def read_column(feature: Feature, column: Column) -> Read:
     if isinstance(column, list):
         return _codes(feature, column) if feature.is_coded else Read(_numbers(feature, column), {})
     kind, held = feature.spelling.type, column.type
-    if kind == "number" and (pa.types.is_floating(held) or pa.types.is_integer(held)):
-        return Read(as_numbers(column), {})
-    if kind == "date" and pa.types.is_timestamp(held):
+    is_numeric = pa.types.is_floating(held) or pa.types.is_integer(held)
+    if (kind == "number" and is_numeric) or (kind == "date" and pa.types.is_timestamp(held)):
         return Read(as_numbers(column), {})
     if not feature.is_coded and pa.types.is_string(held):
         return Read(_parsed(feature, whole(column)), {})

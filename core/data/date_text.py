@@ -49,18 +49,11 @@ def read_iso(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def read_dates(cells: pa.Array, order: DateOrder | None) -> pa.Array:
-    """Trimmed cells as timestamps; null where a cell is no date, or needs an order and has none.
-
-    A leading four-digit year or a month's name settles the order by itself.
-    """
-    return read_in_orders(cells, [order])[order]
-
-
 def read_in_orders(
     cells: pa.Array, orders: Sequence[DateOrder | None]
 ) -> dict[DateOrder | None, pa.Array]:
-    """What `read_dates` gives for each order, taking the cells apart only once."""
+    """Trimmed cells as timestamps, in each order; null where a cell is no date, or needs an order
+    and has none. A leading four-digit year or a month's name settles the order by itself."""
     if (values := read_iso(cells)) is not None:
         return dict.fromkeys(orders, values)
     text = _parts(cells)

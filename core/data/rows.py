@@ -49,9 +49,8 @@ def encode_columns(
     """As `encode_rows`, for columns of any type: `3`, `3.0` and `"3"` agree."""
     if isinstance(table, pa.Table):
         table = dict(zip(table.column_names, table.columns, strict=True))
+    require_features(schema, table, allow_absent)
     columns = {name: table[name] for name in schema.by_name if name in table}
-    if len(columns) < len(schema.features):
-        require_features(schema, table, allow_absent)
     rows = len(next(iter(columns.values())))
     if rows <= FEW_ROWS and {list}.issuperset(map(type, columns.values())):
         cells = zip(*columns.values(), strict=True)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from core.data.date_text import DateOrder, read_dates
+from core.data.date_text import DateOrder, read_in_orders
 from core.data.number_text import NO_NUMBER, NO_TEXT, DecimalMark, read_numbers, read_plain
 
 ColumnType = Literal["number", "category", "boolean", "date"]
@@ -64,7 +64,7 @@ def parse(cells: pa.Array, spelling: Spelling) -> Parsed:
     if spelling.type == "number":
         values = read_numbers(cells, spelling.decimal, spelling.grouped, spelling.unit)
     elif spelling.type == "date":
-        values = read_dates(cells, spelling.date_order)
+        (values,) = read_in_orders(cells, [spelling.date_order]).values()
     elif spelling.type == "boolean":
         values = _BOOLEAN_VALUES.take(pc.index_in(pc.ascii_lower(cells), _BOOLEAN_WORDS))
     else:

@@ -1,5 +1,6 @@
 """A JSON body's options and rows. Those of a large body are parsed a piece at a time."""
 
+from codecs import BOM_UTF8
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -27,7 +28,7 @@ def read_outline(body: bytes) -> tuple[Asking, list[Any]]:
     """The options, and the rows or their texts."""
     if len(body) > SMALL_BODY:
         with suppress(ValueError, RecursionError, InvalidInput):  # the whole says what is wrong
-            return _asked(_OUTLINE.decode(body))
+            return _asked(_OUTLINE.decode(body.removeprefix(BOM_UTF8)))
     try:
         parsed = parse_json(body)
     except InvalidInput as error:

@@ -21,7 +21,7 @@ _AT_ONCE_SECONDS = 0.001
 """Work that is done on the event loop, because finding a thread would take as long."""
 _BRIEF_SECONDS = 0.05
 _SHARED_SECONDS = 0.002
-"""A model's work from which a second thread gains more than it costs."""
+"""A model's work from which one more thread gains more than it costs."""
 _CELLS_A_PIECE = 8192
 _MANY_ROWS = 256
 
@@ -77,11 +77,11 @@ async def respond(request: Request, read: Reader, compressed: bool = False) -> R
 
 
 def answered(served: Served, encoded: Encoded, asking: Asking) -> Answers:
-    """A slow model answers many rows on every core, unless small requests are coming in."""
+    """A slow model answers many rows on several cores, unless small requests are coming in."""
     if (rows := encoded.inputs.shape[1]) < _MANY_ROWS:
         return served.predictor.answer(encoded, asking)
-    is_slow = rows * served.seconds.get("a row", 0) > _SHARED_SECONDS
-    threads = _cores() if is_slow and time.monotonic() > _Traffic.small_until else 1
+    worth = 1 + int(rows * served.seconds.get("a row", 0) / _SHARED_SECONDS)
+    threads = min(worth, _cores()) if time.monotonic() > _Traffic.small_until else 1
     started = time.thread_time()
     answers = served.predictor.answer(encoded, asking, threads)
     served.seconds["a row"] = (time.thread_time() - started) * threads / rows

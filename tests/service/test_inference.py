@@ -168,6 +168,23 @@ def test_warnings_and_options(server, model):
     assert [(each["shape"], each["data"]) for each in outputs] == [([0], []), ([0, 3], [])]
 
 
+@pytest.mark.parametrize("binary", [True, False])
+def test_flat_outputs_are_the_matrices_columns(client, model, binary):
+    flat = {
+        "probabilities": [f"probability_{label}" for label in model["classes"]],
+        "contributions": [f"contribution_{name}" for name in PENGUIN],
+    }
+    names = [*flat["contributions"], *flat, *flat["probabilities"]]
+    outputs = [triton.InferRequestedOutput(name, binary_data=binary) for name in names]
+    result = client.infer(model["id"], tensors(), outputs=outputs, parameters={"explain": True})
+    assert [each["name"] for each in result.get_response()["outputs"]] == names
+    features = result.get_output("contributions")["parameters"]["features"]
+    assert json.loads(features) == list(PENGUIN)
+    for matrix, columns in flat.items():
+        found = [result.as_numpy(name).tolist() for name in columns]
+        assert found == result.as_numpy(matrix).T.tolist()
+
+
 def test_names_may_be_padded_as_the_files_header_was(server, model, expected):
     body = by_hand(**{name: {"name": f" {name}"} for name in list(PENGUIN)[1:]})
     body["parameters"] = {"allow_absent": True}
@@ -243,6 +260,7 @@ def sized(size):
         (by_hand(year={"data": None}), b"", "needs a list"),
         (by_hand(year={"data": ["soon"]}), b"", "'soon' for 'year'"),
         (by_hand(year={"data": [float("inf")]}), b"", "inf for 'year'"),
+        (by_hand(sex={"data": json.loads("[" * 300 + "]" * 300)}), b"", "input 'sex' is not JSON"),
         (by_hand(year={"datatype": "FP8"}), b"", "datatype"),
         (by_hand(year=sized(8)), b"1234", "binary_data_size"),
         (by_hand(year=sized("8")), b"12345678", "binary_data_size"),

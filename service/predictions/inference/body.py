@@ -30,16 +30,17 @@ def read_request(request: Request, body: bytes) -> tuple[InferenceRequest, memor
     with suppress(ValueError, RecursionError):
         return _OUTLINE.decode(text), tail
     try:  # pydantic says what is wrong, unless it is only a NaN
-        return REQUEST.validate_python(parsed(text, "The body")), tail
+        return REQUEST.validate_python(parsed(text)), tail
     except ValidationError as error:
         raise invalid_request(error.errors()) from None
 
 
-def parsed(text: bytes, what: str) -> Any:
+def parsed(text: bytes, tensor: str = "") -> Any:
     """NaN is no JSON, but Python's clients write it for an unknown number."""
     try:
         return from_json(text, allow_inf_nan=True)
     except ValueError as error:
+        what = f"The data of the input {tensor[:200]!r}" if tensor else "The body"
         raise InvalidInput("invalid_json", f"{what} is not JSON: {error}.") from None
 
 

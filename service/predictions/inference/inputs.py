@@ -119,14 +119,14 @@ def _is_nested_json(tensor: Input) -> bool:
 
 def _listed(tensor: Input) -> list[Any]:
     data = tensor.data
-    cells = parsed(bytes(data), "An input's data") if type(data) is Raw else data
+    cells = parsed(bytes(data), tensor.name) if type(data) is Raw else data
     if not isinstance(cells, list):
         raise _invalid(tensor, "needs a list as its data")
     if cells and type(cells[0]) is list:
         cells = [row[0] if type(row) is list and len(row) == 1 else row for row in cells]
     if len(cells) != tensor.shape[0]:
         raise _invalid(tensor, f"has {len(cells):,} values, but its shape is {tensor.shape}")
-    if tensor.parameters and _is_nested_json(tensor):
+    if _is_nested_json(tensor):
         try:
             return [orjson.loads(cell) for cell in cells]
         except orjson.JSONDecodeError:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from core.data.schema import Feature, plain_number
 from core.errors import Notice
+from core.saved import write
 from core.search.leaderboard import Searched
 from core.training import Trained
 from service.jobs.context import Context, outcome_of
@@ -44,7 +45,7 @@ def end_training(
         return outcome_of(result, warnings) | {"timings": {"fit": round(trained.fit_seconds, 6)}}
 
     def save() -> IO[bytes]:
-        trained.predictor.write(file := scratch(context.settings.home))
+        write(trained.predictor.save(), file := scratch(context.settings.home))
         return file
 
     with patiently(save, fault=OSError) as file:  # a full disk may be given room
