@@ -92,6 +92,7 @@ def _as_codes(cells: Distinct, values: pa.Array) -> Typed | None:
         inexact = any_true(pc.greater_equal(pc.abs(long.cast(pa.float64())), float(EXACT)))
         bracketed = pc.all(pc.starts_with(words, "(")).as_py()
         return as_labels(cells) if padded.true_count or inexact or bracketed else None
+    padded = pc.and_not(padded, pc.equal(values, 0).fill_null(False))  # among fractions, 00 is 0
     if not padded.true_count:
         return None
     typed = as_labels(cells)  # such as the diagnoses 042 and 250.01

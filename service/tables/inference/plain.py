@@ -76,7 +76,7 @@ def _decimals(cells: pa.ChunkedArray, mark: DecimalMark) -> pa.Array | None:
     except pa.ArrowInvalid:
         return None
     numbers = values.to_numpy(zero_copy_only=False)
-    whole = cells.filter(numbers == np.floor(numbers))
+    whole = cells.filter((numbers > 0) & (numbers == np.floor(numbers)))
     return None if _are_codes(whole) or pc.is_finite(values).false_count else values
 
 
