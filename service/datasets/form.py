@@ -7,6 +7,7 @@ from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from core.errors import InvalidInput
+from service.wording import listed
 
 
 async def receive_form(headers: Headers, pieces: AsyncGenerator[bytes], file: IO[bytes]) -> str:
@@ -31,11 +32,11 @@ async def receive_form(headers: Headers, pieces: AsyncGenerator[bytes], file: IO
     await form.close()
     if not parser.ended:
         raise InvalidInput("invalid_form", "The form ends before its closing boundary.")
-    fields = [name[:50] for name, _ in form.multi_items()]
-    if fields != ["file"] or isinstance(upload := form["file"], str):
+    fields = [f"{it[:50]!r}{' as text' * isinstance(sent, str)}" for it, sent in form.multi_items()]
+    if fields != ["'file'"] or isinstance(upload := form["file"], str):
         raise InvalidInput(
             "invalid_form",
             "The form must hold just one file, in the field 'file' (curl -F file=@table.csv), but "
-            f"has the fields {fields[:5]}. Options go in the query string.",
+            f"has {listed(fields) or 'nothing'}. Options go in the query string.",
         )
     return upload.filename or ""

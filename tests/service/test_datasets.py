@@ -120,6 +120,7 @@ def test_a_wrong_form_or_option_is_refused(server, nothing_stored):
     )
     with_option = post("/v1/datasets", files={"file": PENGUINS}, data={"decimal": ","})
     refused(with_option, 422, "invalid_form", "'decimal'", "query")
+    refused(post("/v1/datasets", files={"file": (None, PENGUINS)}), 422, "invalid_form", "as text")
     unbounded = {"content-type": "multipart/form-data"}
     refused(post("/v1/datasets", content=b"x", headers=unbounded), 422, "invalid_form", "boundary")
     cut = b'--b\r\nContent-Disposition: form-data; name="file"; filename="x"\r\n\r\n' + PENGUINS
