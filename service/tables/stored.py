@@ -40,8 +40,8 @@ def write_parquet(tables: pa.Table | Iterator[pa.Table], sink: IO[bytes]) -> Non
         writer.add_key_value_metadata({_WHOLE_DAYS: json.dumps(whole_days)})
 
 
-def read_parquet(source: IO[bytes], columns: Sequence[str] | None = None) -> pa.Table:
-    """The stored table, or the named columns in that order, each in one chunk."""
+def read_parquet(source: IO[bytes], columns: Sequence[str]) -> pa.Table:
+    """The named columns in that order, each in one chunk."""
     return _read(open_parquet(source), columns)
 
 
@@ -61,11 +61,9 @@ def read_columns(source: IO[bytes], columns: Sequence[str]) -> Iterator[pa.Array
         yield _used_labels(column) if pa.types.is_dictionary(column.type) else column
 
 
-def _read(file: Any, columns: Sequence[str] | None, groups: list[int] | None = None) -> pa.Table:
-    names = None if columns is None else list(columns)
-    table = file.read_row_groups(groups or range(file.num_row_groups), names, use_threads=False)
-    if names is not None:  # Parquet takes a name as a dotted path, so `a` may also bring `a.b`
-        table = table.select(names)
+def _read(file: Any, columns: Sequence[str], groups: list[int] | None = None) -> pa.Table:
+    table = file.read_row_groups(groups or range(file.num_row_groups), columns, use_threads=False)
+    table = table.select(columns)  # Parquet takes a name as a dotted path, so `a` may bring `a.b`
     return table.replace_schema_metadata().unify_dictionaries().combine_chunks()
 
 

@@ -30,7 +30,7 @@ def long(read):
 def test_a_long_table_comes_back_equal(read, long):
     source = stored(long)
     assert long["a"].to_pylist() == [n / 4 for n in range(ROWS)]
-    assert read_parquet(source).equals(long)
+    assert read_parquet(source, long.column_names).equals(long)
     assert read_parquet(source, ["flag", "a"]).equals(long.select(["flag", "a"]))
     assert read(source.getvalue()).table.equals(long)
     assert read(b"".join(csv_chunks(source))).table.equals(long)
