@@ -167,9 +167,9 @@ def databases(options: Namespace) -> dict[str, str | None]:
 
 
 @contextmanager
-def serving(cache: Path | None = None) -> Iterator[Server]:
-    """`fityard serve` on a new SQLite file."""
-    with site(**({"cache_dir": cache} if cache else {})) as new:
+def serving(**settings: object) -> Iterator[Server]:
+    """`fityard serve` on SQLite."""
+    with site(**settings) as new:
         yield new.serve()
 
 

@@ -16,7 +16,8 @@ from numpy.typing import DTypeLike
 from core.arrays import Array
 from core.errors import CorruptModel
 
-FORMAT = 1
+FORMAT = 2
+"""In 2, a tree may leave out its leaves' arrays. Every earlier format is read as it is."""
 MANIFEST = "manifest.json"
 _DTYPES = frozenset({"|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4", "<f8"})
 _DEEPEST = 16
@@ -127,12 +128,12 @@ def opened(packed: bytes) -> Iterator[zipfile.ZipFile]:
         raise damaged("its archive cannot be read") from error
 
 
-def require_format(found: object, known: int) -> None:
+def require_format(found: Any, known: int) -> None:
     require(type(found) is int and found > 0, "it states no format")
-    if found != known:
+    if found > known:
         raise CorruptModel(
             "unknown_model_format",
-            f"The model has format {found}, and this release of Fityard reads format {known}. "
+            f"The model has format {found}, and this release of Fityard reads up to {known}. "
             "Upgrade Fityard to open it.",
         )
 

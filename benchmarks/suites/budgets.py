@@ -3,7 +3,6 @@
 import statistics
 import time
 from argparse import Namespace
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.page import heading, line, megabytes, title
@@ -13,13 +12,15 @@ from benchmarks.service import PENGUINS, Server, serving
 def run(options: Namespace) -> None:
     title("Budgets")
     heading(["What", "Measured", "Budget"])
-    with TemporaryDirectory() as cache:
-        with serving(Path(cache)) as server:
+    with TemporaryDirectory() as cache, TemporaryDirectory() as home:
+        with serving(cache_dir=cache, home=home) as server:
             server.train(server.upload(PENGUINS.read_bytes()), "species")
             line(["Very first start, to a finished `c45` job", f"{_age(server):.1f} s", "30 s"])
             server.wait_until_compiled()
             line(["Very first start, to everything compiled", f"{_age(server):.0f} s", "120 s"])
-        with serving(Path(cache)) as server:
+            own = _idle(server)
+            line(["Very first start: the idle API, resident, after a prediction", own, "300 MB"])
+        with serving(cache_dir=cache, home=home) as server:
             server.call("GET", "/health/ready")
             line(["Warm start, to the first answer", f"{_age(server):.1f} s", "3 s"])
             small_job(server)
@@ -28,7 +29,7 @@ def run(options: Namespace) -> None:
 def small_job(server: Server) -> None:
     header, *rows = PENGUINS.read_bytes().splitlines()
     dataset = server.upload(b"\n".join([header, *rows[22:322:2]]))
-    model = server.train(dataset, "species")["result"]["model"]
+    server.train(dataset, "species")
     time.sleep(3)  # every child has then started
     seconds = []
     for _ in range(30):
@@ -39,12 +40,15 @@ def small_job(server: Server) -> None:
     found = f"median {statistics.median(seconds) * 1e3:.0f} ms, slowest {max(seconds) * 1e3:.0f} ms"
     line(["`c45` job on 150 rows, submission to result, 30 times", found, "150 ms"])
 
-    example = server.call("GET", f"/v1/models/{model}")["example_request"]
-    server.call("POST", f"/v1/models/{model}/predict", json=example)
+    line(["Warm start: the idle API, resident, after a prediction", _idle(server), "300 MB"])
     children = sum(child.memory_info().rss for child in server.process.children())
-    own = server.process.memory_info().rss
-    line(["Idle API process, resident, after a prediction", megabytes(own), "300 MB"])
     line(["Its idle children (one for jobs, one for uploads)", megabytes(children), ""])
+
+
+def _idle(server: Server) -> str:
+    path = f"/v1/models/{server.items('models')[0]['id']}"
+    server.call("POST", f"{path}/predict", json=server.call("GET", path)["example_request"])
+    return megabytes(server.process.memory_info().rss)
 
 
 def _age(server: Server) -> float:

@@ -218,7 +218,7 @@ def test_a_newer_format_is_refused_as_such(packed):
     newer = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(packed)) as old, zipfile.ZipFile(newer, "w") as new:
         new.writestr(
-            "manifest.json", json.dumps(json.loads(old.read("manifest.json")) | {"format": 2})
+            "manifest.json", json.dumps(json.loads(old.read("manifest.json")) | {"format": 3})
         )
     with pytest.raises(CorruptModel, match="Upgrade"):
         Predictor.from_bytes(newer.getvalue())

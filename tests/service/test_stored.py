@@ -8,6 +8,8 @@ import psycopg
 import pytest
 from alembic.script import ScriptDirectory
 
+from core.saved import FORMAT
+
 ROOT = Path(__file__).parents[2]
 RECORDED = sorted(ROOT.glob("tests/stored/[0-9]*"))
 DERIVED = {"verdict", "message", "text"}
@@ -31,8 +33,9 @@ def differences(old, new, where=""):
         yield f"{where}: {old!r:.80} became {new!r:.80}"
 
 
-def test_the_present_revision_is_recorded():
-    assert RECORDED[-1].name == ScriptDirectory(ROOT / "migrations").get_current_head()
+def test_the_present_revision_and_model_format_are_recorded():
+    revision = ScriptDirectory(ROOT / "migrations").get_current_head()
+    assert RECORDED[-1].name == f"{revision}-{FORMAT}"
 
 
 @pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.name)

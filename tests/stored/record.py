@@ -1,7 +1,7 @@
 """Record what this version stores, for every later one to open: `python -m tests.stored.record`.
 
-It writes a folder named by the database's revision. For each database that holds a dump, and the
-answers that the service gave from it. A recorded folder is never changed.
+It writes a folder named by the database's revision and the model format. For each database that
+holds a dump, and the answers that the service gave from it. A recorded folder is never changed.
 """
 
 import json
@@ -20,6 +20,7 @@ from tests.service.support import Server
 
 # isort: split
 from core.learners import LEARNERS
+from core.saved import FORMAT
 from tests.service.conftest import DATABASES, empty_database
 
 HERE = Path(__file__).parent
@@ -122,7 +123,8 @@ def record(kind, folder, home):
 
 
 if __name__ == "__main__":
-    folder = HERE / ScriptDirectory(HERE.parents[1] / "migrations").get_current_head()
+    revision = ScriptDirectory(HERE.parents[1] / "migrations").get_current_head()
+    folder = HERE / f"{revision}-{FORMAT}"
     folder.mkdir()
     for kind in DATABASES:
         with TemporaryDirectory() as home:
