@@ -75,7 +75,7 @@ def descend(features: Features, problem: Problem, limits: Limits, run: Run) -> S
             support, solver = problem.rows[b != 0], "coordinate_descent"
             return Solution(support, b[b != 0], bias[0], primal, steps, converged, solver, weights)
 
-        before, damping = weights.copy(), max(1.0, mass / (_MASS_A_WEIGHT * len(weights)))
+        before, damping = weights.copy(), max(1.0, mass / (_MASS_A_WEIGHT * (len(weights) or 1)))
         state = _State(weights, bias, penalty, damping, seed)
         chunks = 1 + len(violators) // min(CHUNK // columns, _MOST_ROWS)
         goal, budget = 0.3 * worst, int(min(_SWEEPS * count / chunks, _MOST_WORK / columns))
