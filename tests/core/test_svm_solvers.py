@@ -58,8 +58,26 @@ def test_a_wide_tables_kept_matrix_gives_the_machines_of_a_computed_one(
     )
     found = learner.fit(data, Run(threads=2)).predict(data.dense())
     assert len(kept) >= 15
-    monkeypatch.setattr(matrix, "_MOST_KEPT_ROWS", 0)
-    np.testing.assert_allclose(found, learner.fit(data, Run()).predict(data.dense()), atol=1e-3)
+    monkeypatch.setattr(matrix, "_MOST_BYTES", 0)
+    kept.clear()
+    np.testing.assert_array_equal(found, learner.fit(data, Run()).predict(data.dense()))
+    assert not kept
+
+
+def test_fits_side_by_side_share_one_allowance_for_kept_matrices(monkeypatch):
+    rows = rows_of(np.random.default_rng(0), 200, 100, 0)
+    monkeypatch.setattr(matrix, "_alive", type(matrix._alive)())
+    monkeypatch.setattr(matrix, "_MOST_BYTES", 2 * 4 * 200**2)
+    held = [Matrix.of(LINEAR, rows, Run()) for _ in range(3)]
+    assert [len(each.kept) for each in held] == [200, 200, 0]
+    del held[0]
+    assert len(Matrix.of(LINEAR, rows, Run()).kept) == 200
+
+
+def test_a_low_rank_kernel_that_is_zero_everywhere_gives_a_constant():
+    data = data_of(np.ones((30, 2)), np.repeat([0.0, 5.0, 9.0], 10), [0, 0], 0)
+    model = Svm(kernel="poly", coef0=0, approximation="nystrom", epsilon=0).fit(data, Run())
+    np.testing.assert_allclose(model.predict(data.dense()), 5, atol=0.01)
 
 
 @settings(max_examples=60)

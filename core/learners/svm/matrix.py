@@ -2,20 +2,27 @@
 
 On a narrow table a value is computed whenever it is needed, which costs about as much as fetching
 it from memory. On a wide one all are computed once, and every machine and fold shares them.
+Both ways give the same bits, so a fit that finds no room is slower but no different.
 """
 
+from threading import Lock
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import kernel, unsigned
+from core.compiled import kernel, reduction, unsigned
 from core.data.scaled import Scaled
 from core.learners.svm.kernels import Kernel, Terms, add_terms, aligned, block, tiled, zeros
 from core.learners.svm.lanes import WIDTH
 from core.run import Run
 
 _FEWEST_KEPT_INPUTS, _MOST_KEPT_ROWS, _MOST_ROWS_AN_INPUT = 100, 11_000, 20
+_MOST_BYTES = 10**9
+"""Of all the matrices in a process: folds and an ensemble's members are fitted side by side."""
+_alive: WeakValueDictionary[int, Array] = WeakValueDictionary()
+_lock = Lock()
 
 
 class Matrix(NamedTuple):
@@ -30,15 +37,24 @@ class Matrix(NamedTuple):
         most = min(_MOST_ROWS_AN_INPUT * inputs, _MOST_KEPT_ROWS)
         if inputs < _FEWEST_KEPT_INPUTS:
             most = WIDTH  # it costs nothing, and a warm-up's table then compiles these kernels
-        size = count if count <= most else 0
-        matrix = cls(function, rows, np.empty((size, size), np.float32))
+        matrix = cls(function, rows, _room_for(count if count <= most else 0))
 
         def keep(first: int) -> None:
             _keep(matrix, first)
             run.report(0)
 
-        run.map(keep, reversed(range(0, size, WIDTH)))
+        run.map(keep, reversed(range(0, len(matrix.kept), WIDTH)))
         return matrix
+
+
+def _room_for(rows: int) -> Array:
+    """A square, which is empty if there is no room."""
+    with _lock:
+        if 4 * rows**2 + sum(each.nbytes for each in _alive.values()) > _MOST_BYTES:
+            rows = 0
+        square = np.empty((rows, rows), np.float32)
+        _alive[id(square)] = square
+    return square
 
 
 class Product:
@@ -91,16 +107,18 @@ def _keep(matrix: Matrix, first: int) -> None:
                 line[i] = values[i, lane]
 
 
-@kernel
+@reduction  # for the fused products that `lanes.add_to` has
 def _add_kept(kept: Array, rows: Ints, factors: Floats, index: Ints, sums: Floats) -> None:
     """Over all rows from the first indexed to the last, which is faster than picking them out."""
     low, high = len(kept), 0
     for row in index:
         low, high = min(low, row), max(high, row + 1)
     totals = np.zeros(high - low)
+    for j in range(index.size):
+        totals[index[j] - low] = sums[j]
     for i in range(rows.size):
         line, factor = kept[rows[i], low:], factors[i]
         for j in range(totals.size):
             totals[j] += factor * line[j]
     for j in range(index.size):
-        sums[j] += totals[index[j] - low]
+        sums[j] = totals[index[j] - low]
