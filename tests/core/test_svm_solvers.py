@@ -130,7 +130,8 @@ def test_enough_landmarks_give_the_exact_machine(classes, cost, chunk, monkeypat
     )
     assert low_rank.summary.converged
     assert low_rank.margin == pytest.approx(exact.margin, rel=2e-4)
-    decisions = [each.decide(data.dense(), Run()) + each.figures[0] for each in (exact, low_rank)]
+    asked = exact.scaling.rows(data), np.arange(data.rows), Run()
+    decisions = [each.form.decide(*asked) + each.figures[0] for each in (exact, low_rank)]
     assert np.abs(np.subtract(*decisions)[0, :3000]).mean() < 0.01
 
 

@@ -49,16 +49,13 @@ class Machines:
         """Of all the machines taken as one problem."""
         return _margin(self.figures[3].sum())
 
-    def decide(self, inputs: Floats, run: Run) -> Floats:
-        """Decision values `[machine, row]`, less the bias; there may be padding after the rows."""
-        return self.form.decide(self.scaling.inputs(inputs), np.arange(inputs.shape[1]), run)
-
     def predict(self, inputs: Floats, run: Run | None = None) -> Floats:
         answers = np.zeros((inputs.shape[1], self.scaling.shape.outputs))
         size = WIDTH * (_DECISIONS // WIDTH // (self.figures.shape[1] + len(inputs)) | 1)
         for start in range(0, len(answers), size):
             part = answers[start : start + size]
-            decisions = self.decide(inputs[:, start : start + size], run or Run())
+            rows = self.scaling.inputs(inputs[:, start : start + size])
+            decisions = self.form.decide(rows, np.arange(len(part)), run or Run())
             if self.scaling.shape.classes:
                 by_votes, hard = not self.settings.probability, self.settings.hard_margin
                 couple(decisions, self.figures, self.present, by_votes, hard, part)
