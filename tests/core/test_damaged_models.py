@@ -9,12 +9,12 @@ import pytest
 from core.assess.goal import Goal
 from core.assess.validation import Holdout
 from core.errors import CorruptModel, InvalidInput
-from core.learners import LEARNERS
+from core.learners import C45, LEARNERS, Cart, Forest
 from core.run import Run
 from core.training import train
 from core.untrusted import load_untrusted
 from tests.core import damage
-from tests.core.support import mixed_table, roles_of
+from tests.core.support import data_of, mixed_table, roles_of
 
 WAYS = [damage.in_bytes, damage.in_values, damage.in_arrays, damage.in_arrays]
 ROUNDS = 60
@@ -51,6 +51,17 @@ def test_a_damaged_file_is_refused_or_does_all_that_a_model_does(learner, task):
         else:
             use(predictor, rows)
     assert ROUNDS / 4 < refused < ROUNDS
+
+
+@pytest.mark.parametrize("learner", [C45(), Cart(), Forest(members=1)])
+def test_subsets_without_groups_of_categories_are_refused(learner):
+    """Where there are subsets, a step down a tree looks up a group whatever its test is."""
+    data = data_of(np.arange(20.0)[:, None], np.arange(20) // 10)
+    saved = learner.fit(data, Run()).save()
+    learner.load(saved, data.shape)
+    saved.arrays["sets"] = np.zeros((1, 1), np.uint8)
+    with pytest.raises(CorruptModel, match="subsets but no categories"):
+        learner.load(saved, data.shape)
 
 
 def use(predictor, rows):

@@ -43,6 +43,7 @@ def read_nodes(saved: Saved, shape: Shape, width: int) -> tuple[Nodes, Lookups]:
         low=saved.array("low", np.float64, multiway),
         high=saved.array("high", np.float64, multiway),
     )
+    require(lookups.groups.size or not nodes.sets.size, "it has subsets but no categories")
     _check_nodes(nodes, lookups, shape)
     (_check_multiway if multiway else _check_binary)(nodes, lookups, shape)
     return nodes, lookups
