@@ -31,7 +31,7 @@ def copies(data: Data) -> Links | None:
     count, sizes = len(firsts), np.bincount(data.labels)
     if np.all(np.bincount(data.labels[firsts]) >= (1 - REPEATS) * sizes):
         return None
-    richest = int(np.argmax([distinct(column[:_WINDOW]) for column in data.columns]))
+    richest = _richest(data.columns)
     if distinct(whole - _hashes([data.columns[richest]], data.rows, richest)) < 0.9 * count:
         return None
     return Links(np.unique(features, return_inverse=True)[1].astype(np.float64), in_time=False)
@@ -41,6 +41,8 @@ def rows_seen(new: pa.Table, old: pa.Table) -> int:
     """How many `new` rows are also `old` ones; 0 unless they are far more than chance would give.
 
     By chance, a new row repeats an old one as often as an old row repeats another (Good 1953).
+    Old repeats may have been removed, so new rows tell too: by repeating each other, and by still
+    being found when one cell is swapped for another row's.
     """
     if new.schema != old.schema:
         return 0
@@ -49,11 +51,24 @@ def rows_seen(new: pa.Table, old: pa.Table) -> int:
         both = pa.chunked_array(old[name].chunks + new[name].chunks).combine_chunks()
         return as_numbers(both.indices if pa.types.is_dictionary(both.type) else both)
 
-    hashes = _hashes(map(joined, new.column_names), len(old) + len(new))
-    known, counts = np.unique(hashes[: len(old)], return_counts=True)
-    seen = int(np.count_nonzero(np.isin(hashes[len(old) :], known)))
-    chance = 1 - np.count_nonzero(counts == 1) / len(old)
+    names = new.column_names
+    known, asked = np.split(_hashes(map(joined, names), len(old) + len(new)), [len(old)])
+    at = _richest(map(joined, names))
+    own = _hashes([joined(names[at])[len(old) :]], len(new), at)
+    swaps = np.random.default_rng(0).permutation(own) - own
+    found = np.isin((asked + swaps)[swaps != 0], known)
+    chance = max(_repeated(known), _repeated(asked), found.sum() / max(len(found), 1))
+    seen = int(np.count_nonzero(np.isin(asked, known)))
     return seen if seen > (2 * chance + REPEATS) * len(new) + 2 else 0
+
+
+def _repeated(hashes: Ints) -> float:
+    counts = np.unique(hashes, return_counts=True)[1]
+    return float(counts[counts > 1].sum() / max(len(hashes), 1))
+
+
+def _richest(columns: Iterable[Floats]) -> int:
+    return int(np.argmax([distinct(column[:_WINDOW]) for column in columns]))
 
 
 def _hashes(columns: Iterable[Floats], rows: int, first: int = 0) -> Ints:

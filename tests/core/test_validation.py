@@ -232,6 +232,15 @@ def test_rows_that_repeat_by_chance_were_not_seen_in_training(values):
     assert rows_seen(pa.concat_tables([new, old[100:200]]), old) == (100 if values == 1000 else 0)
 
 
+@pytest.mark.parametrize("values", [3, 6, 9])
+def test_chance_is_known_even_if_both_tables_were_rid_of_repeats(values):
+    old, new = (
+        table_of(**dict(zip("abcy", np.unique(cells, axis=1).astype(float), strict=True)))
+        for cells in np.random.default_rng(0).integers(values, size=(2, 4, 1000))
+    )
+    assert rows_seen(new, old) == 0
+
+
 @pytest.mark.parametrize("method", [None, Holdout(), Bootstrap(replicates=5)])
 def test_copied_rows_earn_no_skill(method):
     rng = np.random.default_rng(0)
