@@ -117,6 +117,10 @@ def _screened(schema: Schema, fold: Fold, affordable: float, run: Run) -> list[i
         taken = rng.permutation(len(fold.rows))[:rows]
         inputs = fold.inputs.take(taken, axis=1)
         given = np.roll(inputs, 1, axis=1)
+        # A rare flag is mostly the same in so few rows, so two of them get another of its values.
+        differs = fold.inputs.view(np.int64) != inputs[:, :1].view(np.int64)
+        still = np.flatnonzero(~differs[:, taken].any(axis=1))
+        given[still, :2] = fold.inputs[still, differs.argmax(axis=1)[still], None]
         blocks = np.array_split(rng.permutation(kept), min(2 * most, len(kept)))
         lines = [np.concatenate([owned[each] for each in block]) for block in blocks]
         moves: list[float] = []

@@ -144,3 +144,12 @@ def test_dependence_shows_the_positive_class_or_a_few_of_many():
     assert (curve.label, curve.means) == (True, [float(each) for each in two.values])
     many = dependence_of(table_of(x=x, y=np.floor(100 * x)), Cart(), "classification")["x", None]
     assert [max(curve.means) for curve in many.curves] == [1.0] * 10
+
+
+def test_a_wide_table_keeps_its_rare_flags_that_matter():
+    flags = (np.random.default_rng(0).random((600, 2000)) < 0.02).astype(float)
+    table = table_of(**{f"x{j}": each for j, each in enumerate(flags)}, y=flags[::100].sum(axis=0))
+    schema, data, folds = folded(table, Cart(), Holdout())
+    found = permutation_importance(schema, Pool.of(data, folds, Run().rng()), Run())
+    assert len(found) < 600
+    assert {each.feature for each in found[:6]} == {f"x{j}" for j in range(0, 600, 100)}
