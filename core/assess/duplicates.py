@@ -1,13 +1,11 @@
 """Rows that are copies of others, on which a model that learned from those would be flattered."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from core.arrays import Array, Floats, Ints
-from core.compiled import kernel
 from core.data.arrow import as_numbers
 from core.data.data import Data, Links
 
@@ -76,16 +74,9 @@ def _hashes(columns: Iterable[Floats], rows: int, first: int = 0) -> Ints:
     total = np.zeros(rows, np.uint64)
     for position, column in enumerate(columns, first):
         bits = column.view(np.uint64)
-        bits.flags.writeable = False  # so that the kernel compiles once
-        _mix(bits, np.uint64(pow(0x9E3779B97F4A7C15, position + 1, 2**64)), total)
+        mixed = (bits ^ (bits >> 32)) * np.uint64(pow(0x9E3779B97F4A7C15, position + 1, 2**64))
+        total += mixed ^ (mixed >> 29)
     return total
-
-
-@kernel
-def _mix(bits: Ints, factor: Any, total: Ints) -> None:
-    for row in range(bits.size):
-        mixed = (bits[row] ^ (bits[row] >> np.uint64(32))) * factor
-        total[row] += mixed ^ (mixed >> np.uint64(29))
 
 
 def distinct(values: Array) -> int:

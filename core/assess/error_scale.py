@@ -68,7 +68,8 @@ def fit_error_scale(
     while len(curves) < _MOST_CURVES:
         tame = np.sqrt(left)  # so that one wild error is no evidence
         tame = (tame - tame.mean()) / max(tame.std(), 1e-12)
-        strengths = (_sums(bins, tame) ** 2 * worth).sum(axis=1) - bars
+        sums = np.array([np.bincount(line, tame, _MOST_CATEGORIES + 1) for line in bins])
+        strengths = (sums**2 * worth).sum(axis=1) - bars
         if curves:  # the last may need mending once another has been added, but not before
             strengths[at] = 0
         at = int(strengths.argmax())
@@ -112,15 +113,6 @@ def _binned(
             bins[at, row] = length if np.isnan(line[row]) else own[row]
             sizes[at, bins[at, row]] += 1
     return bins, knots, lengths, sizes
-
-
-@kernel
-def _sums(bins: Array, values: Floats) -> Floats:
-    sums = np.zeros((len(bins), _MOST_CATEGORIES + 1))
-    for at in range(len(bins)):
-        for row in range(values.size):
-            sums[at, bins[at, row]] += values[row]
-    return sums
 
 
 @kernel

@@ -65,11 +65,12 @@ def assess(
 
     # Calibration keeps two classes' ranking, which its several fits would only blur.
     predictions = post.predictions(outputs, None if post.positive is None else raw)
+    unranked = np.broadcast_to(0.0, raw.shape)  # though each fold has its own frequencies
     steps: list[Callable[[], Any]] = [
         lambda: _with_nonconformity(post, pool, probe, seen, run),
         lambda: measure_widening(post, model, pool, probe, seen, run),
         lambda: replicates(sample, predictions),
-        lambda: _baseline(pool, post.positive),
+        lambda: scores(sample, Predictions(pool.baselines, post.positive, ranked=unranked)),
         lambda: charts(sample, predictions),
     ]
     post, widening, found, baseline, drawn = run.map(operator.call, steps)
@@ -86,23 +87,6 @@ def assess(
         calibration=calibration,
         rule=post.rule,
         **dict(drawn),
-    )
-
-
-def _baseline(pool: Pool, positive: int | None) -> dict[str, Score]:
-    """It ranks no row above another, though each fold has its own frequencies."""
-    sample, folds, classes = pool.sample, pool.folds, pool.data.shape.classes
-    if classes:  # the rows of one fold, part and class are scored alike, so they are merged
-        kinds = (folds * sample.parts + sample.part) * classes + sample.labels
-        weights = np.asarray(np.bincount(kinds, sample.weights), float)
-        kinds = np.flatnonzero(weights)
-        folds, part, y = np.unravel_index(kinds, (len(pool.held), sample.parts, classes))
-        sample = replace(
-            sample, y=y.astype(float), weights=weights[kinds], part=np.ascontiguousarray(part)
-        )
-    outputs = pool.baselines[folds]
-    return scores(
-        sample, Predictions(outputs, positive, ranked=np.broadcast_to(0.0, outputs.shape))
     )
 
 

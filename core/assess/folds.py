@@ -53,13 +53,10 @@ class Pool:
         return np.concatenate([each.outputs for each in self.held])
 
     @cached_property
-    def folds(self) -> Ints:
-        return np.repeat(np.arange(len(self.held)), [len(each.rows) for each in self.held])
-
-    @cached_property
     def baselines(self) -> Floats:
-        """`[fold, output]`: the training rows' class frequencies, or their mean."""
-        return np.array([do_nothing(self.data, each.train) for each in self.held])
+        """`[row, output]`: the class frequencies, or the mean, of its fold's training rows."""
+        by_fold = [do_nothing(self.data, each.train) for each in self.held]
+        return np.repeat(by_fold, [len(each.rows) for each in self.held], axis=0)
 
 
 def fit_fold(learner: Learner, data: Data, split: Split, run: Run) -> Fold:

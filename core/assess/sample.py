@@ -1,7 +1,7 @@
 """The true side of held-out rows, in independent parts that a jackknife leaves out in turn."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -65,22 +65,17 @@ class Sample:
     def by_class(self, labels: Ints, classes: int, weights: Floats) -> Floats:
         """`[replicate, class]`: the weight of the rows with each label."""
         each = np.bincount(self.part * classes + labels, weights, self.parts * classes)
-        return self.replicated(each.reshape(self.parts, classes))
+        return _replicated(each.reshape(self.parts, classes))
 
     def mean(self, values: Floats) -> Floats:
-        sums = self.replicated(np.bincount(self.part, self.weights * values, self.parts))
-        return sums / self._weight
-
-    def replicated(self, by_part: Array) -> Floats:
-        """From sums `[part, ...]` to sums `[replicate, ...]`."""
-        return np.asarray(_kept(self.parts) @ by_part)
+        return _replicated(np.bincount(self.part, self.weights * values, self.parts)) / self._weight
 
     @cached_property
     def _weight(self) -> Floats:
-        sums = self.replicated(np.bincount(self.part, self.weights, self.parts))
+        sums = _replicated(np.bincount(self.part, self.weights, self.parts))
         return np.where(sums > 0, sums, np.nan)
 
 
-@cache
-def _kept(parts: int) -> Floats:
-    return 1 - np.eye(parts + 1, parts, -1)
+def _replicated(by_part: Array) -> Floats:
+    """From sums `[part, ...]` to sums `[replicate, ...]`."""
+    return np.asarray((1 - np.eye(len(by_part) + 1, len(by_part), -1)) @ by_part)

@@ -49,7 +49,9 @@ def bootstrap_column(
     )
     if statistic in ("median", "quantile"):
         measure = _quantile(values, drawn, quantile)
-        _warn_of_tail(len(values) * min(quantile, 1 - quantile), run)
+        if len(values) * min(quantile, 1 - quantile) < _FEWEST_BEYOND:
+            message = f"Fewer than {_FEWEST_BEYOND} rows lie beyond this quantile"
+            run.warn("thin_tail", f"{message}, so its interval may be too narrow.")
     else:
         measure = _moment(values, drawn, statistic == "std")
 
@@ -91,15 +93,6 @@ def require_exponent(column: str, least: float, most: float) -> None:
             f"exp_mean needs a mean from -{_LARGEST_EXPONENT:.1f} to {_LARGEST_EXPONENT:.1f}, or "
             f"the result does not fit in a number; that of {column!r} is outside. Use mean: the "
             "exp of its interval is the interval of exp_mean.",
-        )
-
-
-def _warn_of_tail(beyond: float, run: Run) -> None:
-    if beyond < _FEWEST_BEYOND:
-        run.warn(
-            "thin_tail",
-            f"Fewer than {_FEWEST_BEYOND} rows lie beyond this quantile, so its interval may be "
-            "too narrow.",
         )
 
 

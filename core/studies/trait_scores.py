@@ -58,7 +58,7 @@ class Scoring:
 
     @cached_property
     def baseline(self) -> float | None:
-        return self._score(self._nothing).value
+        return self._score(self._pool.baselines).value
 
     def power(self, plain: Sequence[Held]) -> Trait:
         outputs = self._outputs(plain)
@@ -116,10 +116,6 @@ class Scoring:
     def _pool(self) -> Pool:
         return Pool.of(self.data, self.rivals[0], self.run.rng())
 
-    @cached_property
-    def _nothing(self) -> Floats:
-        return self._pool.baselines[self._pool.folds]
-
     def _outputs(self, held: Sequence[Held]) -> Floats:
         return self.schema.clip(np.concatenate([each.outputs for each in held]))
 
@@ -135,7 +131,7 @@ class Scoring:
 
     def _lead(self, outputs: Floats) -> float | None:
         """How much better than the baseline; None unless it clearly is."""
-        gap = self._difference(outputs, self._nothing, EXACT)
+        gap = self._difference(outputs, self._pool.baselines, EXACT)
         lead = self._sign * (gap.value or 0)
         return lead if gap.is_clear and lead > 0 else None
 
