@@ -81,7 +81,12 @@ ENTRANTS = {
         "regression",
     ),
     "linear": Entrant(
-        Linear(ridge=1), {"scikit-learn": linear.timed(LogisticRegression(max_iter=1000))}, 1
+        Linear(ridge=1),
+        {
+            "scikit-learn": linear.timed(LogisticRegression(max_iter=1000)),
+            "at `tol` 1e-6": linear.timed(LogisticRegression(max_iter=1000, tol=1e-6)),
+        },
+        1,
     ),
     "lda": Entrant(
         Lda(),
@@ -135,11 +140,11 @@ def _race(entrant: Entrant, shape: str, options: Namespace) -> list[str]:
     mine, peak = ours(entrant.learner_for(case), case, options)
     with threadpool_limits(options.threads):
         found = {name: peer(case, options) for name, peer in peers.items()}
-    timed = [(each, name) for name, each in found.items() if isinstance(each, Result)]
+    timed = {name: each for name, each in found.items() if isinstance(each, Result)}
     theirs, ratio, tally = "absent" if peers else "not run", "", Tally()
     if timed:
-        fastest, name = min(timed)
-        theirs, ratio = f"{name} {cell(fastest)}", tally.beside(case, mine, fastest)
+        theirs = "; ".join(f"{name} {cell(each)}" for name, each in timed.items())
+        ratio = tally.beside(case, mine, min(timed.values()))
         if rows >= FLOOR_ROWS and tally.ratios[0] < entrant.floor:
             ratio = f"**{ratio}**"
     rows = case.train.rows
