@@ -108,8 +108,8 @@ def ours(learner: Learner, case: Case, options: Namespace) -> tuple[Result, int]
 
     with threadpool_limits(1, "blas"):  # as in a worker
         warm_up(type(learner))  # `budgets` reports the time that compiling takes
-        peak = peak_of(fit)
         seconds, model = best_of(fit, options.seconds)
+        peak = peak_of(fit)
         return Result(seconds, case.score_outputs(outputs_of(model, case.test.dense()))), peak
 
 

@@ -36,3 +36,10 @@ def test_a_part_that_the_page_lacks_is_an_error():
 def test_every_suite_has_one_part():
     modules = [each.stem for each in ROOT.glob("benchmarks/suites/[a-z]*.py")]
     assert sorted(page.suites_on(PAGE)) == sorted(modules)
+
+
+def test_the_readmes_ratios_are_the_summarys_means():
+    means = {row.split("|")[3].strip(" *") for row in page.part(PAGE, "summary").splitlines()}
+    repeated = set(re.findall(r"\b\d[\d.]*x\b", (ROOT / "README.md").read_text()))
+    assert repeated
+    assert repeated - means == set()

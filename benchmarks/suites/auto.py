@@ -46,7 +46,9 @@ def run(options: Namespace) -> None:
 
 
 def trained(server: Server, case: Case) -> tuple[str, float, list[str]]:
-    body = training(server.upload(parquet_of(case.train_table)), case) | {"time_limit": LIMIT}
+    """On the columns that AutoGluon had: a date among the rest would have it validate in time."""
+    table = case.train_table.select([*case.roles.features, case.roles.target])
+    body = training(server.upload(parquet_of(table)), case) | {"time_limit": LIMIT}
     started = time.perf_counter()
     job = server.job("train", body)
     seconds = time.perf_counter() - started

@@ -86,8 +86,7 @@ def _commands(server: Server, case: Case, content: bytes) -> dict[str, str]:
     with TemporaryDirectory() as folder:
         (file := Path(folder, "table.csv")).write_bytes(content)
         weight = ["--set", f"weight={case.roles.weight}"] if case.roles.weight else []
-        train = server.command(
-            "train", file, "--target", "y", "-a", "tree", "--alias", "y", *weight
-        )
-        predict = server.command("predict", "y", file, "--output", Path(folder, "answers.csv"))
+        alias = f"shape-{case.name}"
+        train = server.command("train", file, "--target", "y", "-atree", "--alias", alias, *weight)
+        predict = server.command("predict", alias, file, "--output", Path(folder, "answers.csv"))
     return {"`fityard train`": f"{train:.2f} s", "`fityard predict`": f"{predict:.2f} s"}

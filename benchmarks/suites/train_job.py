@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 from sklearn import ensemble, linear_model, metrics, svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -186,3 +187,4 @@ def run(options: Namespace) -> Iterator[Verdict]:
                 cells += [tally.beside(case, mine, theirs), tally.peak(peak, rows, inputs)]
                 line([f"`{name}`", case.name, *cells])
             yield tally.verdict(f"A `train` job through HTTP: `{name}`", "scikit-learn", 4, 2)
+    get_reusable_executor(reuse=True).shutdown()  # or its idle processes hold this one for minutes
